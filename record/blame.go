@@ -1,0 +1,48 @@
+package record
+
+import (
+	"errors"
+	"fmt"
+)
+
+// A Reject blames a failure on the record, which becomes a dead letter.
+//
+// An error that is neither a Reject nor made by [Retry] is the operator's: the
+// partition holds until the cause is gone.
+type Reject struct {
+	// Code is one of a few fixed words, such as "invalid_json". It is logged, and
+	// labels a metric.
+	Code string
+	// Detail names the place, the cause and the remedy. It may quote the record,
+	// so only the dead letter and a preview show it.
+	Detail string
+}
+
+// Rejectf returns a [Reject] with a formatted detail.
+func Rejectf(code, format string, args ...any) error {
+	return &Reject{Code: code, Detail: fmt.Sprintf(format, args...)}
+}
+
+// Error leaves out the detail, so that logging a Reject shows no data.
+func (r *Reject) Error() string { return "record rejected: " + r.Code }
+
+// Within puts a place, such as a column's name, before the detail of a
+// [Reject]. It returns any other error as it is.
+func Within(place string, err error) error {
+	if reject, ok := errors.AsType[*Reject](err); ok {
+		return &Reject{Code: reject.Code, Detail: place + ": " + reject.Detail}
+	}
+	return err
+}
+
+// ErrPassing matches, by [errors.Is], every error made by [Retry].
+var ErrPassing = errors.New("passing failure")
+
+// Retry marks err as passing, like a network fault: the record is tried again,
+// with back-off and without limit. The text of err is logged.
+func Retry(err error) error { return passing{err} }
+
+type passing struct{ error }
+
+func (p passing) Unwrap() error      { return p.error }
+func (passing) Is(target error) bool { return target == ErrPassing }

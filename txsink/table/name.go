@@ -1,0 +1,88 @@
+package table
+
+import (
+	"fmt"
+	"regexp"
+	"strings"
+)
+
+// MaxNameLength is the most bytes that Postgres keeps of a name.
+const MaxNameLength = 63
+
+// A Name is a table's name as the catalog spells it. An empty Schema means
+// the search path.
+type Name struct{ Schema, Table string }
+
+const identifierPattern = `(?:"(?:[^"\x00]|"")+"|[\pL_][\pL\pM\pN_$]*)`
+
+var (
+	identifierSyntax = regexp.MustCompile(`^` + identifierPattern + `$`)
+	nameSyntax       = regexp.MustCompile(`^(?:(` + identifierPattern + `)\.)?(` + identifierPattern + `)$`)
+	bareSyntax       = regexp.MustCompile(`^[a-z_][a-z0-9_]*$`)
+)
+
+// ParseName reads `table` or `schema.table`, written as in SQL.
+func ParseName(text string) (Name, error) {
+	parts := nameSyntax.FindStringSubmatch(text)
+	if parts == nil {
+		return Name{}, fmt.Errorf(`%q is not a table name: write table or schema.table, with double quotes around a part that has other characters than letters, digits and _`, text)
+	}
+	var name Name
+	var err error
+	if parts[1] != "" {
+		if name.Schema, err = ParseIdentifier(parts[1]); err != nil {
+			return Name{}, err
+		}
+	}
+	name.Table, err = ParseIdentifier(parts[2])
+	return name, err
+}
+
+// ParseIdentifier reads one name written as in SQL: folded to lower case
+// unless it is in double quotes.
+func ParseIdentifier(text string) (string, error) {
+	if !identifierSyntax.MatchString(text) {
+		return "", fmt.Errorf(`%q is not an SQL name: put it in double quotes, which YAML writes as '"name"'`, text)
+	}
+	name := strings.Map(lowerASCII, text)
+	if text[0] == '"' {
+		name = strings.ReplaceAll(text[1:len(text)-1], `""`, `"`)
+	}
+	if len(name) > MaxNameLength {
+		return "", fmt.Errorf("%q is longer than the %d bytes that Postgres keeps of a name", text, MaxNameLength)
+	}
+	return name, nil
+}
+
+// lowerASCII folds as Postgres does in a UTF-8 database.
+func lowerASCII(r rune) rune {
+	if 'A' <= r && r <= 'Z' {
+		return r + 'a' - 'A'
+	}
+	return r
+}
+
+// Quote returns name as an SQL identifier.
+func Quote(name string) string { return `"` + strings.ReplaceAll(name, `"`, `""`) + `"` }
+
+// Spell returns name as a configuration file or a message writes it: quoted
+// only if [ParseIdentifier] needs that.
+func Spell(name string) string {
+	if bareSyntax.MatchString(name) {
+		return name
+	}
+	return Quote(name)
+}
+
+// SQL returns the name for a statement.
+func (n Name) SQL() string { return n.join(Quote) }
+
+// String returns the name for a message. [ParseName] reads it back.
+func (n Name) String() string { return n.join(Spell) }
+
+func (n Name) join(write func(string) string) string {
+	if n.Schema == "" {
+		return write(n.Table)
+	}
+	return write(n.Schema) + "." + write(n.Table)
+}

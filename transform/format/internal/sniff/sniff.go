@@ -1,0 +1,35 @@
+// Package sniff words a likely cause for a record that was rejected. It never
+// decides how a record is read.
+package sniff
+
+import (
+	"bytes"
+
+	"github.com/lockstep/lockstep/record"
+)
+
+// ByteOrderMark is UTF-8's, which Windows programs put before text.
+const ByteOrderMark = "\ufeff"
+
+// Explain adds to a [record.Reject] what data looks like, if that is something
+// other than UTF-8 text. setting is the one that chose the format.
+func Explain(err error, data []byte, setting string) error {
+	starts := func(prefix string) bool { return bytes.HasPrefix(data, []byte(prefix)) }
+	switch {
+	case starts("\xff\xfe"), starts("\xfe\xff"), alternatesWithZero(data):
+		return record.Within("this looks like UTF-16; have the producer write UTF-8", err)
+	case len(data) >= 5 && data[0] == 0:
+		return record.Within("this looks like a schema registry's framing; set `"+setting+": registry`", err)
+	case starts("Obj\x01"):
+		return record.Within("this looks like an Avro container file; have the producer write one bare datum a record", err)
+	case starts("\x1f\x8b"):
+		return record.Within("this looks like gzip; have the producer use Kafka's own compression instead", err)
+	}
+	return err
+}
+
+// alternatesWithZero reports whether data starts with ASCII in 16-bit units.
+func alternatesWithZero(data []byte) bool {
+	return len(data) >= 4 && (data[0] == 0) != (data[1] == 0) &&
+		(data[0] == 0) == (data[2] == 0) && (data[1] == 0) == (data[3] == 0)
+}

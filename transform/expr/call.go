@@ -1,0 +1,160 @@
+package expr
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+
+	"cel.dev/cel-go/common/ast"
+	"cel.dev/cel-go/common/operators"
+
+	"github.com/lockstep/lockstep/internal/setting"
+	"github.com/lockstep/lockstep/record"
+)
+
+// A body computes a function. Its arguments are of the kinds that it takes, and
+// last only until it returns.
+type body func(s *Scope, args []record.Value) (record.Value, error)
+
+// A function is called as f(a, b) or as a.f(b), or is an operator. All its
+// arguments are evaluated first.
+type function struct {
+	takes []kinds
+	// optional is how many parameters may be left off the end.
+	optional int
+	// variadic repeats the last parameter.
+	variadic bool
+	// seesNull passes null to the body. Otherwise a null argument gives null.
+	seesNull bool
+	gives    kinds
+	run      body
+	// prepare makes run from the compiled arguments, to check them and to do the
+	// work on constant ones once.
+	prepare func(args []node) (body, error)
+}
+
+func takes(params ...kinds) []kinds { return params }
+
+func library() map[string]function {
+	all := map[string]function{}
+	for _, group := range []map[string]function{
+		operatorFunctions(), numberFunctions(),
+	} {
+		maps.Copy(all, group)
+	}
+	return all
+}
+
+// forms returns the calls that decide which of their arguments to evaluate.
+func (c *compiler) forms() map[string]func(ast.Expr, []ast.Expr) (node, error) {
+	return map[string]func(ast.Expr, []ast.Expr) (node, error){
+		operators.LogicalAnd: c.logic, operators.LogicalOr: c.logic, operators.Conditional: c.conditional,
+		"has": c.has, "coalesce": c.coalesce,
+		"all": c.quantifier, "exists": c.quantifier, "exists_one": c.existsOne, "map": c.mapping, "filter": c.filter,
+	}
+}
+
+func (c *compiler) call(e ast.Expr) (node, error) {
+	name, args := e.AsCall().FunctionName(), e.AsCall().Args()
+	if e.AsCall().IsMemberFunction() {
+		args = slices.Concat([]ast.Expr{e.AsCall().Target()}, args)
+	}
+	forms := c.forms()
+	if form, ok := forms[name]; ok {
+		return form(e, args)
+	}
+	f, ok := c.functions[name]
+	if !ok {
+		names := slices.Concat(slices.Sorted(maps.Keys(c.functions)), slices.Sorted(maps.Keys(forms)))
+		return node{}, c.errorf(e, "unknown function %s%s", name, setting.Suggest(name, names))
+	}
+	return c.apply(e, spelling(name), f, args)
+}
+
+// spelling returns a function's name as it is typed.
+func spelling(name string) string {
+	if symbol, ok := operators.FindReverse(name); ok {
+		return symbol
+	}
+	return name
+}
+
+func (c *compiler) apply(e ast.Expr, name string, f function, args []ast.Expr) (node, error) {
+	if len(args) < len(f.takes)-f.optional || len(args) > len(f.takes) && !f.variadic {
+		return node{}, c.errorf(e, "%s takes %s, not %d (a value before the dot is the first)", name, f.arity(), len(args))
+	}
+	call := &invocation{name: name, run: f.run, seesNull: f.seesNull}
+	for i, arg := range args {
+		want := f.takes[min(i, len(f.takes)-1)]
+		n, err := c.typed(arg, name, want)
+		if err != nil {
+			return node{}, err
+		}
+		call.args, call.takes = append(call.args, n), append(call.takes, want)
+	}
+	if f.prepare != nil {
+		var err error
+		if call.run, err = f.prepare(call.args); err != nil {
+			return node{}, c.early(e, record.Within(name, err))
+		}
+	}
+	return c.fold(e, node{eval: call.eval, kinds: f.gives}, call.args...)
+}
+
+func (f function) arity() string {
+	least := len(f.takes) - f.optional
+	switch {
+	case f.variadic:
+		return fmt.Sprintf("%d or more arguments", least)
+	case f.optional > 0:
+		return fmt.Sprintf("%d to %d arguments", least, len(f.takes))
+	case least == 1:
+		return "1 argument"
+	}
+	return fmt.Sprintf("%d arguments", least)
+}
+
+// An invocation is one call of a function in an expression.
+type invocation struct {
+	name     string
+	args     []node
+	takes    []kinds
+	seesNull bool
+	run      body
+}
+
+func (call *invocation) eval(s *Scope) (v record.Value, err error) {
+	base := len(s.stack)
+	for i := range call.args {
+		if v, err = call.args[i].eval(s); err != nil {
+			s.stack = s.stack[:base]
+			return record.Value{}, err
+		}
+		s.stack = append(s.stack, v)
+	}
+	// A body evaluates nothing, so its arguments can leave the stack already.
+	args := s.stack[base:]
+	s.stack = s.stack[:base]
+
+	cost, null := 0, false
+	for i := range args {
+		switch arg := &args[i]; {
+		case arg.Kind == record.Null:
+			null = true
+		case !call.takes[i].has(arg.Kind):
+			return fail("%s: %s", call.name, mismatch(call.takes[i], 1<<arg.Kind))
+		case arg.Items == nil:
+			cost += len(arg.Text)
+		}
+	}
+	if null && !call.seesNull {
+		return record.NullValue(), nil
+	}
+	if err = s.charge(cost); err == nil {
+		v, err = call.run(s, args)
+	}
+	if err != nil {
+		return record.Value{}, record.Within(call.name, err)
+	}
+	return v, nil
+}

@@ -1,0 +1,204 @@
+package expr
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"cel.dev/cel-go/common"
+	"cel.dev/cel-go/common/ast"
+	"cel.dev/cel-go/common/types"
+	"cel.dev/cel-go/parser"
+
+	"github.com/lockstep/lockstep/internal/setting"
+	"github.com/lockstep/lockstep/record"
+)
+
+type evaluator func(*Scope) (record.Value, error)
+
+// A node is a compiled part of an expression.
+type node struct {
+	eval  evaluator
+	kinds kinds
+	// constant is the value, if it is the same for every record.
+	constant *record.Value
+}
+
+func constant(v record.Value) node {
+	n := node{kinds: 1 << v.Kind, constant: &v, eval: func(*Scope) (record.Value, error) { return v, nil }}
+	if v.Kind == record.Null {
+		n.kinds = anything
+	}
+	return n
+}
+
+type compiler struct {
+	source    []rune
+	info      *ast.SourceInfo
+	variables map[string]node
+	functions map[string]function
+	// locals names the elements of the enclosing loops, outermost first.
+	locals []string
+	reads  []Path
+	// steps counts the nodes compiled, to price the body of a loop.
+	steps int
+	// folding evaluates the constant parts, under one cost limit for them all.
+	folding Scope
+}
+
+// parse leaves CEL's macros as calls: expanded, map and filter would copy their
+// list for each element.
+func parse(source string) (*compiler, ast.Expr, error) {
+	if strings.TrimSpace(source) == "" {
+		return nil, nil, &setting.Error{Line: 1, Column: 1, Problem: "the expression is empty"}
+	}
+	cel, err := parser.NewParser(parser.EnablePrattParser(true))
+	if err != nil {
+		return nil, nil, err
+	}
+	tree, faults := cel.Parse(common.NewTextSource(source))
+	if all := faults.GetErrors(); len(all) > 0 {
+		return nil, nil, faultAt(all[0].Location, all[0].Message+syntaxHint(source, all[0].Location))
+	}
+	c := &compiler{source: []rune(source), info: tree.SourceInfo(), variables: variables(), functions: library()}
+	return c, tree.Expr(), nil
+}
+
+// syntaxHint recognises the habits of SQL at the place of a syntax error.
+func syntaxHint(source string, at common.Location) string {
+	line, _ := common.NewTextSource(source).Snippet(at.Line())
+	rest := []rune(line)
+	rest = rest[min(max(at.Column(), 0), len(rest)):]
+	for _, habit := range [][2]string{
+		{"=", "== to compare"}, {">", "!= for <>"}, {"and ", "&& for AND"}, {"or ", "|| for OR"},
+		{"is ", "== null or != null"}, {"like ", "matches(), contains() or startsWith()"},
+		{"“", "straight quotes"}, {"‘", "straight quotes"},
+	} {
+		if strings.HasPrefix(strings.ToLower(string(rest)), habit[0]) {
+			return "; CEL has " + habit[1]
+		}
+	}
+	return ""
+}
+
+func faultAt(at common.Location, problem string) error {
+	return &setting.Error{Line: max(at.Line(), 1), Column: max(at.Column(), 0) + 1, Problem: problem}
+}
+
+func (c *compiler) errorf(e ast.Expr, format string, args ...any) error {
+	return faultAt(c.info.GetStartLocation(e.ID()), fmt.Sprintf(format, args...))
+}
+
+// early turns the rejection of a constant, which every record would meet, into
+// a fault of the expression.
+func (c *compiler) early(e ast.Expr, err error) error {
+	if reject, ok := errors.AsType[*record.Reject](err); ok {
+		return c.errorf(e, "%s", reject.Detail)
+	}
+	return err
+}
+
+// whole compiles an entire expression: the one place where a path gives what it
+// finds untouched.
+func (c *compiler) whole(e ast.Expr) (evaluator, error) {
+	if root, _ := unwind(e); root.Kind() == ast.IdentKind {
+		p, err := c.path(e)
+		if err != nil {
+			return nil, err
+		}
+		return p.find, nil
+	}
+	n, err := c.compile(e)
+	return n.eval, err
+}
+
+// compile compiles a part of a computation, which never gives Absent or Unavailable.
+func (c *compiler) compile(e ast.Expr) (node, error) {
+	c.steps++
+	if _, selections := unwind(e); len(selections) > 0 || e.Kind() == ast.IdentKind {
+		p, err := c.path(e)
+		if err != nil {
+			return node{}, err
+		}
+		return node{eval: p.operand, kinds: p.kinds()}, nil
+	}
+	switch e.Kind() {
+	case ast.LiteralKind:
+		v, err := c.literal(e)
+		return constant(v), c.early(e, err)
+	case ast.CallKind:
+		return c.call(e)
+	case ast.ListKind:
+		return c.apply(e, "list", listLiteral(), e.AsList().Elements())
+	case ast.MapKind:
+		var parts []ast.Expr
+		for _, entry := range e.AsMap().Entries() {
+			parts = append(parts, entry.AsMapEntry().Key(), entry.AsMapEntry().Value())
+		}
+		return c.apply(e, "object", objectLiteral(), parts)
+	default:
+		return node{}, c.errorf(e, `messages cannot be built; write an object as {"name": value}`)
+	}
+}
+
+// typed compiles an operand of name that has to give one of want.
+func (c *compiler) typed(e ast.Expr, name string, want kinds) (node, error) {
+	n, err := c.compile(e)
+	if err == nil && n.kinds&want == 0 {
+		err = c.errorf(e, "%s: %s", name, mismatch(want, n.kinds))
+	}
+	return n, err
+}
+
+// fold evaluates n now, if all its operands are constant.
+func (c *compiler) fold(e ast.Expr, n node, operands ...node) (node, error) {
+	if slices.ContainsFunc(operands, func(operand node) bool { return operand.constant == nil }) {
+		return n, nil
+	}
+	v, err := n.eval(&c.folding)
+	return constant(v), c.early(e, err)
+}
+
+func (c *compiler) literal(e ast.Expr) (record.Value, error) {
+	switch v := e.AsLiteral().(type) {
+	case types.Bool:
+		return record.BoolValue(bool(v)), nil
+	case types.Int:
+		return record.IntValue(int64(v)), nil
+	case types.Uint:
+		return c.folding.parseNumber(strconv.FormatUint(uint64(v), 10))
+	case types.Double:
+		return c.folding.parseNumber(c.digits(e, float64(v)))
+	case types.String:
+		return record.StringValue(string(v)), nil
+	case types.Bytes:
+		return record.BytesValue(v), nil
+	default:
+		return record.NullValue(), nil
+	}
+}
+
+var fractionPattern = regexp.MustCompile(`//.*|\d*\.?\d+(?:[eE][-+]?\d+)?`)
+
+// digits returns a literal as it was typed, since the parser keeps only the
+// nearest float. Signs and comments may stand between its position and its digits.
+func (c *compiler) digits(e ast.Expr, parsed float64) string {
+	span, _ := c.info.GetOffsetRange(e.ID())
+	rest := string(c.source[span.Start:])
+	for {
+		match := fractionPattern.FindStringIndex(rest)
+		digits := rest[match[0]:match[1]]
+		switch {
+		case strings.HasPrefix(digits, "//"):
+			rest = rest[match[1]:]
+		case math.Signbit(parsed):
+			return "-" + digits
+		default:
+			return digits
+		}
+	}
+}

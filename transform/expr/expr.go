@@ -1,0 +1,92 @@
+// Package expr evaluates CEL expressions over a record.
+//
+// cel-go parses an expression. Its tree is then compiled to closures that work
+// on [record.Value] directly, since every operator differs from stock CEL's:
+// numbers are exact decimals, and null propagates as in SQL. The language is
+// described in docs/expressions.md.
+package expr
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/lockstep/lockstep/record"
+)
+
+// An Expr is a compiled expression. It is safe for concurrent use.
+type Expr struct {
+	eval  evaluator
+	reads []Path
+}
+
+// A Path is a part of a variable that an expression reads.
+type Path struct {
+	Variable string
+	// Fields are the constant names selected under Variable, outermost first.
+	// With none, the variable is read whole.
+	Fields []string
+}
+
+// Compile checks and compiles an expression. Its error is a *setting.Error with
+// no path, whose line and column point into source.
+func Compile(source string) (*Expr, error) {
+	c, tree, err := parse(source)
+	if err != nil {
+		return nil, err
+	}
+	eval, err := c.whole(tree)
+	if err != nil {
+		return nil, err
+	}
+	return &Expr{eval: eval, reads: c.reads}, nil
+}
+
+// Eval returns the expression's value. Only a plain path gives Absent or
+// Unavailable. The result may share Items with the scope's values, or with other
+// results, and must not be modified. The error is a [record.Reject].
+func (e *Expr) Eval(s *Scope) (record.Value, error) {
+	s.spent = 0
+	return e.eval(s)
+}
+
+// Test evaluates a condition. Null and absent are false.
+func (e *Expr) Test(s *Scope) (bool, error) {
+	v, err := e.Eval(s)
+	switch {
+	case err != nil:
+		return false, err
+	case v.Kind == record.Bool:
+		return v.Int != 0, nil
+	case v.Kind == record.Null, v.Kind == record.Absent:
+		return false, nil
+	case v.Kind == record.Unavailable:
+		return false, unavailable("the condition")
+	}
+	return false, rejectf("the condition gives %s, not true or false; compare it with something", v.Kind)
+}
+
+// Reads lists what the expression reads, each path once.
+func (e *Expr) Reads() []Path { return slices.Clone(e.reads) }
+
+func rejectf(format string, args ...any) error {
+	return record.Rejectf("expression", format, args...)
+}
+
+// fail is rejectf for a function that returns a value.
+func fail(format string, args ...any) (record.Value, error) {
+	return record.Value{}, rejectf(format, args...)
+}
+
+func unavailable(what string) error {
+	return rejectf("%s is unavailable, as the source sends no large value that is unchanged; "+
+		"set REPLICA IDENTITY FULL on the source table", what)
+}
+
+// quoted shows the start of a text that may be very long.
+func quoted(text string) string {
+	const shown = 60
+	if len(text) > shown {
+		return fmt.Sprintf("%.*q...", shown, text)
+	}
+	return fmt.Sprintf("%q", text)
+}

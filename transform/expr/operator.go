@@ -1,0 +1,154 @@
+package expr
+
+import (
+	"slices"
+
+	"cel.dev/cel-go/common/operators"
+
+	"github.com/lockstep/lockstep/record"
+)
+
+func operatorFunctions() map[string]function {
+	const (
+		times   = instants | durations
+		addends = numbers | times | texts | binaries | arrays
+	)
+	return map[string]function{
+		operators.Add:      {takes: takes(addends, addends), gives: addends, prepare: prepareAdd},
+		operators.Subtract: {takes: takes(numbers|times|texts, numbers|times|texts), gives: numbers | times, run: subtract},
+		operators.Multiply: {takes: takes(numbers, numbers), gives: numbers, run: multiplication().run},
+		operators.Divide:   {takes: takes(numbers, numbers), gives: numbers, run: division().run},
+		operators.Modulo:   {takes: takes(numbers, numbers), gives: numbers, run: modulus().run},
+		operators.Negate:   {takes: takes(numbers), gives: numbers, run: negate},
+
+		operators.Equals:        equality(true),
+		operators.NotEquals:     equality(false),
+		operators.Less:          ordering(-1, true),
+		operators.LessEquals:    ordering(+1, false),
+		operators.Greater:       ordering(+1, true),
+		operators.GreaterEquals: ordering(-1, false),
+		operators.In:            {takes: takes(anything, arrays|objects), seesNull: true, gives: booleans, run: contains},
+
+		operators.LogicalNot: {takes: takes(booleans), gives: booleans, run: func(_ *Scope, args []record.Value) (record.Value, error) {
+			return record.BoolValue(args[0].Int == 0), nil
+		}},
+		"nullif": comparison(anything, anything, func(s *Scope, args []record.Value) (record.Value, error) {
+			if equal, err := s.equal(&args[0], &args[1]); equal || err != nil {
+				return record.NullValue(), err
+			}
+			return args[0], nil
+		}),
+	}
+}
+
+// comparison makes a function of two values that must be comparable. One that
+// takes anything takes null too.
+func comparison(operands, gives kinds, run body) function {
+	return function{
+		takes: takes(operands, operands), seesNull: operands == anything, gives: gives,
+		prepare: func(args []node) (body, error) {
+			if args[0].kinds.peers()&args[1].kinds == 0 {
+				return nil, incomparable(args[0].kinds, args[1].kinds)
+			}
+			return run, nil
+		},
+	}
+}
+
+func equality(want bool) function {
+	return comparison(anything, booleans, func(s *Scope, args []record.Value) (record.Value, error) {
+		equal, err := s.equal(&args[0], &args[1])
+		return record.BoolValue(equal == want), err
+	})
+}
+
+// ordering tests whether the order of two values is, or is not, sign.
+func ordering(sign int, want bool) function {
+	return comparison(ordered, booleans, func(s *Scope, args []record.Value) (record.Value, error) {
+		order, err := s.compare(&args[0], &args[1])
+		return record.BoolValue((order == sign) == want), err
+	})
+}
+
+func prepareAdd(args []node) (body, error) {
+	a, b := args[0].kinds, args[1].kinds
+	if a.peers()&b == 0 && (a|b)&durations == 0 {
+		return nil, cannotAdd(a, b)
+	}
+	return add, nil
+}
+
+func cannotAdd(a, b kinds) error {
+	return rejectf("cannot add %s and %s; convert one, as with decimal(), string() or duration()", a, b)
+}
+
+func add(s *Scope, args []record.Value) (record.Value, error) {
+	a, b := &args[0], &args[1]
+	switch {
+	case numbers.has(a.Kind) && numbers.has(b.Kind):
+		return addition().of(s, a, b)
+	case a.Kind == b.Kind && (texts | binaries).has(a.Kind):
+		return s.keep(a.Kind, append(append(s.buffer[:0], a.Text...), b.Text...)), nil
+	case a.Kind == record.Array && b.Kind == record.Array:
+		if err := s.charge(weight(a) + weight(b)); err != nil {
+			return record.Value{}, err
+		}
+		return record.ArrayValue(slices.Concat(a.Items, b.Items)...), nil
+	case b.Kind == record.Duration && (instants | texts | durations).has(a.Kind):
+		return shift(a, b, +1)
+	case a.Kind == record.Duration && (instants | texts).has(b.Kind):
+		return shift(b, a, +1)
+	}
+	return record.Value{}, cannotAdd(1<<a.Kind, 1<<b.Kind)
+}
+
+func subtract(s *Scope, args []record.Value) (record.Value, error) {
+	a, b := &args[0], &args[1]
+	switch {
+	case numbers.has(a.Kind) && numbers.has(b.Kind):
+		return subtraction().of(s, a, b)
+	case b.Kind == record.Duration && !numbers.has(a.Kind):
+		return shift(a, b, -1)
+	case (instants | texts).has(a.Kind) && (instants | texts).has(b.Kind):
+		return elapsed(a, b)
+	}
+	return fail("cannot subtract %s from %s; convert one, as with decimal() or duration()", b.Kind, a.Kind)
+}
+
+func negate(s *Scope, args []record.Value) (record.Value, error) {
+	zero := record.IntValue(0)
+	return subtraction().of(s, &zero, &args[0])
+}
+
+func listLiteral() function {
+	return function{
+		takes: takes(anything), optional: 1, variadic: true, seesNull: true, gives: arrays,
+		run: func(s *Scope, args []record.Value) (record.Value, error) {
+			return s.built(record.ArrayValue(slices.Clone(args)...))
+		},
+	}
+}
+
+// objectLiteral takes names and values by turns.
+func objectLiteral() function {
+	return function{
+		takes: takes(anything), optional: 1, variadic: true, seesNull: true, gives: objects,
+		run: func(s *Scope, args []record.Value) (record.Value, error) {
+			members := make([]record.Value, 0, len(args)/2)
+			for i := 0; i < len(args); i += 2 {
+				name, ok := memberName(&args[i])
+				if !ok {
+					return fail("a field's name must be a string or an integer, not %s", args[i].Kind)
+				}
+				if s.member(members, name) != nil {
+					return fail("the field %s is given twice", quoted(name))
+				}
+				members = append(members, args[i+1].Named(name))
+			}
+			return s.built(record.ObjectValue(members...))
+		},
+	}
+}
+
+// built charges for a new array or object.
+func (s *Scope) built(v record.Value) (record.Value, error) { return v, s.charge(weight(&v)) }

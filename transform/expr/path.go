@@ -1,0 +1,252 @@
+package expr
+
+import (
+	"maps"
+	"slices"
+	"strconv"
+
+	"cel.dev/cel-go/common/ast"
+	"cel.dev/cel-go/common/operators"
+	"cel.dev/cel-go/parser"
+
+	"github.com/lockstep/lockstep/internal/setting"
+	"github.com/lockstep/lockstep/record"
+)
+
+// A path is a variable, or a computed value, and the selections made under it.
+type path struct {
+	root  node
+	steps []step
+	// text is the path as messages show it.
+	text string
+	// lenient finds nothing, and no fault, under a value that has no parts.
+	lenient bool
+}
+
+// A step selects by a constant name, unless it has a key to evaluate.
+type step struct {
+	name string
+	key  evaluator
+}
+
+// unwind splits a.b[c] into a, and the selections from the innermost on.
+func unwind(e ast.Expr) (root ast.Expr, selections []ast.Expr) {
+	for {
+		switch {
+		case e.Kind() == ast.SelectKind:
+			selections, e = append(selections, e), e.AsSelect().Operand()
+		case e.Kind() == ast.CallKind && e.AsCall().FunctionName() == operators.Index:
+			selections, e = append(selections, e), e.AsCall().Args()[0]
+		default:
+			slices.Reverse(selections)
+			return e, selections
+		}
+	}
+}
+
+func (c *compiler) path(e ast.Expr) (*path, error) {
+	root, selections := unwind(e)
+	p := &path{text: "the value"}
+	var err error
+	if root.Kind() == ast.IdentKind {
+		p.root, err = c.variable(root)
+		if text, err := parser.Unparse(e, c.info); err == nil {
+			p.text = text
+		}
+	} else {
+		p.root, err = c.compile(root)
+	}
+	if err != nil {
+		return nil, err
+	}
+	if len(selections) > 0 && p.root.kinds&(objects|arrays|documents) == 0 {
+		return nil, c.errorf(selections[0], "%s has no fields or elements", p.root.kinds)
+	}
+	for _, selection := range selections {
+		next, err := c.step(selection)
+		if err != nil {
+			return nil, err
+		}
+		p.steps = append(p.steps, next)
+	}
+	if root.Kind() == ast.IdentKind && !slices.Contains(c.locals, root.AsIdent()) {
+		c.noteRead(root.AsIdent(), p.steps)
+		if root.AsIdent() == "headers" {
+			p.skipHeaders()
+		}
+	}
+	return p, nil
+}
+
+func (c *compiler) variable(e ast.Expr) (node, error) {
+	name := e.AsIdent()
+	for slot, local := range slices.Backward(c.locals) {
+		if local == name {
+			return node{kinds: anything, eval: func(s *Scope) (record.Value, error) { return s.locals[slot], nil }}, nil
+		}
+	}
+	if n, ok := c.variables[name]; ok {
+		return n, nil
+	}
+	names := slices.Concat(c.locals, slices.Sorted(maps.Keys(c.variables)), []string{"true", "false", "null"})
+	return node{}, c.errorf(e, "unknown variable %s: a field is written value.%[1]s, and a text %[1]q%s",
+		name, setting.Suggest(name, names))
+}
+
+func (c *compiler) step(selection ast.Expr) (step, error) {
+	c.steps++
+	if selection.Kind() == ast.SelectKind {
+		return step{name: selection.AsSelect().FieldName()}, nil
+	}
+	key, err := c.typed(selection.AsCall().Args()[1], "[]", texts|numbers)
+	if key.constant != nil && key.constant.Kind == record.String {
+		return step{name: key.constant.Text}, err
+	}
+	return step{key: key.eval}, err
+}
+
+func (c *compiler) noteRead(variable string, steps []step) {
+	var fields []string
+	for _, next := range steps {
+		if next.key != nil {
+			break
+		}
+		fields = append(fields, next.name)
+	}
+	if !slices.ContainsFunc(c.reads, func(p Path) bool { return p.Variable == variable && slices.Equal(p.Fields, fields) }) {
+		c.reads = append(c.reads, Path{Variable: variable, Fields: fields})
+	}
+}
+
+// skipHeaders reads one header without building the object of them all.
+func (p *path) skipHeaders() {
+	if len(p.steps) == 0 || p.steps[0].key != nil {
+		return
+	}
+	name := p.steps[0].name
+	p.root = node{kinds: texts | binaries, eval: func(s *Scope) (record.Value, error) { return s.header(name), nil }}
+	p.steps = p.steps[1:]
+}
+
+func (p *path) kinds() kinds {
+	if len(p.steps) > 0 {
+		return anything
+	}
+	return p.root.kinds
+}
+
+// find returns what is at the path, as it is. A part of an unavailable value is
+// unavailable too.
+func (p *path) find(s *Scope) (record.Value, error) {
+	root, err := p.root.eval(s)
+	if err != nil {
+		return record.Value{}, err
+	}
+	at := &root
+	for i := range p.steps {
+		if next := &p.steps[i]; at.Kind == record.Object && next.key == nil {
+			at = s.member(at.Items, next.name)
+		} else if at.Kind == record.Unavailable {
+			break
+		} else if at, err = p.descend(s, *at, next); err != nil {
+			return record.Value{}, err
+		}
+		if at == nil {
+			return record.Value{}, nil
+		}
+	}
+	return at.Named(""), nil
+}
+
+// operand is find for a computation.
+func (p *path) operand(s *Scope) (v record.Value, err error) {
+	v, err = p.find(s)
+	if v.Kind == record.Absent {
+		v.Kind = record.Null
+	} else if v.Kind == record.Unavailable {
+		err = unavailable(p.text)
+	}
+	return v, err
+}
+
+// descend takes any step. It returns nil if nothing is there.
+func (p *path) descend(s *Scope, from record.Value, next *step) (part *record.Value, err error) {
+	key := record.StringValue(next.name)
+	if next.key != nil {
+		if key, err = next.key(s); err != nil {
+			return nil, err
+		}
+	}
+	if from.Kind == record.JSON {
+		if from, err = s.parseJSON(from.Text); err != nil {
+			return nil, record.Within(p.text, err)
+		}
+	}
+	if from.Kind == record.Absent || from.Kind == record.Null || key.Kind == record.Null {
+		return nil, nil
+	}
+	if name, ok := memberName(&key); ok && from.Kind == record.Object {
+		return s.member(from.Items, name), nil
+	}
+	if index, ok := smallInteger(&key); ok && from.Kind == record.Array {
+		if index < 0 {
+			index += int64(len(from.Items))
+		}
+		if index < 0 || index >= int64(len(from.Items)) {
+			return nil, nil
+		}
+		return &from.Items[index], nil
+	}
+	switch {
+	case p.lenient:
+		return nil, nil
+	case key.Kind == record.String:
+		return nil, rejectf("%s: %s has no field %s; test for it with has()", p.text, from.Kind, quoted(key.Text))
+	}
+	return nil, rejectf("%s: %s cannot be indexed by %s", p.text, from.Kind, key.Kind)
+}
+
+// memberName returns the name that key stands for. As in JSON, an integer
+// stands for its digits.
+func memberName(key *record.Value) (name string, ok bool) {
+	if n, ok := smallInteger(key); ok {
+		return strconv.FormatInt(n, 10), true
+	}
+	return key.Text, key.Kind == record.String
+}
+
+func (s *Scope) member(members []record.Value, name string) *record.Value {
+	s.spent += len(members)
+	for i := range members {
+		if members[i].Name == name {
+			return &members[i]
+		}
+	}
+	return nil
+}
+
+// has compiles has(a.b), which is true of a field that is there, even as null.
+func (c *compiler) has(e ast.Expr, args []ast.Expr) (node, error) {
+	var selections []ast.Expr
+	if len(args) == 1 {
+		_, selections = unwind(args[0])
+	}
+	if len(selections) == 0 {
+		return node{}, c.errorf(e, "has takes one path, as in has(value.email)")
+	}
+	p, err := c.path(args[0])
+	if err != nil {
+		return node{}, err
+	}
+	p.lenient = true
+	parent := *p
+	parent.steps = p.steps[:max(len(p.steps)-1, 0)]
+	return node{kinds: booleans, eval: func(s *Scope) (record.Value, error) {
+		v, err := p.find(s)
+		if v.Kind == record.Unavailable {
+			// An unavailable field is there, but what it holds is unknown.
+			_, err = parent.operand(s)
+		}
+		return record.BoolValue(v.Kind != record.Absent), err
+	}}, nil
+}

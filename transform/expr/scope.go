@@ -1,0 +1,143 @@
+package expr
+
+import (
+	"slices"
+	"unicode/utf8"
+
+	"github.com/lockstep/lockstep/record"
+)
+
+// A Scope binds the variables of expressions. Keep one for each goroutine, and
+// set its fields anew for each record.
+type Scope struct {
+	// Record gives headers, topic, partition, offset and timestamp.
+	Record                           *record.Record
+	Value, Key, Item, Before, Source record.Value
+	Index                            int
+	// Op is empty where there is no envelope.
+	Op string
+
+	spent  int            // the cost of this evaluation so far
+	stack  []record.Value // the arguments of the calls in progress
+	locals []record.Value // the elements that the loops in progress are at
+	buffer []byte         // where a function builds its text
+	kept   []byte         // the chunk that short results are cut from
+}
+
+// Cost is counted in bytes read or made, and other work at its rough equivalent.
+const (
+	costLimit = 64 << 20
+	// valueCost is the size of a record.Value.
+	valueCost = 72
+	// stepCost is for each operation in the body of a loop.
+	stepCost = 16
+	// rejectCost is for wording an error that a loop then passes over.
+	rejectCost = 1024
+)
+
+// charge adds to the evaluation's cost. Work that can outgrow its input is
+// charged for before it is done.
+func (s *Scope) charge(cost int) error {
+	s.spent += cost
+	if s.spent > costLimit {
+		return rejectf("the evaluation passed its cost limit; use fewer nested loops or smaller values")
+	}
+	return nil
+}
+
+// weight is the cost of all of v. A part that is shared counts each time, as it
+// will when v is written out.
+func weight(v *record.Value) int {
+	if len(v.Items) == 0 {
+		return valueCost + len(v.Name) + len(v.Text)
+	}
+	total := valueCost + len(v.Name)
+	for i := range v.Items {
+		total += weight(&v.Items[i])
+	}
+	return total
+}
+
+// keep returns text, which was built on s.buffer[:0], as a value. Short texts
+// share a chunk that is only ever appended to, which spares an allocation each.
+func (s *Scope) keep(kind record.Kind, text []byte) record.Value {
+	const chunk = 4096
+	if len(text) > chunk/8 {
+		return record.Value{Kind: kind, Text: string(text)}
+	}
+	s.buffer = text
+	if len(text) > cap(s.kept)-len(s.kept) {
+		s.kept = make([]byte, 0, chunk)
+	}
+	start := len(s.kept)
+	s.kept = append(s.kept, text...)
+	return record.Value{Kind: kind, Text: record.Borrow(s.kept[start:])}
+}
+
+// variables returns the names that every expression knows.
+func variables() map[string]node {
+	return map[string]node{
+		"value":   {kinds: anything, eval: func(s *Scope) (record.Value, error) { return s.Value, nil }},
+		"key":     {kinds: anything, eval: func(s *Scope) (record.Value, error) { return s.Key, nil }},
+		"item":    {kinds: anything, eval: func(s *Scope) (record.Value, error) { return s.Item, nil }},
+		"before":  {kinds: anything, eval: func(s *Scope) (record.Value, error) { return s.Before, nil }},
+		"source":  {kinds: anything, eval: func(s *Scope) (record.Value, error) { return s.Source, nil }},
+		"headers": {kinds: objects, eval: (*Scope).headers},
+		"index": {kinds: numbers, eval: func(s *Scope) (record.Value, error) {
+			return record.IntValue(int64(s.Index)), nil
+		}},
+		"topic": {kinds: texts, eval: func(s *Scope) (record.Value, error) {
+			return record.StringValue(s.Record.Topic), nil
+		}},
+		"partition": {kinds: numbers, eval: func(s *Scope) (record.Value, error) {
+			return record.IntValue(int64(s.Record.Partition)), nil
+		}},
+		"offset": {kinds: numbers, eval: func(s *Scope) (record.Value, error) {
+			return record.IntValue(s.Record.Offset), nil
+		}},
+		"timestamp": {kinds: timestamps, eval: func(s *Scope) (record.Value, error) {
+			if s.Record.Timestamp.IsZero() {
+				return record.Value{}, nil
+			}
+			return record.TimestampValue(s.Record.Timestamp), nil
+		}},
+		"op": {kinds: texts, eval: func(s *Scope) (record.Value, error) {
+			if s.Op == "" {
+				return record.Value{}, nil
+			}
+			return record.StringValue(s.Op), nil
+		}},
+	}
+}
+
+// header returns the last header of a name, as a string if it is UTF-8.
+func (s *Scope) header(name string) record.Value {
+	s.spent += len(s.Record.Headers)
+	data, found := record.LastHeader(s.Record.Headers, name)
+	s.spent += len(data)
+	switch {
+	case !found:
+		return record.Value{}
+	case data == nil:
+		return record.NullValue()
+	case utf8.Valid(data):
+		return record.StringValue(record.Borrow(data))
+	}
+	return record.Value{Kind: record.Bytes, Text: record.Borrow(data)}
+}
+
+func (s *Scope) headers() (record.Value, error) {
+	members := make([]record.Value, 0, len(s.Record.Headers))
+	for _, header := range s.Record.Headers {
+		if err := s.charge(valueCost + len(members)); err != nil {
+			return record.Value{}, err
+		}
+		if !utf8.ValidString(header.Key) {
+			return fail("the header name %s is not UTF-8; select headers by name", quoted(header.Key))
+		}
+		if !slices.ContainsFunc(members, func(m record.Value) bool { return m.Name == header.Key }) {
+			members = append(members, s.header(header.Key).Named(header.Key))
+		}
+	}
+	return record.ObjectValue(members...), nil
+}

@@ -1,0 +1,148 @@
+package expr
+
+import (
+	"math"
+	"math/bits"
+	"strconv"
+
+	"github.com/lockstep/lockstep/record"
+)
+
+// A small is the number units / 10^scale: the fast form of nearly all numbers.
+// Each operation reports whether its result fits; if not, apd takes over.
+type small struct {
+	units int64 // never math.MinInt64, so that it can be negated
+	scale int   // from 0 to smallDigits
+}
+
+const smallDigits = 18
+
+var powersOfTen = [smallDigits + 1]int64{
+	1, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14, 1e15, 1e16, 1e17, 1e18,
+}
+
+// toSmall reads an Int or a Number.
+func toSmall(v *record.Value) (small, bool) {
+	if v.Kind == record.Int {
+		return small{units: v.Int}, v.Int != math.MinInt64
+	}
+	return parseSmall(v.Text)
+}
+
+// parseSmall reads digits with an optional minus and point.
+func parseSmall(text string) (n small, ok bool) {
+	negative := text != "" && text[0] == '-'
+	if negative {
+		text = text[1:]
+	}
+	if text == "" || len(text) > smallDigits {
+		return small{}, false
+	}
+	for i := range len(text) {
+		switch c := text[i]; {
+		case '0' <= c && c <= '9':
+			n.units = n.units*10 + int64(c-'0')
+		case c == '.' && n.scale == 0 && i < len(text)-1:
+			n.scale = len(text) - 1 - i
+		default:
+			return small{}, false
+		}
+	}
+	if negative {
+		n.units = -n.units
+	}
+	return n, true
+}
+
+// smallInteger reads a whole number that fits 64 bits, however it is written.
+func smallInteger(v *record.Value) (int64, bool) {
+	if v.Kind != record.Number {
+		return v.Int, v.Kind == record.Int
+	}
+	if n, ok := parseSmall(v.Text); ok {
+		return n.units / powersOfTen[n.scale], n.units%powersOfTen[n.scale] == 0
+	}
+	d, err := parseDecimal(v.Text)
+	if err != nil {
+		return 0, false
+	}
+	n, err := d.Int64()
+	return n, err == nil
+}
+
+func (s *Scope) smallValue(n small) record.Value {
+	if n.scale == 0 {
+		return record.IntValue(n.units)
+	}
+	text := s.buffer[:0]
+	if n.units < 0 {
+		text, n.units = append(text, '-'), -n.units
+	}
+	one := powersOfTen[n.scale]
+	text = strconv.AppendInt(text, n.units/one, 10)
+	// Adding one keeps the fraction's leading zeros; the point then replaces it.
+	point := len(text)
+	text = strconv.AppendInt(text, one+n.units%one, 10)
+	text[point] = '.'
+	return s.keep(record.Number, text)
+}
+
+func magnitude(n int64) uint64 {
+	if n < 0 {
+		return uint64(-n)
+	}
+	return uint64(n)
+}
+
+func addInts(a, b int64) (int64, bool) {
+	sum := a + b
+	return sum, (sum > a) == (b > 0) && sum != math.MinInt64
+}
+
+func multiplyInts(a, b int64) (int64, bool) {
+	high, low := bits.Mul64(magnitude(a), magnitude(b))
+	return a * b, high == 0 && low <= math.MaxInt64
+}
+
+// align gives the units of a and b at the larger of their scales.
+func align(a, b small) (x, y int64, scale int, ok bool) {
+	if a.scale < b.scale {
+		x, ok = multiplyInts(a.units, powersOfTen[b.scale-a.scale])
+		return x, b.units, b.scale, ok
+	}
+	y, ok = multiplyInts(b.units, powersOfTen[a.scale-b.scale])
+	return a.units, y, a.scale, ok
+}
+
+func (a small) add(b small) (small, bool) {
+	x, y, scale, aligned := align(a, b)
+	sum, ok := addInts(x, y)
+	return small{sum, scale}, aligned && ok
+}
+
+func (a small) subtract(b small) (small, bool) { return a.add(small{-b.units, b.scale}) }
+
+func (a small) multiply(b small) (small, bool) {
+	product, ok := multiplyInts(a.units, b.units)
+	return small{product, a.scale + b.scale}, ok && a.scale+b.scale <= smallDigits
+}
+
+// divide fits only a quotient that ends.
+func (a small) divide(b small) (small, bool) {
+	x, y, _, ok := align(a, b)
+	for scale := 0; ok && y != 0 && scale <= smallDigits; scale++ {
+		if x%y == 0 {
+			return small{x / y, scale}, true
+		}
+		x, ok = multiplyInts(x, 10)
+	}
+	return small{}, false
+}
+
+func (a small) remainder(b small) (small, bool) {
+	x, y, scale, ok := align(a, b)
+	if !ok || y == 0 {
+		return small{}, false
+	}
+	return small{x % y, scale}, true
+}

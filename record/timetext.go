@@ -1,0 +1,92 @@
+package record
+
+import (
+	"strconv"
+	"time"
+)
+
+// Lengths of time, in the unit of a [Value].
+const (
+	MicrosPerSecond = 1_000_000
+	MicrosPerMinute = 60 * MicrosPerSecond
+	MicrosPerHour   = 60 * MicrosPerMinute
+	MicrosPerDay    = 24 * MicrosPerHour
+)
+
+const secondsPerDay = MicrosPerDay / MicrosPerSecond
+
+// appendTemporal writes RFC 3339, or ISO 8601 for what that lacks: durations,
+// and years outside 1 to 9999.
+func appendTemporal(dst []byte, v *Value) []byte {
+	switch {
+	case v.Kind == Duration:
+		return appendDuration(dst, v.Int, v.Nanos)
+	case v.Kind == Time:
+		return appendClock(dst, v.Int, v.Nanos)
+	case v.Int == Infinity:
+		return append(dst, "infinity"...)
+	case v.Int == NegativeInfinity:
+		return append(dst, "-infinity"...)
+	case v.Kind == Date:
+		return appendDate(dst, v.Int)
+	}
+	days, micros := v.Int/MicrosPerDay, v.Int%MicrosPerDay
+	if micros < 0 {
+		days, micros = days-1, micros+MicrosPerDay
+	}
+	dst = append(appendDate(dst, days), 'T')
+	return append(appendClock(dst, micros, v.Nanos), 'Z')
+}
+
+func appendDate(dst []byte, days int64) []byte {
+	year, month, day := time.Unix(days*secondsPerDay, 0).UTC().Date()
+	switch {
+	case year < 0:
+		dst, year = append(dst, '-'), -year
+	case year == 0 || year > 9999:
+		dst = append(dst, '+')
+	}
+	dst = append(appendPadded(dst, int64(year), 4), '-')
+	dst = append(appendPadded(dst, int64(month), 2), '-')
+	return appendPadded(dst, int64(day), 2)
+}
+
+func appendClock(dst []byte, micros int64, nanos uint16) []byte {
+	dst = append(appendPadded(dst, micros/MicrosPerHour, 2), ':')
+	dst = append(appendPadded(dst, micros/MicrosPerMinute%60, 2), ':')
+	dst = appendPadded(dst, micros/MicrosPerSecond%60, 2)
+	return appendFraction(dst, micros%MicrosPerSecond*1000+int64(nanos))
+}
+
+func appendDuration(dst []byte, micros int64, nanos uint16) []byte {
+	seconds, fraction := micros/MicrosPerSecond, micros%MicrosPerSecond*1000+int64(nanos)
+	dst = append(dst, "PT"...)
+	if micros < 0 {
+		if fraction > 0 {
+			seconds, fraction = seconds+1, fraction-int64(time.Second)
+		}
+		dst, seconds, fraction = append(dst, '-'), -seconds, -fraction
+	}
+	return append(appendFraction(strconv.AppendInt(dst, seconds, 10), fraction), 'S')
+}
+
+// appendFraction writes nanos as the fraction of a second, without trailing zeros.
+func appendFraction(dst []byte, nanos int64) []byte {
+	if nanos == 0 {
+		return dst
+	}
+	width := 9
+	for ; nanos%10 == 0; nanos /= 10 {
+		width--
+	}
+	return appendPadded(append(dst, '.'), nanos, width)
+}
+
+func appendPadded(dst []byte, n int64, width int) []byte {
+	for limit := int64(10); width > 1; width, limit = width-1, limit*10 {
+		if n < limit {
+			dst = append(dst, '0')
+		}
+	}
+	return strconv.AppendInt(dst, n, 10)
+}

@@ -129,8 +129,42 @@ func (c *Codec) encode(dst []byte, v *record.Value) ([]byte, error) {
 	case timestampFamily:
 		return c.appendTimestamp(dst, v)
 	case intervalFamily:
-		return nil, c.mismatch(v, "")
-	default:
+		return c.appendInterval(dst, v)
+	case textFamily, labelFamily:
 		return c.appendText(dst, v)
+	case bitFamily:
+		return c.appendBits(dst, v)
+	case moneyFamily:
+		return c.appendMoney(dst, v)
+	case otherFamily:
+		return c.appendOther(dst, v)
+	default:
+		return c.appendContainer(dst, *v)
+	}
+}
+
+// appendContainer writes a type that has parts. They may come as a JSON document
+// in a string, as Debezium sends an hstore.
+func (c *Codec) appendContainer(dst []byte, v record.Value) ([]byte, error) {
+	if c.holdsDocument(&v) {
+		opened, ok := parseDocument(v.Text)
+		if !ok {
+			return nil, c.mismatch(&v, "one valid JSON document")
+		}
+		v = opened
+	}
+	switch c.family {
+	case hstoreFamily:
+		return c.appendHstore(dst, &v)
+	case vectorFamily:
+		return c.appendVector(dst, &v)
+	case arrayFamily:
+		return c.appendArray(dst, &v)
+	case rangeFamily:
+		return c.appendRange(dst, &v)
+	case multirangeFamily:
+		return c.appendMultirange(dst, &v)
+	default:
+		return c.appendComposite(dst, &v)
 	}
 }

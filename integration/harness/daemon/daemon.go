@@ -58,6 +58,16 @@ func (p *Process) PID() int { return p.cmd.Process.Pid }
 // Done is closed once the process has ended.
 func (p *Process) Done() <-chan struct{} { return p.done }
 
+// Running reports whether the process has yet to end.
+func (p *Process) Running() bool {
+	select {
+	case <-p.done:
+		return false
+	default:
+		return true
+	}
+}
+
 // State waits for the process to end, and returns how it did.
 func (p *Process) State() *os.ProcessState {
 	<-p.done
@@ -98,19 +108,24 @@ func (p *Process) LogTail() string {
 	return strings.Join(lines[max(0, len(lines)-60):], "")
 }
 
-// AwaitReady polls probe until it succeeds. If the process ends first, or
-// Patience does, the process is killed and the error quotes its log.
-func (p *Process) AwaitReady(probe func(context.Context) error) error {
-	ctx, cancel := context.WithCancel(context.Background())
+// Await is like the function [Await], but gives up once the process has ended.
+func (p *Process) Await(ctx context.Context, check func(context.Context) error) error {
+	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	go func() {
-		select {
-		case <-p.done:
+	return Await(ctx, func(ctx context.Context) error {
+		ended := !p.Running() // read first, so that check sees the last of its work
+		err := check(ctx)
+		if ended {
 			cancel()
-		case <-ctx.Done():
 		}
-	}()
-	if err := Await(ctx, probe); err != nil {
+		return err
+	})
+}
+
+// AwaitReady polls probe until it succeeds. Failing that, the process is killed
+// and the error quotes its log.
+func (p *Process) AwaitReady(probe func(context.Context) error) error {
+	if err := p.Await(context.Background(), probe); err != nil {
 		p.Kill()
 		return fmt.Errorf("%s did not come up: %w; its log ends:\n%s", filepath.Base(p.cmd.Path), err, p.LogTail())
 	}

@@ -1,0 +1,70 @@
+package orders
+
+import "strconv"
+
+// Fields is a set of an order's fields other than its ID, which is always there.
+type Fields uint8
+
+// The fields, in the order of their columns.
+const (
+	UserID Fields = 1 << iota
+	Status
+	Country
+	Amount
+	Qty
+	Paid
+	CreatedAt
+	Note
+
+	All Fields = 1<<iota - 1
+)
+
+// AppendJSON appends the order as an object that has the given fields.
+func (o Order) AppendJSON(b []byte, fields Fields) []byte {
+	b = strconv.AppendInt(append(b, `{"id":`...), o.ID, 10)
+	if fields&UserID != 0 {
+		b = strconv.AppendInt(append(b, `,"user_id":`...), o.UserID, 10)
+	}
+	if fields&Status != 0 {
+		b = append(append(append(b, `,"status":"`...), o.Status...), '"')
+	}
+	if fields&Country != 0 {
+		b = append(append(append(b, `,"country":"`...), o.Country...), '"')
+	}
+	if fields&Amount != 0 {
+		b = AppendCents(append(b, `,"amount":`...), o.Cents)
+	}
+	if fields&Qty != 0 {
+		b = strconv.AppendInt(append(b, `,"qty":`...), o.Qty, 10)
+	}
+	if fields&Paid != 0 {
+		b = strconv.AppendBool(append(b, `,"paid":`...), o.Paid)
+	}
+	if fields&CreatedAt != 0 {
+		b = append(o.CreatedAt.AppendFormat(append(b, `,"created_at":"`...), "2006-01-02T15:04:05.000Z"), '"')
+	}
+	if fields&Note != 0 {
+		b = append(append(append(b, `,"note":"`...), o.Note...), '"')
+	}
+	return append(b, '}')
+}
+
+// Cells returns the order's columns as PostgreSQL prints them in UTC.
+func (o Order) Cells() []string {
+	return []string{
+		strconv.FormatInt(o.ID, 10),
+		strconv.FormatInt(o.UserID, 10),
+		o.Status,
+		o.Country,
+		string(AppendCents(nil, o.Cents)),
+		strconv.FormatInt(o.Qty, 10),
+		strconv.FormatBool(o.Paid)[:1],
+		o.CreatedAt.Format("2006-01-02 15:04:05.999-07"),
+		o.Note,
+	}
+}
+
+// AppendCents appends an amount that is not negative, with two decimals.
+func AppendCents(b []byte, cents int64) []byte {
+	return append(strconv.AppendInt(b, cents/100, 10), '.', byte('0'+cents/10%10), byte('0'+cents%10))
+}

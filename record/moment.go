@@ -192,7 +192,7 @@ func (s *timeScanner) zone() int32 {
 func (s *timeScanner) zoneName() {
 	rest := s.text[s.at:]
 	bracketed := len(rest) > 2 && rest[0] == '[' && strings.IndexByte(rest, ']') == len(rest)-1
-	abbreviated := len(rest) > 3 && len(rest) <= 6 && rest[0] == ' ' && strings.Trim(rest[1:], "ABCDEFGHIJKLMNOPQRSTUVWXYZ") == ""
+	abbreviated := len(rest) > len(" PM") && len(rest) <= 6 && rest[0] == ' ' && strings.Trim(rest[1:], "ABCDEFGHIJKLMNOPQRSTUVWXYZ") == ""
 	if bracketed || abbreviated {
 		s.at = len(s.text)
 	}

@@ -174,15 +174,14 @@ func (n numeric) appendLiteral(dst []byte) []byte {
 	case negativeSign:
 		dst = append(dst, '-')
 	}
-	exponent := -n.scale()
-	if n.zero() {
-		dst = append(dst, '0')
-	} else {
-		if exponent == 0 {
-			exponent = n.lowest() * groupDigits
-		}
-		for place := (n.weight()+1)*groupDigits - 1; place >= exponent; place-- {
-			dst = append(dst, byte('0'+n.group(place>>2)/int(powersOfTen[place&3])%10))
+	exponent, start := -n.scale(), len(dst)
+	if exponent == 0 && !n.zero() {
+		exponent = n.lowest() * groupDigits
+	}
+	for place := (n.weight()+1)*groupDigits - 1; place >= exponent; place-- {
+		digit := n.group(place>>2) / int(powersOfTen[place&3]) % 10
+		if digit > 0 || len(dst) > start || place == exponent {
+			dst = append(dst, byte('0'+digit))
 		}
 	}
 	return strconv.AppendInt(append(dst, 'e'), int64(exponent), 10)

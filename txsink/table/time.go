@@ -104,15 +104,19 @@ func (c *Codec) dated(v *record.Value) (record.Moment, error) {
 // sentinel returns the infinity that Debezium means by n. In these units each
 // such number lies over 290,000 years away.
 func (r Reading) sentinel(n int64) (infinity int64, found bool) {
-	if r == EpochMillis || r == EpochMicros {
-		found = isInfinite(n) || n == 9223372036825200000 || n == -9223372036832400000
-	} else {
-		found = r == EpochDays && n == 2146033979
+	switch n {
+	case math.MaxInt64, 9223372036825200000:
+		return record.Infinity, r == EpochMillis || r == EpochMicros
+	case math.MinInt64, -9223372036832400000:
+		return record.NegativeInfinity, r == EpochMillis || r == EpochMicros
+	// A day count wraps around, in ways that vary with the version, the zone, and
+	// between a snapshot and the stream.
+	case 2146033979, -2147472692, -622191233, -622191234:
+		return record.Infinity, r == EpochDays
+	case -2147472691, -625821271, -625821272:
+		return record.NegativeInfinity, r == EpochDays
 	}
-	if n < 0 {
-		return record.NegativeInfinity, found
-	}
-	return record.Infinity, found
+	return 0, false
 }
 
 // momentAt splits a Timestamp into its day and its time, in UTC.

@@ -1,0 +1,166 @@
+package transform
+
+import (
+	"errors"
+	"slices"
+	"strings"
+
+	"github.com/lockstep/lockstep/record"
+	"github.com/lockstep/lockstep/transform/format"
+	"github.com/lockstep/lockstep/txsink/table"
+)
+
+// readDebezium opens Debezium's envelope.
+func (m *Mapper) readDebezium(envelope *record.Value) error {
+	c, scope := &m.change, &m.scope
+	// Some converters write a tombstone as a null inside their framing.
+	if m.message.isTombstone() || envelope.Kind == record.Null {
+		hidden := record.Value{Kind: record.Unavailable}
+		c.kind, scope.Op, scope.Before, scope.Source = echo, "d", hidden, hidden
+		if _, halfOfMove := record.LastHeader(m.message.Headers, newKeyHeader); halfOfMove {
+			c.kind = nothing
+		}
+		return nil
+	}
+	scope.Op, scope.Source = "", record.Value{}
+	for i := range envelope.Items {
+		switch member := &envelope.Items[i]; member.Name {
+		case "before":
+			c.before = *member
+		case "after":
+			c.row = *member
+		case "source":
+			scope.Source = *member
+		case "op":
+			scope.Op = member.Text
+		}
+	}
+	c.before, _ = markUnavailable(c.before, record.Value{})
+	scope.Before = c.before
+
+	switch scope.Op {
+	case "r", "c", "u":
+		return m.readAfter()
+	case "d":
+		c.kind, c.row = deletion, c.before
+		c.incomplete = slices.ContainsFunc(c.row.Items, func(v record.Value) bool { return v.Kind == record.Unavailable })
+		m.readMove(newKeyHeader)
+	case "t":
+		c.kind = truncation
+	case "m":
+		c.kind = nothing
+	default:
+		return m.notAnEnvelope(envelope)
+	}
+	return nil
+}
+
+func (m *Mapper) readAfter() error {
+	c := &m.change
+	if c.row.Kind != record.Object {
+		return record.Rejectf(codeEnvelope, "the change has op %s, and its after is %s, not a row", m.scope.Op, c.row.Kind)
+	}
+	c.row, c.incomplete = markUnavailable(c.row, c.before)
+	if m.scope.Op == "u" && c.before.Kind == record.Object {
+		c.kind = update
+	}
+	m.readMove(oldKeyHeader)
+	return nil
+}
+
+func (m *Mapper) notAnEnvelope(envelope *record.Value) error {
+	switch {
+	case m.config.Format.Value == format.JSON && hasConnectWrapper(envelope):
+		return errors.New("the record has Kafka Connect's schema and payload around Debezium's envelope; set format.value: connect-json")
+	case m.scope.Op != "":
+		return record.Rejectf(codeEnvelope, "op %.20q is none of Debezium's r, c, u, d, t and m", m.scope.Op)
+	}
+	return record.Rejectf(codeEnvelope, "the value has no op, so is not Debezium's envelope; leave heartbeat and schema-change topics out, and for rows that are already unwrapped set format.envelope: none")
+}
+
+func hasConnectWrapper(v *record.Value) bool {
+	return len(v.Items) == 2 && v.Field("schema").Kind != record.Absent && v.Field("payload").Kind != record.Absent
+}
+
+// markUnavailable returns row without Debezium's markers: each becomes the value
+// that before has, or else Unavailable, which makes the row incomplete.
+func markUnavailable(row, before record.Value) (marked record.Value, incomplete bool) {
+	marked = row
+	copied := false
+	for i := range row.Items {
+		field := &row.Items[i]
+		if field.Kind != record.Unavailable && !format.IsUnavailable(*field) {
+			continue
+		}
+		if !copied {
+			marked, copied = record.ObjectValue(slices.Clone(row.Items)...), true
+		}
+		// Only a large value is ever left out, so a blank is not it.
+		known := before.Field(field.Name)
+		if isBlank(&known) {
+			known, incomplete = record.Value{Kind: record.Unavailable}, true
+		}
+		marked.Items[i] = known.Named(field.Name)
+	}
+	return marked, incomplete
+}
+
+func unavailable(what string) error {
+	return record.Rejectf(table.UnavailableValue, "%s is unavailable, as Debezium does not send a large value that is unchanged; set REPLICA IDENTITY FULL on the source table", what)
+}
+
+// deletedRow returns what is known of the row that the change removes.
+//
+// Under the default replica identity, before has the key, and in every other
+// field a null, a zero or the column's default. Nothing in the record says which
+// identity it came from, so before counts as such if at least half of the fields
+// outside the Kafka key are blank. Those are then left out.
+func (m *Mapper) deletedRow() (record.Value, error) {
+	c := &m.change
+	if c.sifted || c.before.Kind != record.Object {
+		return c.deleted, nil
+	}
+	c.deleted, c.sifted = c.before, true
+	if !slices.ContainsFunc(c.before.Items, func(v record.Value) bool { return isBlank(&v) }) {
+		return c.deleted, nil
+	}
+	// A key that cannot be read matters only to a column that needs it.
+	key, err := m.message.keyAs(true)
+	if errors.Is(err, record.ErrPassing) {
+		return c.deleted, err
+	}
+	m.sifted = m.sifted[:0]
+	outside := 0
+	for i := range c.before.Items {
+		field := &c.before.Items[i]
+		inKey := key.Field(field.Name).Kind != record.Absent
+		if !inKey {
+			outside++
+		}
+		if inKey || !isBlank(field) {
+			m.sifted = append(m.sifted, *field)
+		}
+	}
+	blanks := len(c.before.Items) - len(m.sifted)
+	c.keyOnly = blanks > 0 && 2*blanks >= outside
+	// A table without a key can only have the full identity.
+	if c.keyOnly && m.message.Record.Key != nil {
+		c.deleted = record.ObjectValue(m.sifted...)
+	}
+	return c.deleted, nil
+}
+
+// isBlank reports whether v is what Debezium sends for a value that it lacks.
+func isBlank(v *record.Value) bool {
+	switch v.Kind {
+	case record.Number:
+		return strings.Trim(v.Text, "0.") == ""
+	case record.String, record.Bytes, record.JSON:
+		switch v.Text {
+		case "", "{}", "AA==", "1970-01-01T00:00:00Z", "1970-01-01T00:00:00.000000Z", "00000000-0000-0000-0000-000000000000":
+			return true
+		}
+		return false
+	}
+	return v.Int == 0 && len(v.Items) == 0
+}

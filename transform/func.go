@@ -1,0 +1,102 @@
+package transform
+
+import (
+	"context"
+	"fmt"
+	"runtime"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/lockstep/lockstep/record"
+)
+
+// A Func is a transform written in Go. It sees each record, tombstones included,
+// before the configured mapping does, and may
+//
+//   - do nothing, and so leave the record to the mapping;
+//   - give the mapping another value, with [Message.SetValue];
+//   - make the rows itself, with [Message.Emit] and [Message.Delete];
+//   - drop the record, with [Message.Skip].
+//
+// It is called from several goroutines at once, and may see a record more than
+// once; only the rows are written exactly once.
+//
+// Its error decides the record's fate. One from [record.Rejectf] makes it a dead
+// letter, and one from [record.Retry] has it tried again. Any other error holds
+// the partition and is logged, so must not quote the record. A panic holds too.
+type Func func(ctx context.Context, m *Message) error
+
+// call runs f, and turns a panic into an error that shows no data.
+func (m *Message) call(f Func) (err error) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = fmt.Errorf("the Go transform panicked with a %T; correct it and restart%s", cause, callers())
+		}
+	}()
+	if err = f(m.ctx, m); err != nil && !isReject(err) {
+		return fmt.Errorf("the Go transform: %w", err)
+	}
+	return err
+}
+
+// callers lists the panicking stack without the arguments that a trace has.
+func callers() string {
+	const skipped = 3 // runtime.Callers, this function and the deferred one
+	var stack strings.Builder
+	counters := make([]uintptr, 32)
+	frames := runtime.CallersFrames(counters[:runtime.Callers(skipped, counters)])
+	for more := true; more; {
+		var frame runtime.Frame
+		frame, more = frames.Next()
+		fmt.Fprintf(&stack, "\n%s\n\t%s:%d", frame.Function, frame.File, frame.Line)
+	}
+	return stack.String()
+}
+
+// Scalar lists the Go types that [Field] takes. For an exact decimal, a null or
+// anything nested, pass a [record.Value].
+type Scalar interface {
+	bool | int | int32 | int64 | string | []byte | time.Time | record.Value
+}
+
+// Field returns v as a named field, for [Message.Emit], [Message.Delete] and [With].
+func Field[T Scalar](name string, v T) record.Value {
+	var field record.Value
+	switch v := any(v).(type) {
+	case bool:
+		field = record.BoolValue(v)
+	case int:
+		field = record.IntValue(int64(v))
+	case int32:
+		field = record.IntValue(int64(v))
+	case int64:
+		field = record.IntValue(v)
+	case string:
+		field = record.StringValue(v)
+	case []byte:
+		field = record.BytesValue(v)
+	case time.Time:
+		field = record.TimestampValue(v)
+	case record.Value:
+		field = v
+	}
+	return field.Named(name)
+}
+
+// With returns a copy of object that has fields, each in the place of any that
+// has exactly its name. A field whose kind is [record.Absent] is removed.
+func With(object record.Value, fields ...record.Value) record.Value {
+	var members []record.Value
+	if object.Kind == record.Object {
+		members = append(make([]record.Value, 0, len(object.Items)+len(fields)), object.Items...)
+	}
+	for _, field := range fields {
+		if i := slices.IndexFunc(members, func(v record.Value) bool { return v.Name == field.Name }); i >= 0 {
+			members[i] = field
+		} else {
+			members = append(members, field)
+		}
+	}
+	return record.ObjectValue(slices.DeleteFunc(members, func(v record.Value) bool { return v.Kind == record.Absent })...)
+}

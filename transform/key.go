@@ -1,0 +1,87 @@
+package transform
+
+import (
+	"github.com/lockstep/lockstep/record"
+)
+
+// completeKey sees that each column of the key has a value, taking those that
+// are missing from the Kafka key.
+func (m *Mapper) completeKey(b *binding) error {
+	for _, column := range b.target.Key {
+		if v := b.picked[column]; v == nil || v.Kind == record.Absent {
+			found, err := m.fromKafkaKey(b, column)
+			if err != nil {
+				return record.Within("key column "+b.columnName(column), err)
+			}
+			b.give(column, found)
+		}
+		switch b.picked[column].Kind {
+		case record.Null, record.Absent:
+			return record.Rejectf(codeMissingKey, "key column %s is null, so names no row", b.columnName(column))
+		case record.Unavailable:
+			return unavailable("key column " + b.columnName(column))
+		}
+	}
+	return nil
+}
+
+// fromKafkaKey finds a column of the key that the value did not fill.
+func (m *Mapper) fromKafkaKey(b *binding, column int) (record.Value, error) {
+	f := b.columns[column].formula
+	switch {
+	case b.emitted:
+		return noKey("the Go transform gave no field for it")
+	case f != nil && !f.uses(needsValue):
+		return noKey("its expression in columns finds nothing")
+	case b.each != nil && f == nil && len(b.target.Key) == 1:
+		// The Kafka key would make one row of all the elements.
+		return noKey("the element has no field for it")
+	case m.message.Record.Key == nil:
+		return noKey("the value does not have it, and the Kafka key is null")
+	}
+	key, err := m.message.keyAs(b.openKeys > 1 || b.needs&needsKeyField != 0)
+	switch {
+	case err != nil:
+		return key, err
+	case f != nil && key.Kind == record.Object && f.answeredBy(key):
+		// The key has the fields that the expression reads of the value.
+		value := m.scope.Value
+		m.scope.Value = key
+		key, err = m.eval(b.entry, f)
+		m.scope.Value = value
+		return key, err
+	case f != nil && !f.plain:
+		return noKey("columns computes it from a value that this record lacks, and the Kafka key may hold something else; compute it from key")
+	case key.Kind == record.Object:
+		return b.keyField(key, b.target.Table.Columns[column].Name)
+	case b.openKeys > 1:
+		return noKey("the value does not have it, and the Kafka key is " + key.Kind.String() + ", which cannot fill a key of several columns; take it from key in columns")
+	}
+	return key, nil
+}
+
+// keyField returns the field of the Kafka key that matches a column.
+func (b *binding) keyField(key record.Value, column string) (record.Value, error) {
+	if exact := key.Field(column); exact.Kind != record.Absent {
+		return exact, nil
+	}
+	var found record.Value
+	folded := fold(column)
+	for _, field := range key.Items {
+		if string(b.fields.fold(field.Name)) != folded {
+			continue
+		}
+		if found.Kind != record.Absent {
+			return found, record.Rejectf(codeAmbiguousField, "fields %.100q and %.100q of the Kafka key both match it; say which in columns", found.Name, field.Name)
+		}
+		found = field
+	}
+	if found.Kind == record.Absent {
+		return noKey("neither the value nor the Kafka key has a field for it; name one in columns, as in key.NAME")
+	}
+	return found, nil
+}
+
+func noKey(cause string) (record.Value, error) {
+	return record.Value{}, &record.Reject{Code: codeMissingKey, Detail: cause}
+}

@@ -1,0 +1,183 @@
+package transform
+
+import (
+	"context"
+	"errors"
+	"strings"
+
+	"github.com/lockstep/lockstep/record"
+	"github.com/lockstep/lockstep/transform/expr"
+	"github.com/lockstep/lockstep/transform/format"
+	"github.com/lockstep/lockstep/txsink/table"
+)
+
+// A Mapper maps one record after another, in one goroutine. What it makes of a
+// record never depends on the records before it.
+type Mapper struct {
+	config  *Config
+	entries []*entry
+	lanes   []lane
+	// emitLanes are the lanes for the rows of a Func.
+	emitLanes []lane
+
+	// The record in hand.
+	tables  Tables
+	message Message
+	change  change
+	scope   expr.Scope
+
+	// What has been made of it so far.
+	drafts    []draft
+	rows      []table.Row
+	cells     []byte
+	additions []*addition
+	// sifted is the room for change.deleted.
+	sifted []record.Value
+}
+
+// A draft is a row whose table is known, and whose cells are not.
+type draft struct {
+	*binding
+	lane *lane
+	// table is the name by which the target was found.
+	table table.Name
+	// item is the element under each, or the row that a Func emitted.
+	item    *record.Value
+	index   int
+	removes bool
+}
+
+// maxRecordBytes bounds the rows of one record, which each can multiply.
+const maxRecordBytes = 128 << 20
+
+// NewMapper returns a Mapper that decodes with formats.
+func (p *Program) NewMapper(formats *format.Set) *Mapper {
+	m := &Mapper{config: &p.config, entries: p.entries, message: newMessage(&p.config.Format, formats)}
+	for _, e := range p.entries {
+		m.lanes = append(m.lanes, lane{entry: e})
+		m.emitLanes = append(m.emitLanes, lane{entry: e.forEmitted()})
+	}
+	return m
+}
+
+// Map returns all the rows of a record, which last until the next call. With no
+// rows and no error the record is skipped. An error is a [record.Reject], is
+// made by [record.Retry], or else is the operator's and quotes no contents.
+func (m *Mapper) Map(ctx context.Context, rec *record.Record, tables Tables) ([]table.Row, error) {
+	m.tables, m.scope.Record = tables, rec
+	m.message.reset(ctx, rec)
+	if m.config.Func != nil {
+		if err := m.message.call(m.config.Func); err != nil {
+			return nil, err
+		}
+	}
+	var err error
+	switch {
+	case len(m.message.emissions) > 0:
+		m.change = change{kind: emission}
+	case m.message.skipped:
+		return nil, nil
+	default:
+		err = m.readChange()
+	}
+	if err == nil {
+		err = m.mapChange()
+	}
+	if err == nil && len(m.additions) > 0 {
+		err = m.addColumnsAndMapAgain()
+	}
+	if err != nil {
+		return nil, err
+	}
+	return m.rows, nil
+}
+
+// mapChange makes the rows of the change in hand, or else notes the columns
+// that they first need.
+func (m *Mapper) mapChange() error {
+	m.rows, m.cells, m.additions = m.rows[:0], m.cells[:0], nil
+	switch m.change.kind {
+	case nothing:
+		return nil
+	case update:
+		for i := range m.lanes {
+			m.lanes[i].move = ""
+		}
+		if err := m.pass(oldKey); err != nil {
+			return err
+		}
+	}
+	return m.pass(m.change.kind)
+}
+
+// pass routes the record as a kind of change, then builds its rows. Routing
+// comes first because a field is not unknown if another taker uses it.
+func (m *Mapper) pass(kind changeKind) error {
+	m.drafts = m.drafts[:0]
+	if err := m.route(kind); err != nil {
+		return err
+	}
+	for i := range m.drafts {
+		d := &m.drafts[i]
+		var err error
+		if d.removes {
+			err = m.buildRemoval(d, kind)
+		} else {
+			err = m.buildWrite(d)
+		}
+		if err != nil {
+			return record.Within(d.place(), err)
+		}
+		if len(m.cells) > maxRecordBytes {
+			return record.Rejectf(codeTooLarge, "the rows of this record pass %d MiB; split it, or repeat less of it in each row", maxRecordBytes>>20)
+		}
+	}
+	return nil
+}
+
+// addRow ends the row whose cells began at start.
+func (m *Mapper) addRow(d *draft, op table.Op, start int, move string) {
+	m.rows = append(m.rows, table.Row{Target: d.target, Op: op, Cells: m.cells[start:len(m.cells):len(m.cells)], Move: move})
+}
+
+// prepare decodes the key, only now that one of an entry's formulas needs it.
+func (m *Mapper) prepare(e *entry, f *formula) (err error) {
+	if f.needs&needsAllOfValue != 0 && !f.plain && m.change.incomplete {
+		return unavailable("a part of the value")
+	}
+	if f.needs&needsKey != 0 {
+		m.scope.Key, err = m.message.keyAs(e.needs&needsKeyField != 0)
+	}
+	return err
+}
+
+func (m *Mapper) eval(e *entry, f *formula) (v record.Value, err error) {
+	if err = m.prepare(e, f); err == nil {
+		v, err = f.Eval(&m.scope)
+	}
+	return v, f.blame(err)
+}
+
+// passes tests the entry's where, if it has one.
+func (m *Mapper) passes(e *entry) (ok bool, err error) {
+	if e.where == nil {
+		return true, nil
+	}
+	if err = m.prepare(e, e.where); err == nil {
+		ok, err = e.where.Test(&m.scope)
+	}
+	return ok, e.where.blame(err)
+}
+
+// blame names f's setting in a rejection.
+func (f *formula) blame(err error) error {
+	if err == nil {
+		return nil
+	}
+	return record.Within(strings.Join(f.setting, "."), err)
+}
+
+func isReject(err error) bool {
+	_, ok := errors.AsType[*record.Reject](err)
+	return ok
+}

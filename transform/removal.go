@@ -1,0 +1,256 @@
+package transform
+
+import (
+	"bytes"
+	"fmt"
+	"slices"
+
+	"github.com/lockstep/lockstep/record"
+	"github.com/lockstep/lockstep/txsink/table"
+)
+
+// routeRemoval drafts what a change that takes rows away does to one entry.
+func (m *Mapper) routeRemoval(l *lane, kind changeKind) (verdict, error) {
+	takes, err := m.judge(l.entry, kind)
+	if takes == no || err != nil {
+		return no, err
+	}
+	if kind == echo && takes == maybe && l.where.uses(needsEnvelope) {
+		// The delete had the envelope, and this entry may have declined it or kept
+		// it from an otherwise below. The echo does neither any harm.
+		return yes, nil
+	}
+	if !l.heeds(kind) {
+		return takes, nil
+	}
+	err = m.draftRemoval(l, kind)
+	if kind.optional() && isReject(err) {
+		err = nil
+	}
+	return takes, err
+}
+
+// judge tests where without the value: a delete applies whatever where says of
+// that, but not if the rest of the condition rules the record out.
+func (m *Mapper) judge(e *entry, kind changeKind) (verdict, error) {
+	hidden := record.Value{Kind: record.Unavailable}
+	m.scope.Value, m.scope.Item = hidden, hidden
+	ok, err := m.passes(e)
+	unknown := needsValue | needsItem
+	if kind == echo {
+		unknown |= needsEnvelope
+	}
+	switch {
+	case isReject(err) && (e.where.uses(unknown) || kind.optional()):
+		return maybe, nil
+	case e.where.uses(needsItem):
+		// Any index would have been a guess.
+		return maybe, err
+	case ok:
+		return yes, nil
+	}
+	return no, err
+}
+
+// heeds reports whether a change that takes rows away concerns the entry.
+func (e *entry) heeds(kind changeKind) bool {
+	switch {
+	case kind == truncation:
+		return e.spec.OnTruncate != table.Skip
+	case !e.mirrors() || e.spec.OnDelete.Action == table.Ignore:
+		return false
+	case kind == echo:
+		// It would delete a row whose version outlasted the delete itself, or
+		// overwrite what the delete set.
+		varies := func(f *formula) bool { return f.uses(needsValue | needsEnvelope | needsPosition) }
+		return e.spec.Version == "" && !slices.ContainsFunc(e.set, varies)
+	}
+	return true
+}
+
+func (m *Mapper) draftRemoval(l *lane, kind changeKind) error {
+	if kind == truncation {
+		if err := l.checkTruncate(); err != nil {
+			return err
+		}
+	} else if l.each != nil {
+		return record.Rejectf(codeDelete, "a delete does not say which rows each made; set on_delete: ignore, and let a foreign key with ON DELETE CASCADE remove them")
+	}
+	if l.nameFrom.uses(needsValue | needsPosition) {
+		var err error
+		if m.scope.Value, err = m.deletedRow(); err != nil {
+			return err
+		}
+		if l.nameFrom.uses(needsPosition) || !l.nameFrom.answeredBy(m.scope.Value) {
+			return record.Rejectf(codeDelete, "name_from reads what a delete does not repeat; choose the table by topic, key or headers, or set on_delete: ignore")
+		}
+	}
+	name, err := m.tableName(l)
+	if err != nil {
+		return err
+	}
+	return m.draftRemovalFrom(l, name, nil)
+}
+
+func (m *Mapper) draftRemovalFrom(l *lane, name table.Name, item *record.Value) error {
+	b, err := m.binding(l, name)
+	switch {
+	case l.lacksTable(err):
+		// A table yet to be created has no row to remove.
+		return nil
+	case err == nil:
+		m.drafts = append(m.drafts, draft{binding: b, lane: l, item: item, removes: true})
+	}
+	return err
+}
+
+func (e *entry) checkTruncate() error {
+	switch {
+	case e.spec.OnTruncate == table.Hold:
+		return fmt.Errorf("%s: the source table was truncated; set on_truncate to truncate, which empties this table too, or to skip", e.place())
+	case e.nameFrom.uses(needsValue | needsItem | needsKey | needsPosition):
+		return fmt.Errorf("%s: the source table was truncated, and name_from needs a row to tell which table to empty; empty it yourself, and set on_truncate: skip", e.place())
+	}
+	return nil
+}
+
+func (m *Mapper) buildRemoval(d *draft, kind changeKind) (err error) {
+	start := len(m.cells)
+	switch kind {
+	case truncation:
+		m.addRow(d, table.Truncate, start, "")
+	case oldKey:
+		err = m.buildOldKey(d)
+	default:
+		err = m.buildDelete(d, m.change.move)
+	}
+	if kind.optional() && isReject(err) {
+		m.cells = m.cells[:start]
+		return nil
+	}
+	return err
+}
+
+// buildDelete makes the row that deletes: the key, the version if it is known,
+// and what a soft delete sets.
+func (m *Mapper) buildDelete(d *draft, move string) error {
+	row, err := m.deletedRow()
+	if err != nil {
+		return err
+	}
+	if err := m.pickKey(d, row); err != nil {
+		return err
+	}
+	if err := m.pickVersion(d.binding); err != nil {
+		return err
+	}
+	start, op := len(m.cells), table.Delete
+	for i := range d.columns {
+		set := d.columns[i].onDelete
+		if set != nil {
+			op = table.SoftDelete
+			v, err := m.eval(d.entry, set)
+			if err != nil {
+				return err
+			}
+			d.give(i, v)
+		}
+		if d.picked[i] == nil || set == nil && i != d.target.Version && !d.isKey(i) {
+			m.cells = table.AppendState(m.cells, table.Absent)
+		} else if m.cells, err = d.appendCell(m.cells, i); err != nil {
+			return err
+		}
+	}
+	m.addRow(d, op, start, move)
+	return nil
+}
+
+// pickKey picks the key of a row that is known only in part, or not at all.
+func (m *Mapper) pickKey(d *draft, row record.Value) (err error) {
+	m.scope.Value = row
+	object := &m.scope.Value
+	if d.emitted || !d.from.uses(needsValue) || d.from.answeredBy(row) {
+		object, err = m.object(d)
+	} else {
+		d.fromValue, object = record.Value{}, &d.fromValue
+	}
+	if err != nil {
+		return err
+	}
+	if err := m.pickFields(d, object, false); err != nil {
+		return err
+	}
+	for _, column := range d.target.Key {
+		switch f := d.columns[column].formula; {
+		case f.uses(needsPosition):
+			return record.Rejectf(codeDelete, "key column %s comes from the offset or timestamp of a write, which its delete does not repeat; set on_delete: ignore", d.columnName(column))
+		case f != nil && f.answeredBy(row):
+			if err := m.compute(d.binding, column); err != nil {
+				return err
+			}
+		}
+	}
+	return m.completeKey(d.binding)
+}
+
+// pickVersion leaves a delete without a version unless that is sure. One that is
+// too old would make the delete do nothing, in silence.
+func (m *Mapper) pickVersion(b *binding) error {
+	column := b.target.Version
+	if column < 0 || b.isKey(column) {
+		return nil
+	}
+	f := b.columns[column].formula
+	fromRow := f == nil || f.uses(needsValue)
+	if f != nil && f.answeredBy(m.scope.Value) {
+		if err := m.compute(b, column); err != nil {
+			return err
+		}
+	}
+	switch v := b.picked[column]; {
+	case v == nil:
+	case v.Kind == record.Null, v.Kind == record.Unavailable,
+		fromRow && !b.emitted && (m.change.keyOnly || isBlank(v)):
+		b.picked[column] = nil
+	}
+	return nil
+}
+
+// buildOldKey deletes the row that an update left behind, if it changed the key.
+func (m *Mapper) buildOldKey(d *draft) error {
+	if changed, err := m.keyDiffers(d, m.change.before); !changed {
+		return err
+	}
+	// Only now is it worth asking whether before is real.
+	before, err := m.deletedRow()
+	if err != nil {
+		return err
+	}
+	if changed, err := m.keyDiffers(d, before); !changed {
+		return err
+	}
+	move := m.moveOfUpdate()
+	if err := m.buildDelete(d, move); err != nil {
+		return err
+	}
+	d.lane.move = move
+	return nil
+}
+
+// keyDiffers reports whether before has another key than the updated row.
+func (m *Mapper) keyDiffers(d *draft, before record.Value) (bool, error) {
+	scratch, oldEnd := m.cells[len(m.cells):], 0
+	for _, row := range [...]record.Value{before, m.change.row} {
+		oldEnd = len(scratch)
+		err := m.pickKey(d, row)
+		for _, column := range d.target.Key {
+			if err == nil {
+				scratch, err = d.appendCell(scratch, column)
+			}
+		}
+		if err != nil {
+			return false, err
+		}
+	}
+	return !bytes.Equal(scratch[:oldEnd], scratch[oldEnd:]), nil
+}

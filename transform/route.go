@@ -1,0 +1,138 @@
+package transform
+
+import (
+	"fmt"
+
+	"github.com/lockstep/lockstep/record"
+	"github.com/lockstep/lockstep/transform/format/json"
+	"github.com/lockstep/lockstep/txsink/table"
+)
+
+// A verdict says whether an entry takes a record.
+type verdict uint8
+
+const (
+	no verdict = iota
+	// maybe is for a delete, if it depends on the value that was deleted.
+	maybe
+	yes
+)
+
+// route drafts the rows of every entry that takes the record.
+func (m *Mapper) route(kind changeKind) error {
+	if kind == emission {
+		return m.routeEmissions()
+	}
+	taken := no
+	for i := range m.lanes {
+		l := &m.lanes[i]
+		l.writes = nil
+		if !l.takesTopic(m.message.Topic) || l.spec.Otherwise && taken == yes {
+			continue
+		}
+		var takes verdict
+		var err error
+		if kind.writesTo(l.entry) {
+			takes, err = m.routeWrite(l)
+		} else {
+			takes, err = m.routeRemoval(l, kind)
+		}
+		if err != nil {
+			return record.Within(l.place(), err)
+		}
+		taken = max(taken, takes)
+	}
+	if taken == no && kind.needsTaker() && m.config.OnUnmatched == table.Reject {
+		return record.Rejectf(codeUnmatched, "no entry of tables takes this record; add one with otherwise: true, or set errors.on_unmatched: skip")
+	}
+	return nil
+}
+
+func (m *Mapper) routeWrite(l *lane) (verdict, error) {
+	m.scope.Value = m.change.row
+	forEachItem := l.where.uses(needsItem)
+	if !forEachItem {
+		if ok, err := m.passes(l.entry); !ok {
+			return no, err
+		}
+	}
+	if l.each == nil {
+		return yes, m.draftWrite(l, nil, 0)
+	}
+	items, err := m.items(l.entry)
+	if err != nil {
+		return no, err
+	}
+	takes := yes
+	if forEachItem {
+		takes = no
+	}
+	for i := range items {
+		m.scope.Item, m.scope.Index = items[i], i
+		ok := true
+		if forEachItem {
+			ok, err = m.passes(l.entry)
+		}
+		if ok {
+			takes, err = yes, m.draftWrite(l, &items[i], i)
+		}
+		if err != nil {
+			return no, record.Within(fmt.Sprint("item ", i), err)
+		}
+	}
+	return takes, nil
+}
+
+// items returns the elements that the entry's each gives.
+func (m *Mapper) items(e *entry) ([]record.Value, error) {
+	array, err := m.evalParsed(e, e.each)
+	switch {
+	case err != nil:
+		return nil, err
+	case array.Kind == record.Array, array.Kind == record.Null, array.Kind == record.Absent:
+		return array.Items, nil
+	}
+	return nil, record.Rejectf(codeShape, "each gives %s, not an array", array.Kind)
+}
+
+// evalParsed evaluates a formula whose result is taken apart.
+func (m *Mapper) evalParsed(e *entry, f *formula) (record.Value, error) {
+	v, err := m.eval(e, f)
+	switch v.Kind {
+	case record.JSON:
+		v, err = json.Parse(v.Text)
+		return v, f.blame(err)
+	case record.Unavailable:
+		return v, f.blame(unavailable("its value"))
+	}
+	return v, err
+}
+
+func (m *Mapper) draftWrite(l *lane, item *record.Value, index int) error {
+	name, err := m.tableName(l)
+	if err != nil {
+		return err
+	}
+	return m.draftWriteTo(l, name, item, index)
+}
+
+func (m *Mapper) draftWriteTo(l *lane, name table.Name, item *record.Value, index int) error {
+	b, err := m.binding(l, name)
+	if l.lacksTable(err) {
+		b, err = m.create(l, name)
+	}
+	if err != nil {
+		return err
+	}
+	l.writes = b
+	m.drafts = append(m.drafts, draft{binding: b, lane: l, table: name, item: item, index: index})
+	return nil
+}
+
+// place names the draft's row for a rejection.
+func (d *draft) place() string {
+	if d.each != nil {
+		return fmt.Sprintf("table %s, item %d", d.target.Table.Name, d.index)
+	}
+	return "table " + d.target.Table.Name.String()
+}

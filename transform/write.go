@@ -1,0 +1,167 @@
+package transform
+
+import (
+	"slices"
+
+	"github.com/lockstep/lockstep/record"
+	"github.com/lockstep/lockstep/txsink/table"
+)
+
+func (m *Mapper) buildWrite(d *draft) error {
+	m.scope.Value = m.change.row
+	object, err := m.object(d)
+	if err != nil {
+		return err
+	}
+	if err := d.checkObject(object); err != nil {
+		return err
+	}
+	if err := m.pickFields(d, object, true); err != nil {
+		return err
+	}
+	for _, column := range d.computed {
+		if err := m.compute(d.binding, column); err != nil {
+			return err
+		}
+	}
+	if err := m.completeKey(d.binding); err != nil {
+		return err
+	}
+
+	start, cells := len(m.cells), m.cells
+	for i, v := range d.picked {
+		if v == nil || v.Kind == record.Absent {
+			cells = table.AppendState(cells, d.columns[i].missing)
+		} else if cells, err = d.appendCell(cells, i); err != nil {
+			return err
+		}
+	}
+	m.cells = cells
+	m.addRow(d, table.Write, start, m.moveOf(d))
+	return nil
+}
+
+// object puts the draft's item in scope, and returns the value whose fields are
+// matched to columns.
+func (m *Mapper) object(d *draft) (*record.Value, error) {
+	if d.emitted {
+		m.scope.Value = *d.item
+	} else if d.item != nil {
+		m.scope.Item, m.scope.Index = *d.item, d.index
+	}
+	switch {
+	case !d.matches:
+		// Nothing sets fromValue in such an entry, so it is Absent.
+		return &d.fromValue, nil
+	case d.from != nil:
+		var err error
+		d.fromValue, err = m.evalParsed(d.entry, d.from)
+		return &d.fromValue, err
+	case d.item != nil:
+		return d.item, nil
+	}
+	return &m.scope.Value, nil
+}
+
+// checkObject refuses a value without fields that would go nowhere.
+func (e *entry) checkObject(object *record.Value) error {
+	if object.Kind == record.Object || !e.matches || e.storesObject {
+		return nil
+	}
+	variable := "value"
+	switch {
+	case e.from != nil:
+		return record.Rejectf(codeShape, "from gives %s, not an object with fields to match; skip such records with where", object.Kind)
+	case e.each != nil:
+		variable = "item"
+	}
+	return record.Rejectf(codeShape, "the %s is %s, not an object with fields to match; it reaches a column only through columns, as in columns: {body: %[1]s}", variable, object.Kind)
+}
+
+// pickFields starts a row, by giving each column its field. Only a write has a
+// use for the other fields.
+func (m *Mapper) pickFields(d *draft, object *record.Value, writing bool) error {
+	b := d.binding
+	clear(b.picked)
+	if object.Kind != record.Object {
+		return nil
+	}
+	b.gathered = b.gathered[:0]
+	for i := range object.Items {
+		field := &object.Items[i]
+		var err error
+		switch r := b.fields.role(i, field.Name); {
+		case r >= 0 && b.picked[r] == nil:
+			b.picked[r] = field
+		case r >= 0:
+			err = b.settleTwins(int(r), field)
+		case r == ambiguousField:
+			err = record.Rejectf(codeAmbiguousField, "field %.100q matches several columns, and none exactly; say which in columns", field.Name)
+		case r == unknownField && writing && b.unknown != table.Ignore:
+			err = m.takeUnknown(d, object, i)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	if len(b.gathered) > 0 {
+		b.give(b.into, record.ObjectValue(b.gathered...))
+	}
+	return nil
+}
+
+// settleTwins chooses between two fields that match one column. There is a right
+// choice only if one is exact, and an expression accounts for the other.
+func (b *binding) settleTwins(column int, second *record.Value) error {
+	first, name := b.picked[column], b.target.Table.Columns[column].Name
+	switch {
+	case first.Name == name && second.Name != name && b.read[second.Name]:
+	case second.Name == name && first.Name != name && b.read[first.Name]:
+		b.picked[column] = second
+	default:
+		return record.Rejectf(codeAmbiguousField, "fields %.100q and %.100q both match column %s; say which in columns", first.Name, second.Name, b.columnName(column))
+	}
+	return nil
+}
+
+// compute gives its value to a column that takes no field.
+func (m *Mapper) compute(b *binding, column int) (err error) {
+	c, v := &b.columns[column], record.IntValue(1)
+	if c.formula != nil {
+		if v, err = m.eval(b.entry, c.formula); err != nil {
+			return err
+		}
+	}
+	switch {
+	case !c.counts:
+		if c.filtered {
+			v = b.withoutExcluded(v)
+		}
+	case v.Kind == record.Null, v.Kind == record.Absent:
+		v = record.IntValue(0)
+	default:
+		v = record.IntValue(1)
+	}
+	b.give(column, v)
+	return nil
+}
+
+// copiesObject reports whether f is the entry's object as it is or was.
+func (e *entry) copiesObject(f *formula) bool {
+	if !f.plain {
+		return false
+	}
+	at := e.placeOf(f.reads[0])
+	if at[0] == "before" {
+		at[0] = "value"
+	}
+	return slices.Equal(at, e.object)
+}
+
+func (b *binding) withoutExcluded(object record.Value) record.Value {
+	if object.Kind != record.Object {
+		return object
+	}
+	excluded := func(field record.Value) bool { return b.fields.excludes(field.Name) }
+	return record.ObjectValue(slices.DeleteFunc(slices.Clone(object.Items), excluded)...)
+}

@@ -14,7 +14,7 @@ const (
 	// TypeFloat32 and TypeFloat64 are a Number.
 	TypeFloat32 Type = "float32"
 	TypeFloat64 Type = "float64"
-	// TypeDecimal is a Number or an Int, with Precision and Scale.
+	// TypeDecimal is a Number, an Int or a String of digits, with Precision and Scale.
 	TypeDecimal Type = "decimal"
 	// TypeString, TypeUUID and TypeXML are a String.
 	TypeString Type = "string"

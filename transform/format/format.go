@@ -4,12 +4,19 @@ package format
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"unicode/utf8"
 
+	"github.com/lockstep/lockstep/internal/setting"
 	"github.com/lockstep/lockstep/record"
-	"github.com/lockstep/lockstep/transform/format/internal/sniff"
+	"github.com/lockstep/lockstep/transform/format/connect"
+	"github.com/lockstep/lockstep/transform/format/csv"
+	"github.com/lockstep/lockstep/transform/format/internal/arena"
+	"github.com/lockstep/lockstep/transform/format/internal/fault"
 	"github.com/lockstep/lockstep/transform/format/json"
 	"github.com/lockstep/lockstep/transform/format/plain"
+	"github.com/lockstep/lockstep/transform/format/registry"
 )
 
 // Part is the key or the value of a record.
@@ -32,46 +39,98 @@ type Decoder interface {
 	Schema() *record.Schema
 }
 
-// A Set makes the decoders of one configuration. Goroutines may share it.
-type Set struct{}
+// A Set makes the decoders of one configuration, and holds the schemas that they
+// have met. Goroutines may share it.
+type Set struct {
+	config   Config
+	connect  *connect.Cache
+	registry *registry.Client
+	files    map[Part]schemaFile
+}
 
-// Open resolves c and reads the files that it names. It uses no network.
+// Open resolves c and reads the files that it names. It uses no network. Its
+// faults have paths relative to the setting format, as those of Resolve do.
 func Open(c Config) (*Set, error) {
 	if err := c.Resolve(); err != nil {
 		return nil, err
 	}
-	return &Set{}, nil
+	s := &Set{config: c, connect: connect.NewCache(), files: map[Part]schemaFile{}}
+	var valueErr, keyErr, registryErr error
+	if c.SchemaFile != "" {
+		s.files[ValuePart], valueErr = openSchemaFile("", c.Value, c.SchemaFile, c.Message, c.ImportPath)
+	}
+	if c.KeySchemaFile != "" {
+		s.files[KeyPart], keyErr = openSchemaFile("key_", c.keyFormat(), c.KeySchemaFile, c.KeyMessage, c.ImportPath)
+	}
+	if c.uses(Registry) {
+		s.registry, registryErr = registry.Open(c.Registry)
+	}
+	if err := errors.Join(valueErr, keyErr, setting.Under(registryErr, "registry")); err != nil {
+		return nil, err
+	}
+	return s, nil
 }
 
 // Decoder returns a new decoder. If the configuration lacks what the format
 // needs, its Decode returns an error that names the setting.
 func (s *Set) Decoder(name Name, part Part) Decoder {
-	setting := "format." + string(part)
-	switch name {
-	case JSON:
-		return schemaless{new(json.Parser).Parse, setting}
-	case Text:
-		return schemaless{plain.Text, setting}
-	case Bytes:
-		return schemaless{plain.Bytes, setting}
-	default:
-		return schemaless{parse: func([]byte) (record.Value, error) {
-			return record.Value{}, fmt.Errorf("%s: cannot be read as %s: name another format", setting, name)
-		}}
+	columns := s.config.CSV.Columns
+	if part == KeyPart {
+		columns = s.config.CSV.KeyColumns
 	}
+	d := &local{setting: "format." + string(part)}
+	switch file := s.files[part]; {
+	case name == JSON:
+		d.parse = new(json.Parser).Parse
+	case name == Text:
+		d.parse = plain.Text
+	case name == Bytes:
+		d.parse = plain.Bytes
+	case name == ConnectJSON:
+		parser := connect.NewParser(s.connect)
+		d.parse, d.schema = parser.Parse, parser.Schema
+	case name == CSV && len(columns) > 0:
+		delimiter, _ := utf8.DecodeRuneInString(s.config.CSV.Delimiter)
+		d.parse = csv.NewParser(columns, delimiter, s.config.CSV.NullText).Parse
+	case name == Avro && file.avro != nil:
+		reader := file.avro.NewReader(new(arena.Arena))
+		d.parse, d.schema = reader.Parse, reader.Schema
+	case name == Protobuf && file.protobuf != nil:
+		reader := file.protobuf.NewReader(new(arena.Arena))
+		d.parse, d.schema = reader.Parse, reader.Schema
+	case name == Registry && s.registry != nil:
+		return s.registry.NewDecoder(string(part))
+	default:
+		d.parse = func([]byte) (record.Value, error) { return record.Value{}, unconfigured(name, part) }
+	}
+	return d
 }
 
-type schemaless struct {
+func unconfigured(name Name, part Part) error {
+	if name.needsFile() && part == KeyPart {
+		return fmt.Errorf("the key is read as %s, and has no schema: set format.key_schema_file, or name another format in format.key", name)
+	}
+	return fmt.Errorf("the %s cannot be read as %s: name its format in format.%[1]s", part, name)
+}
+
+// local is the Decoder of a format that needs nothing but the record.
+type local struct {
 	parse   func(data []byte) (record.Value, error)
+	schema  func() *record.Schema
 	setting string
 }
 
-func (d schemaless) Decode(_ context.Context, data []byte, _ []record.Header) (record.Value, error) {
+func (d *local) Decode(_ context.Context, data []byte, _ []record.Header) (record.Value, error) {
 	v, err := d.parse(data)
 	if err != nil {
-		return record.Value{}, sniff.Explain(err, data, d.setting)
+		return record.Value{}, fault.Explain(err, data, d.setting)
 	}
 	return v, nil
 }
 
-func (schemaless) Schema() *record.Schema { return nil }
+func (d *local) Schema() *record.Schema {
+	if d.schema == nil {
+		return nil
+	}
+	return d.schema()
+}

@@ -12,7 +12,7 @@ import (
 
 	"github.com/lockstep/lockstep/record"
 	"github.com/lockstep/lockstep/transform/format/internal/arena"
-	"github.com/lockstep/lockstep/transform/format/internal/sniff"
+	"github.com/lockstep/lockstep/transform/format/internal/fault"
 )
 
 const code = "invalid_json"
@@ -36,7 +36,7 @@ type Parser struct {
 // Parse reads data, which must never change afterwards. The value's Items last
 // until the next call. Every error is a [record.Reject].
 func (p *Parser) Parse(data []byte) (record.Value, error) {
-	data = bytes.TrimPrefix(data, []byte(sniff.ByteOrderMark))
+	data = bytes.TrimPrefix(data, []byte(fault.ByteOrderMark))
 	p.data, p.end = data, 0
 	p.hasEscapes = bytes.IndexByte(data, '\\') >= 0
 	p.arena.Reset(len(data))

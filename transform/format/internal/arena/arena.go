@@ -22,6 +22,10 @@ type Arena struct {
 	levels   [][]record.Value
 	capacity int
 	left     int
+
+	// slab is the unused end of a block of text. Text is never taken back.
+	slab     []byte
+	textLeft int
 }
 
 // Reset takes back every value, and readies a for a record of size bytes.
@@ -33,6 +37,7 @@ func (a *Arena) Reset(size int) {
 		a.levels[depth] = a.levels[depth][:0]
 	}
 	a.left = min(MaxValues, spareValues+valuesPerByte*size)
+	a.textLeft = spareText + textPerByte*size
 }
 
 // A List gathers the items of one container. Only one may be open at a depth.
@@ -58,7 +63,7 @@ func (l List) Add() (*record.Value, error) {
 	level := &a.levels[l.depth]
 	n := len(*level)
 	if a.left--; a.left < 0 {
-		return nil, record.Rejectf("too_many_values", "the record has more members and elements than its size allows (%d at most): split it, or read it as bytes", MaxValues)
+		return nil, TooMany()
 	}
 	if n == cap(*level) {
 		*level = append(make([]record.Value, 0, max(4, 2*n)), *level...)
@@ -74,4 +79,9 @@ func (l List) Add() (*record.Value, error) {
 func (l List) Items() []record.Value {
 	level := l.arena.levels[l.depth]
 	return level[l.start:len(level):len(level)]
+}
+
+// TooMany rejects a record that has too many values.
+func TooMany() error {
+	return record.Rejectf("too_many_values", "the record has more members and elements than its size allows (%d at most): split it, or read it as bytes", MaxValues)
 }

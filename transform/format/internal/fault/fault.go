@@ -1,9 +1,10 @@
-// Package sniff words a likely cause for a record that was rejected. It never
-// decides how a record is read.
-package sniff
+// Package fault adds the place and a likely cause to a record's rejection.
+package fault
 
 import (
 	"bytes"
+	"errors"
+	"fmt"
 
 	"github.com/lockstep/lockstep/record"
 )
@@ -11,14 +12,27 @@ import (
 // ByteOrderMark is UTF-8's, which Windows programs put before text.
 const ByteOrderMark = "\ufeff"
 
+// maxDetail is the length at which a detail takes no more places.
+const maxDetail = 500
+
+// Within is [record.Within] for a name that comes from the record, and so may
+// be of any length and at any depth.
+func Within(name string, err error) error {
+	if reject, ok := errors.AsType[*record.Reject](err); ok && len(reject.Detail) < maxDetail {
+		return record.Within(fmt.Sprintf("%.64s", name), err)
+	}
+	return err
+}
+
 // Explain adds to a [record.Reject] what data looks like, if that is something
-// other than UTF-8 text. setting is the one that chose the format.
+// other than UTF-8 text. setting is the one that chose the format. It never
+// decides how a record is read.
 func Explain(err error, data []byte, setting string) error {
 	starts := func(prefix string) bool { return bytes.HasPrefix(data, []byte(prefix)) }
 	switch {
 	case starts("\xff\xfe"), starts("\xfe\xff"), alternatesWithZero(data):
 		return record.Within("this looks like UTF-16; have the producer write UTF-8", err)
-	case len(data) >= 5 && data[0] == 0:
+	case len(data) >= 5 && starts("\x00\x00"):
 		return record.Within("this looks like a schema registry's framing; set `"+setting+": registry`", err)
 	case starts("Obj\x01"):
 		return record.Within("this looks like an Avro container file; have the producer write one bare datum a record", err)

@@ -35,10 +35,42 @@ type function struct {
 
 func takes(params ...kinds) []kinds { return params }
 
+// A reader turns an argument, such as a pattern or a zone, into what a body
+// works with. It is given Absent for one that was left off.
+type reader[T any] func(s *Scope, v *record.Value) (T, error)
+
+// bind returns what gives argument i, read. A constant is read once, and now.
+func (read reader[T]) bind(args []node, i int) (func(*Scope, []record.Value) (T, error), error) {
+	fixed := &record.Value{}
+	if i < len(args) {
+		fixed = args[i].constant
+	}
+	if fixed == nil || fixed.Kind == record.Null {
+		return func(s *Scope, args []record.Value) (T, error) { return read(s, &args[i]) }, nil
+	}
+	value, err := read(new(Scope), fixed)
+	return func(*Scope, []record.Value) (T, error) { return value, nil }, err
+}
+
+// reading prepares a body that needs argument i, read.
+func reading[T any](i int, read reader[T], run func(*Scope, []record.Value, T) (record.Value, error)) func([]node) (body, error) {
+	return func(nodes []node) (body, error) {
+		get, err := read.bind(nodes, i)
+		return func(s *Scope, args []record.Value) (record.Value, error) {
+			value, err := get(s, args)
+			if err != nil {
+				return record.Value{}, err
+			}
+			return run(s, args, value)
+		}, err
+	}
+}
+
 func library() map[string]function {
 	all := map[string]function{}
 	for _, group := range []map[string]function{
-		operatorFunctions(), numberFunctions(),
+		operatorFunctions(), numberFunctions(), castFunctions(), stringFunctions(), patternFunctions(),
+		timeFunctions(), encodingFunctions(), objectFunctions(),
 	} {
 		maps.Copy(all, group)
 	}

@@ -153,8 +153,10 @@ func (l *loop) collect(s *Scope, over record.Value) (record.Value, error) {
 				return record.Value{}, err
 			}
 		}
-		results = append(results, result)
-		s.spent += weight(&result) - valueCost
+		if err = s.weigh(&result); err != nil {
+			return record.Value{}, err
+		}
+		results = append(results, result.Named(""))
 	}
-	return record.ArrayValue(results...), s.charge(0)
+	return record.ArrayValue(results...), nil
 }

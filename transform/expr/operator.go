@@ -1,6 +1,7 @@
 package expr
 
 import (
+	"cmp"
 	"slices"
 
 	"cel.dev/cel-go/common/operators"
@@ -90,7 +91,7 @@ func add(s *Scope, args []record.Value) (record.Value, error) {
 	case a.Kind == b.Kind && (texts | binaries).has(a.Kind):
 		return s.keep(a.Kind, append(append(s.buffer[:0], a.Text...), b.Text...)), nil
 	case a.Kind == record.Array && b.Kind == record.Array:
-		if err := s.charge(weight(a) + weight(b)); err != nil {
+		if err := cmp.Or(s.weigh(a), s.weigh(b)); err != nil {
 			return record.Value{}, err
 		}
 		return record.ArrayValue(slices.Concat(a.Items, b.Items)...), nil
@@ -119,36 +120,3 @@ func negate(s *Scope, args []record.Value) (record.Value, error) {
 	zero := record.IntValue(0)
 	return subtraction().of(s, &zero, &args[0])
 }
-
-func listLiteral() function {
-	return function{
-		takes: takes(anything), optional: 1, variadic: true, seesNull: true, gives: arrays,
-		run: func(s *Scope, args []record.Value) (record.Value, error) {
-			return s.built(record.ArrayValue(slices.Clone(args)...))
-		},
-	}
-}
-
-// objectLiteral takes names and values by turns.
-func objectLiteral() function {
-	return function{
-		takes: takes(anything), optional: 1, variadic: true, seesNull: true, gives: objects,
-		run: func(s *Scope, args []record.Value) (record.Value, error) {
-			members := make([]record.Value, 0, len(args)/2)
-			for i := 0; i < len(args); i += 2 {
-				name, ok := memberName(&args[i])
-				if !ok {
-					return fail("a field's name must be a string or an integer, not %s", args[i].Kind)
-				}
-				if s.member(members, name) != nil {
-					return fail("the field %s is given twice", quoted(name))
-				}
-				members = append(members, args[i+1].Named(name))
-			}
-			return s.built(record.ObjectValue(members...))
-		},
-	}
-}
-
-// built charges for a new array or object.
-func (s *Scope) built(v record.Value) (record.Value, error) { return v, s.charge(weight(&v)) }

@@ -89,7 +89,7 @@ func (c *compiler) variable(e ast.Expr) (node, error) {
 		return n, nil
 	}
 	names := slices.Concat(c.locals, slices.Sorted(maps.Keys(c.variables)), []string{"true", "false", "null"})
-	return node{}, c.errorf(e, "unknown variable %s: a field is written value.%[1]s, and a text %[1]q%s",
+	return node{}, c.errorf(e, `unknown variable %s: a field is written value.%[1]s, and a text "%[1]s" (in YAML, '"%[1]s"')%s`,
 		name, setting.Suggest(name, names))
 }
 

@@ -2,6 +2,7 @@ package expr
 
 import (
 	"slices"
+	"time"
 	"unicode/utf8"
 
 	"github.com/lockstep/lockstep/record"
@@ -22,6 +23,7 @@ type Scope struct {
 	locals []record.Value // the elements that the loops in progress are at
 	buffer []byte         // where a function builds its text
 	kept   []byte         // the chunk that short results are cut from
+	zones  map[string]*time.Location
 }
 
 // Cost is counted in bytes read or made, and other work at its rough equivalent.
@@ -45,17 +47,21 @@ func (s *Scope) charge(cost int) error {
 	return nil
 }
 
-// weight is the cost of all of v. A part that is shared counts each time, as it
-// will when v is written out.
-func weight(v *record.Value) int {
+// weigh charges for all of v, which is about to be built into another value or
+// written out. A part that is shared counts each time that it appears.
+func (s *Scope) weigh(v *record.Value) error {
+	if v.Kind == record.Unavailable {
+		return unavailable("a part of the value")
+	}
 	if len(v.Items) == 0 {
-		return valueCost + len(v.Name) + len(v.Text)
+		return s.charge(valueCost + len(v.Name) + len(v.Text))
 	}
-	total := valueCost + len(v.Name)
 	for i := range v.Items {
-		total += weight(&v.Items[i])
+		if err := s.weigh(&v.Items[i]); err != nil {
+			return err
+		}
 	}
-	return total
+	return s.charge(valueCost + len(v.Name))
 }
 
 // keep returns text, which was built on s.buffer[:0], as a value. Short texts

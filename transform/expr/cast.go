@@ -1,0 +1,101 @@
+package expr
+
+import (
+	"regexp"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/lockstep/lockstep/record"
+)
+
+func castFunctions() map[string]function {
+	decimal := function{takes: takes(numbers | texts | booleans), gives: numbers, run: castDecimal}
+	return map[string]function{
+		"int":     {takes: decimal.takes, gives: numbers, run: castInt},
+		"decimal": decimal,
+		"double":  decimal,
+		"bool":    {takes: takes(booleans | texts | numbers), gives: booleans, run: castBool},
+		"string": {takes: takes(ordered | documents), gives: texts, run: func(s *Scope, args []record.Value) (record.Value, error) {
+			if args[0].Kind == record.String {
+				return args[0], nil
+			}
+			text, err := appendString(s.buffer[:0], &args[0])
+			return s.keep(record.String, text), err
+		}},
+		"bytes": {takes: takes(texts | binaries), gives: binaries, run: func(_ *Scope, args []record.Value) (record.Value, error) {
+			return record.Value{Kind: record.Bytes, Text: args[0].Text}, nil
+		}},
+		"kind": {takes: takes(anything), seesNull: true, gives: texts, run: func(_ *Scope, args []record.Value) (record.Value, error) {
+			return record.StringValue(kindWords[args[0].Kind]), nil
+		}},
+	}
+}
+
+var kindWords = [...]string{
+	record.Null: "null", record.Bool: "bool", record.Int: "number", record.Number: "number", record.String: "string",
+	record.Bytes: "bytes", record.JSON: "json", record.Date: "date", record.Time: "time", record.Timestamp: "timestamp",
+	record.Duration: "duration", record.Object: "object", record.Array: "array",
+}
+
+var numberPattern = regexp.MustCompile(`^[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$`)
+
+func castDecimal(s *Scope, args []record.Value) (record.Value, error) {
+	switch v := &args[0]; v.Kind {
+	case record.Bool:
+		return record.IntValue(v.Int), nil
+	case record.String:
+		text := strings.TrimSpace(v.Text)
+		if n, ok := parseSmall(text); ok {
+			return s.smallValue(n), nil
+		}
+		if !numberPattern.MatchString(text) {
+			return fail("%s is not a number such as -1234.5", quoted(v.Text))
+		}
+		return s.parseNumber(text)
+	default:
+		return *v, nil
+	}
+}
+
+func castInt(s *Scope, args []record.Value) (record.Value, error) {
+	v, err := castDecimal(s, args)
+	if err != nil {
+		return v, err
+	}
+	if n, ok := smallInteger(&v); ok {
+		return record.IntValue(n), nil
+	}
+	return fail("%s is not a whole number of 64 bits; round() or trunc() removes a fraction", digitsOf(&v))
+}
+
+func castBool(_ *Scope, args []record.Value) (record.Value, error) {
+	v := &args[0]
+	if n, ok := smallInteger(v); ok && (n == 0 || n == 1) {
+		return record.BoolValue(n == 1), nil
+	}
+	switch v.Kind {
+	case record.Bool:
+		return *v, nil
+	case record.String:
+		switch strings.ToLower(strings.TrimSpace(v.Text)) {
+		case "true", "t", "yes", "y", "on", "1":
+			return record.BoolValue(true), nil
+		case "false", "f", "no", "n", "off", "0":
+			return record.BoolValue(false), nil
+		}
+		return fail("%s is neither true nor false; compare it instead", quoted(v.Text))
+	default:
+		return fail("%s is neither 1 nor 0; compare it instead", digitsOf(v))
+	}
+}
+
+// appendString appends the text of a single value.
+func appendString(dst []byte, v *record.Value) ([]byte, error) {
+	switch {
+	case !(ordered | documents).has(v.Kind):
+		return dst, wrongElement(ordered, v)
+	case v.Kind == record.Bytes && !utf8.ValidString(v.Text):
+		return dst, rejectf("the bytes are not UTF-8; write them with to_hex() or to_base64()")
+	}
+	return record.AppendText(dst, *v), nil
+}

@@ -1,0 +1,165 @@
+package expr
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/lockstep/lockstep/record"
+)
+
+// The functions that reshape an object pass its fields on as a plain path does,
+// unavailable ones included.
+func objectFunctions() map[string]function {
+	return map[string]function{
+		"drop":    {takes: takes(objects, texts), variadic: true, gives: objects, run: selection(false)},
+		"pick":    {takes: takes(objects, texts), variadic: true, gives: objects, run: selection(true)},
+		"flatten": {takes: takes(objects, texts), optional: 1, gives: objects, run: flatten},
+		"merge":   {takes: takes(objects, objects), variadic: true, seesNull: true, gives: objects, run: merge},
+		"entries": {takes: takes(objects), gives: arrays, run: entries},
+	}
+}
+
+func listLiteral() function {
+	return function{
+		takes: takes(anything), optional: 1, variadic: true, seesNull: true, gives: arrays,
+		run: func(s *Scope, args []record.Value) (record.Value, error) {
+			return s.built(record.ArrayValue(slices.Clone(args)...))
+		},
+	}
+}
+
+// objectLiteral takes names and values by turns.
+func objectLiteral() function {
+	return function{
+		takes: takes(anything), optional: 1, variadic: true, seesNull: true, gives: objects,
+		run: func(s *Scope, args []record.Value) (record.Value, error) {
+			members := make([]record.Value, 0, len(args)/2)
+			for i := 0; i < len(args); i += 2 {
+				name, ok := memberName(&args[i])
+				if !ok {
+					return fail("a field's name must be a string or an integer, not %s", args[i].Kind)
+				}
+				if s.member(members, name) != nil {
+					return fail("the field %s is given twice", quoted(name))
+				}
+				members = append(members, args[i+1].Named(name))
+			}
+			return s.built(record.ObjectValue(members...))
+		},
+	}
+}
+
+// built charges for a new array or object.
+func (s *Scope) built(v record.Value) (record.Value, error) { return v, s.weigh(&v) }
+
+func selection(keep bool) body {
+	return func(s *Scope, args []record.Value) (record.Value, error) {
+		return s.selectFields(args[0], args[1:], keep)
+	}
+}
+
+// selectFields keeps only, or all but, the named fields of v. A name with dots
+// also reaches into objects, and into the elements of arrays.
+func (s *Scope) selectFields(v record.Value, names []record.Value, keep bool) (_ record.Value, err error) {
+	if v.Kind == record.JSON {
+		if v, err = s.parseJSON(v.Text); err != nil {
+			return v, err
+		}
+	}
+	if v.Kind != record.Object && v.Kind != record.Array {
+		return v, nil
+	}
+	if err := s.charge(len(v.Items) * (valueCost + len(names))); err != nil {
+		return v, err
+	}
+	items := make([]record.Value, 0, len(v.Items))
+	for _, item := range v.Items {
+		named, inner := false, names
+		if v.Kind == record.Object {
+			named, inner = namesUnder(names, item.Name)
+		}
+		switch {
+		case !named && len(inner) > 0:
+			part, err := s.selectFields(item, inner, keep)
+			if err != nil {
+				return v, err
+			}
+			items = append(items, part.Named(item.Name))
+		case named == keep:
+			items = append(items, item)
+		}
+	}
+	return record.Value{Kind: v.Kind, Items: items}, nil
+}
+
+// namesUnder reports whether names has field, and returns what follows "field." in the others.
+func namesUnder(names []record.Value, field string) (named bool, inner []record.Value) {
+	for i := range names {
+		if rest, ok := strings.CutPrefix(names[i].Text, field); ok && rest == "" {
+			return true, nil
+		} else if ok && rest[0] == '.' {
+			inner = append(inner, record.StringValue(rest[1:]))
+		}
+	}
+	return false, inner
+}
+
+func flatten(s *Scope, args []record.Value) (record.Value, error) {
+	separator := "_"
+	if len(args) > 1 {
+		separator = args[1].Text
+	}
+	members, err := s.appendFlat(make([]record.Value, 0, 2*len(args[0].Items)), args[0].Items, "", separator)
+	return record.ObjectValue(members...), err
+}
+
+func (s *Scope) appendFlat(flat, members []record.Value, prefix, separator string) (_ []record.Value, err error) {
+	for _, member := range members {
+		if err := s.charge(2*valueCost + len(prefix) + len(member.Name) + len(separator)); err != nil {
+			return nil, err
+		}
+		if prefix != "" {
+			member.Name = s.keep(record.String, append(append(s.buffer[:0], prefix...), member.Name...)).Text
+		}
+		switch {
+		case member.Kind == record.Object && len(member.Items) > 0:
+			if flat, err = s.appendFlat(flat, member.Items, member.Name+separator, separator); err != nil {
+				return nil, err
+			}
+		case s.member(flat, member.Name) != nil:
+			return nil, rejectf("two fields would be named %s; use another separator", quoted(member.Name))
+		default:
+			flat = append(flat, member)
+		}
+	}
+	return flat, nil
+}
+
+// merge lets a later object's field replace an earlier one's. Null has no fields.
+func merge(s *Scope, args []record.Value) (record.Value, error) {
+	var members []record.Value
+	for i := range args {
+		for _, member := range args[i].Items {
+			if err := s.charge(2 * valueCost); err != nil {
+				return record.Value{}, err
+			}
+			if earlier := s.member(members, member.Name); earlier != nil {
+				*earlier = member
+			} else {
+				members = append(members, member)
+			}
+		}
+	}
+	return record.ObjectValue(members...), nil
+}
+
+func entries(s *Scope, args []record.Value) (record.Value, error) {
+	if err := s.charge(3 * valueCost * len(args[0].Items)); err != nil {
+		return record.Value{}, err
+	}
+	pairs := make([]record.Value, len(args[0].Items))
+	for i, member := range args[0].Items {
+		pairs[i] = record.ObjectValue(record.StringValue(member.Name).Named("key"), member.Named("value"))
+	}
+	return record.ArrayValue(pairs...), nil
+}

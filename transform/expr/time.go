@@ -1,0 +1,132 @@
+package expr
+
+import (
+	"cmp"
+	"errors"
+	"regexp"
+	"strings"
+	"time"
+
+	"github.com/ncruces/go-strftime"
+
+	"github.com/lockstep/lockstep/record"
+)
+
+// moments are the kinds that [toTimestamp] reads.
+const moments = instants | texts
+
+func timeFunctions() map[string]function {
+	part := func(of func(time.Time) int) function {
+		return calendar(numbers, func(t time.Time) record.Value { return record.IntValue(int64(of(t))) })
+	}
+	return map[string]function{
+		"timestamp": {takes: takes(moments), gives: timestamps, run: func(_ *Scope, args []record.Value) (record.Value, error) {
+			return toTimestamp(&args[0])
+		}},
+		"date": calendar(dates, func(t time.Time) record.Value {
+			year, month, day := t.Date()
+			return record.Value{Kind: record.Date, Int: time.Date(year, month, day, 0, 0, 0, 0, time.UTC).Unix() / secondsPerDay}
+		}),
+		"duration":    {takes: takes(texts|durations|numbers, texts), optional: 1, gives: durations, prepare: prepareDuration},
+		"from_epoch":  {takes: takes(numbers, texts), gives: timestamps, prepare: reading(1, parseUnit, fromUnits(record.Timestamp))},
+		"to_epoch":    {takes: takes(moments|durations, texts), gives: numbers, prepare: reading(1, parseUnit, toUnits)},
+		"parse_time":  {takes: takes(texts, texts, texts), optional: 1, gives: timestamps, prepare: zoned(1, parsingLayout, parseTime)},
+		"format_time": {takes: takes(moments, texts, texts), optional: 1, gives: texts, prepare: zoned(1, checkLayout, formatTime)},
+		"time_bucket": {takes: takes(texts|durations, moments, texts), optional: 1, gives: timestamps, prepare: zoned(0, parseWidth, timeBucket)},
+
+		"getFullYear":     part(time.Time.Year),
+		"getMonth":        part(func(t time.Time) int { return int(t.Month()) - 1 }),
+		"getDate":         part(time.Time.Day),
+		"getDayOfMonth":   part(func(t time.Time) int { return t.Day() - 1 }),
+		"getDayOfWeek":    part(func(t time.Time) int { return int(t.Weekday()) }),
+		"getDayOfYear":    part(func(t time.Time) int { return t.YearDay() - 1 }),
+		"getHours":        part(time.Time.Hour),
+		"getMinutes":      part(time.Time.Minute),
+		"getSeconds":      part(time.Time.Second),
+		"getMilliseconds": part(func(t time.Time) int { return t.Nanosecond() / int(time.Millisecond) }),
+	}
+}
+
+// calendar makes a function of a time and an optional zone.
+func calendar(gives kinds, of func(time.Time) record.Value) function {
+	run := func(_ *Scope, args []record.Value, zone *time.Location) (record.Value, error) {
+		t, err := toTime(&args[0], zone)
+		return of(t), err
+	}
+	return function{takes: takes(moments, texts), optional: 1, gives: gives, prepare: reading(1, (*Scope).zone, run)}
+}
+
+// zoned is [reading] for a function whose third argument is an optional zone.
+func zoned[T any](i int, read reader[T], run func(*Scope, []record.Value, T, *time.Location) (record.Value, error)) func([]node) (body, error) {
+	return func(nodes []node) (body, error) {
+		getZone, zoneErr := reader[*time.Location]((*Scope).zone).bind(nodes, 2)
+		prepared, err := reading(i, read, func(s *Scope, args []record.Value, value T) (record.Value, error) {
+			zone, err := getZone(s, args)
+			if err != nil {
+				return record.Value{}, err
+			}
+			return run(s, args, value, zone)
+		})(nodes)
+		return prepared, cmp.Or(err, zoneErr)
+	}
+}
+
+// A layout is that of strftime.
+type layout struct {
+	text string
+	// letters are those of its specifiers.
+	letters string
+}
+
+var specifier = regexp.MustCompile(`%[-:]?(.?)`)
+
+func checkLayout(s *Scope, v *record.Value) (layout, error) {
+	// A specifier writes a few dozen bytes at most.
+	if err := s.charge(valueCost * len(v.Text)); err != nil {
+		return layout{}, err
+	}
+	var letters strings.Builder
+	for _, match := range specifier.FindAllStringSubmatch(v.Text, -1) {
+		if match[1] == "" || !strings.Contains("YCymBbhdejHkIlPpMSLfNzZAauwGgVUWsQnt%cDFvxXrRT+", match[1]) {
+			return layout{}, rejectf("%s is not a specifier of strftime", quoted(match[0]))
+		}
+		letters.WriteString(match[1])
+	}
+	if letters.Len() == 0 {
+		return layout{}, rejectf(`%s is not a layout of strftime, such as "%%Y-%%m-%%d %%H:%%M:%%S"`, quoted(v.Text))
+	}
+	return layout{v.Text, letters.String()}, nil
+}
+
+func parsingLayout(s *Scope, v *record.Value) (layout, error) {
+	l, err := checkLayout(s, v)
+	if err != nil {
+		return l, err
+	}
+	_, err = strftime.Parse(l.text, "")
+	switch _, usable := errors.AsType[*time.ParseError](err); {
+	case strings.ContainsAny(l.letters, "Z+"):
+		return l, rejectf("an abbreviation such as IST stands for several zones; use %%z, or give the zone as the third argument")
+	case err != nil && !usable:
+		return l, rejectf("the layout cannot be used to parse: %v", err)
+	case !strings.ContainsAny(l.letters, "YyFDxcv"):
+		return l, rejectf("the layout has no year; add one to the text and to the layout")
+	}
+	return l, nil
+}
+
+func parseTime(_ *Scope, args []record.Value, l layout, zone *time.Location) (record.Value, error) {
+	t, err := strftime.Parse(l.text, args[0].Text)
+	if err != nil {
+		return fail("%s is not a time of the layout %s", quoted(args[0].Text), quoted(l.text))
+	}
+	if !strings.Contains(l.letters, "z") {
+		t = inZone(t, zone)
+	}
+	return record.TimestampValue(t), nil
+}
+
+func formatTime(s *Scope, args []record.Value, l layout, zone *time.Location) (record.Value, error) {
+	t, err := toTime(&args[0], zone)
+	return s.keep(record.String, strftime.AppendFormat(s.buffer[:0], l.text, t)), err
+}

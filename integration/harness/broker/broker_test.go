@@ -36,7 +36,9 @@ func TestRecordsArriveAsGiven(t *testing.T) {
 
 func TestTransactions(t *testing.T) {
 	topic := broker.NewTopic(t, broker.Shared(t), 1)
-	topic.Begin(broker.Values(0, "aborted")...).Abort()
+	open := topic.Begin(broker.Values(0, "aborted")...)
+	expectEnds(t, topic, 1)
+	open.Abort()
 	topic.Begin(broker.Values(0, "committed")...).Commit()
 	expectEnds(t, topic, 4)
 	if got := read(t, topic, 1)[0]; string(got.Value) != "committed" {

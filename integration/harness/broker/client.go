@@ -18,6 +18,8 @@ import (
 // MaxRecordBytes is the largest record that the harness's topics take.
 const MaxRecordBytes = 16 << 20
 
+const requestMillis = 5000
+
 // Record is a record to produce. A nil Key or Value is null, and a zero
 // Timestamp is now.
 type Record struct {
@@ -41,6 +43,7 @@ func Connect(brokers string, properties kafka.ConfigMap) (*Client, error) {
 	config := kafka.ConfigMap{
 		"bootstrap.servers":         brokers,
 		"enable.idempotence":        true,
+		"isolation.level":           "read_uncommitted", // for Ends
 		"linger.ms":                 2,
 		"message.max.bytes":         MaxRecordBytes,
 		"message.timeout.ms":        int(daemon.Patience.Milliseconds()),
@@ -139,24 +142,19 @@ func (c *Client) DeleteTopic(ctx context.Context, topic string) error {
 
 // Ends returns the high watermarks of a topic's first partitions.
 func (c *Client) Ends(ctx context.Context, topic string, partitions int) ([]int64, error) {
-	request := map[kafka.TopicPartition]kafka.OffsetSpec{}
-	for partition := range int32(partitions) {
-		request[kafka.TopicPartition{Topic: &topic, Partition: partition}] = kafka.LatestOffsetSpec
-	}
-	ends := make([]int64, partitions)
-	return ends, daemon.Await(ctx, func(ctx context.Context) error {
-		result, err := c.Admin.ListOffsets(ctx, request)
-		if err != nil {
-			return fmt.Errorf("list the offsets of %s: %w", topic, err)
-		}
-		for at, info := range result.ResultInfos {
-			if info.Error.Code() != kafka.ErrNoError {
-				return fmt.Errorf("list the offsets of %s/%d: %w", topic, at.Partition, info.Error)
+	var ends []int64
+	err := daemon.Await(ctx, func(context.Context) error {
+		for len(ends) < partitions {
+			// Admin.ListOffsets is refused once a partition's leader epoch has risen.
+			_, end, err := c.producer.QueryWatermarkOffsets(topic, int32(len(ends)), requestMillis)
+			if err != nil {
+				return fmt.Errorf("find the end of %s/%d: %w", topic, len(ends), err)
 			}
-			ends[at.Partition] = int64(info.Offset)
+			ends = append(ends, end)
 		}
 		return nil
 	})
+	return ends, err
 }
 
 func (c *Client) awaitLeaders(ctx context.Context, topic string, partitions int) error {
@@ -169,7 +167,7 @@ func (c *Client) awaitLeaders(ctx context.Context, topic string, partitions int)
 
 func (c *Client) awaitListed(ctx context.Context, topic string, partitions int) error {
 	return daemon.Await(ctx, func(context.Context) error {
-		metadata, err := c.Admin.GetMetadata(&topic, false, 5000)
+		metadata, err := c.Admin.GetMetadata(&topic, false, requestMillis)
 		if err != nil {
 			return fmt.Errorf("describe %s: %w", topic, err)
 		}

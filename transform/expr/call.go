@@ -91,16 +91,18 @@ func (c *compiler) call(e ast.Expr) (node, error) {
 	if e.AsCall().IsMemberFunction() {
 		args = slices.Concat([]ast.Expr{e.AsCall().Target()}, args)
 	}
-	forms := c.forms()
-	if form, ok := forms[name]; ok {
+	if form, ok := c.forms()[name]; ok {
 		return form(e, args)
 	}
 	f, ok := c.functions[name]
 	if !ok {
-		names := slices.Concat(slices.Sorted(maps.Keys(c.functions)), slices.Sorted(maps.Keys(forms)))
-		return node{}, c.errorf(e, "unknown function %s%s", name, setting.Suggest(name, names))
+		return node{}, c.errorf(e, "unknown function %s%s", name, setting.Suggest(name, c.callable()))
 	}
 	return c.apply(e, spelling(name), f, args)
+}
+
+func (c *compiler) callable() []string {
+	return slices.Concat(slices.Sorted(maps.Keys(c.functions)), slices.Sorted(maps.Keys(c.forms())))
 }
 
 // spelling returns a function's name as it is typed.

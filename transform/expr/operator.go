@@ -51,6 +51,14 @@ func comparison(operands, gives kinds, run body) function {
 			if args[0].kinds.peers()&args[1].kinds == 0 {
 				return nil, incomparable(args[0].kinds, args[1].kinds)
 			}
+			// A constant that will be read as a time is checked now.
+			for i, arg := range args {
+				if arg.constant != nil && arg.constant.Kind == record.String && args[1-i].kinds&texts == 0 {
+					if _, err := toTimestamp(arg.constant); err != nil {
+						return nil, err
+					}
+				}
+			}
 			return run, nil
 		},
 	}

@@ -19,9 +19,11 @@ type binding struct {
 	computed []int
 	// into is the column that gathers unknown fields, or -1.
 	into int
-	// openKeys counts the key's columns that only the value or the Kafka key can fill.
+	// openKeys counts the key's columns that come from the value or the Kafka key.
 	openKeys int
-	fields   matcher
+	// keyedByItem is set if columns takes a part of the key from item or index.
+	keyedByItem bool
+	fields      matcher
 
 	// picked has each column's value for the row being built, or nil.
 	picked []*record.Value
@@ -73,9 +75,13 @@ func bind(e *entry, target *table.Target) (*binding, error) {
 		default:
 			b.fields.add(name, role(i))
 		}
-		if b.isKey(i) && (c.formula == nil || c.formula.uses(needsValue)) {
+	}
+	for _, i := range target.Key {
+		f := b.columns[i].formula
+		if f == nil || f.uses(needsValue|needsKey) {
 			b.openKeys++
 		}
+		b.keyedByItem = b.keyedByItem || f.uses(needsItem)
 	}
 	for _, name := range target.Table.Generated {
 		b.fields.add(name, knownField)

@@ -1,8 +1,6 @@
 package transform
 
-import (
-	"github.com/lockstep/lockstep/record"
-)
+import "github.com/lockstep/lockstep/record"
 
 // completeKey sees that each column of the key has a value, taking those that
 // are missing from the Kafka key.
@@ -33,7 +31,7 @@ func (m *Mapper) fromKafkaKey(b *binding, column int) (record.Value, error) {
 		return noKey("the Go transform gave no field for it")
 	case f != nil && !f.uses(needsValue):
 		return noKey("its expression in columns finds nothing")
-	case b.each != nil && f == nil && len(b.target.Key) == 1:
+	case b.each != nil && f == nil && b.openKeys == 1 && !b.keyedByItem:
 		// The Kafka key would make one row of all the elements.
 		return noKey("the element has no field for it")
 	case m.message.Record.Key == nil:

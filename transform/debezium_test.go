@@ -1,0 +1,177 @@
+package transform_test
+
+import (
+	"fmt"
+	"testing"
+
+	"github.com/lockstep/lockstep/txsink/table"
+)
+
+const (
+	debezium = "format: {envelope: debezium}\n"
+	marker   = `"__debezium_unavailable_value"`
+)
+
+// change returns a Debezium record, whose key is {"id":1} unless that is replaced.
+func change(op, before, after string) input { return changeAt(500, op, before, after) }
+
+func changeAt(lsn int, op, before, after string) input {
+	return value(fmt.Sprintf(`{"before":%s,"after":%s,"source":{"table":"t","lsn":%d,"txId":9},"op":%q,"ts_ms":1}`, before, after, lsn, op)).key(`{"id":1}`)
+}
+
+func TestDebeziumOperations(t *testing.T) {
+	r := newRig(t, debezium+`tables: [{name: t}]`, keyed)
+	for _, op := range []string{"r", "c", "u"} {
+		r.expect(change(op, "null", `{"id":1,"v":"x"}`), "t: id=1 v=x")
+	}
+	r.expect(change("u", `{"id":1,"v":"x"}`, `{"id":1,"v":"y"}`), "t: id=1 v=y")
+	r.expect(change("d", `{"id":1,"v":"x"}`, "null"), "delete t: id=1")
+	r.expect(change("d", "null", "null"), "delete t: id=1")
+	r.expect(tombstone(`{"id":1}`), "delete t: id=1")
+	r.expect(value("null").key(`{"id":1}`), "delete t: id=1")
+	r.expect(value(`{"op":"m","message":{"prefix":"p"}}`))
+	r.rejects(change("c", "null", "null"), "invalid_envelope", "after")
+	r.rejects(change("x", "null", "null"), "invalid_envelope", `"x"`)
+	r.rejects(value(`{"id":1}`), "invalid_envelope", "format.envelope")
+	r.holds(value(`{"schema":{},"payload":{"op":"c","after":{"id":1}}}`), "connect-json")
+}
+
+func TestDebeziumHistory(t *testing.T) {
+	r := newRig(t, debezium+`tables: [{name: h, mode: insert, columns: {op: op, lsn: source.lsn, was: before.v}}]`,
+		"h(id int8, v text, op text, lsn int8, was text)")
+	r.expect(change("c", "null", `{"id":1,"v":"x"}`), "h: id=1 v=x op=c lsn=500")
+	r.expect(change("u", `{"id":2,"v":"x"}`, `{"id":1,"v":`+marker+`}`), "h: id=1 v=x op=u lsn=500 was=x")
+	r.expect(change("d", `{"id":1,"v":null}`, "null"), "h: id=1 v=NULL op=d lsn=500 was=NULL")
+	r.expect(tombstone(`{"id":1}`))
+	r.rejects(change("u", "null", `{"id":1,"v":`+marker+`}`), table.UnavailableValue, "column v", "REPLICA IDENTITY FULL")
+	r.rejects(change("u", `{"id":1,"v":""}`, `{"id":1,"v":`+marker+`}`), table.UnavailableValue)
+	r.rejects(change("u", `{"id":1,"v":`+marker+`}`, `{"id":1,"v":"x"}`), table.UnavailableValue, "column was")
+}
+
+func TestUnavailableValues(t *testing.T) {
+	update := change("u", "null", `{"id":1,"v":`+marker+`}`)
+	r := newRig(t, debezium+`tables: [{name: t, absent: default}]`, "t(id int8 key, v text, b bytea, a text[])")
+	r.expect(change("u", "null", `{"id":1,"v":`+marker+`,"b":"X19kZWJleml1bV91bmF2YWlsYWJsZV92YWx1ZQ==","a":[`+marker+`]}`),
+		"t: id=1 v=UNAVAILABLE b=UNAVAILABLE a=UNAVAILABLE")
+	r.rejects(change("u", "null", `{"id":`+marker+`}`), table.UnavailableValue, "key column id")
+
+	r = newRig(t, debezium+`tables: [{name: t, columns: {w: value.v}}]`, "t(id int8 key, w text)")
+	r.expect(update, "t: id=1 w=UNAVAILABLE")
+
+	for entry, code := range map[string]string{
+		`columns: {w: size(value.v)}`: "expression",
+		`where: value.v != "x"`:       "expression",
+		`columns: {w: value}`:         table.UnavailableValue,
+		`columns: {w: '[value]'}`:     table.UnavailableValue,
+		`unknown_fields: {into: w}`:   table.UnavailableValue,
+		`unknown_fields: add_column`:  table.UnavailableValue,
+		`from: value.v`:               table.UnavailableValue,
+		`each: value.v, key: [id]`:    table.UnavailableValue,
+		`mode: aggregate, aggregate: {w: last}, columns: {w: value.v}`: table.UnavailableValue,
+	} {
+		r = newRig(t, debezium+`tables: [{name: t, `+entry+`}]`, "t(id int8 key, w jsonb)")
+		r.rejects(update, code, "REPLICA IDENTITY FULL")
+	}
+
+	r = newRig(t, debezium+`tables: [{name: t, unknown_fields: {into: w}}]`, "t(id int8 key, w jsonb)")
+	r.expect(change("u", `{"id":1,"v":"big"}`, `{"id":1,"v":`+marker+`}`), `t: id=1 w={"v":"big"}`)
+}
+
+func TestUpdateOfTheKey(t *testing.T) {
+	r := newRig(t, debezium+`tables: [{name: t, where: value.id < 100}]`, keyed)
+	r.expect(change("u", `{"id":2,"v":"x"}`, `{"id":1,"v":"x"}`), "delete t: id=2", "t: id=1 v=x")
+	r.expect(change("u", `{"id":0,"v":null}`, `{"id":1,"v":`+marker+`}`), "delete t: id=0 (moved)", "t: id=1 v=UNAVAILABLE (moved)")
+	r.expect(change("u", `{"id":1,"v":null}`, `{"id":1,"v":`+marker+`}`), "t: id=1 v=UNAVAILABLE")
+	r.expect(change("u", `{"id":2,"v":"x"}`, `{"id":100,"v":"x"}`), "delete t: id=2")
+
+	// The table's key is not the source's, so a before without it has only a placeholder.
+	r = newRig(t, debezium+`tables: [{name: t}]`, "t(id int8, n int8 key)")
+	r.expect(change("u", `{"id":1,"n":0}`, `{"id":1,"n":5}`), "t: id=1 n=5")
+	r.expect(change("u", `{"id":1,"n":4}`, `{"id":1,"n":5}`), "delete t: n=4", "t: id=1 n=5")
+}
+
+func TestHalvesOfAKeyChangeShareTheirMove(t *testing.T) {
+	r := newRig(t, debezium+`tables: [{name: t}]`, keyed)
+	move := func(in input) string {
+		rows, err := r.rows(in)
+		must(t, err)
+		return rows[0].Move
+	}
+	seen := map[string]bool{"": true}
+	for _, c := range []struct {
+		lsn, from, to int
+		header        string
+	}{
+		{500, 1, 2, `{"id":%d}`},
+		{501, 1, 2, `{"id":%d}`},
+		{501, 2, 1, `{"id":%d}`},
+		{501, 1, 3, `{"schema":{},"payload":{"id":%d}}`},
+		{502, 1, 2, `Struct{id=%d}`},
+	} {
+		left := move(changeAt(c.lsn, "d", fmt.Sprintf(`{"id":%d,"v":null}`, c.from), "null").header("__debezium.newkey", fmt.Sprintf(c.header, c.to)))
+		arrived := move(changeAt(c.lsn, "c", "null", fmt.Sprintf(`{"id":%d,"v":%s}`, c.to, marker)).header("__debezium.oldkey", fmt.Sprintf(c.header, c.from)))
+		if left != arrived || seen[left] {
+			t.Errorf("%v: moves %q and %q, want one new text", c, left, arrived)
+		}
+		seen[left] = true
+	}
+	r.expect(tombstone(`{"id":1}`).header("__debezium.newkey", `{"id":2}`))
+}
+
+func TestPlaceholdersInBeforeAreNotTrusted(t *testing.T) {
+	r := newRig(t, debezium+`tables: [{name: t, version: n}]`, "t(id int8 key, v text, n int8)")
+	r.expect(change("d", `{"id":1,"v":"x","n":3}`, "null"), "delete t: id=1 n=3")
+	r.expect(change("d", `{"id":0,"v":null,"n":0}`, "null").key(`{"id":0}`), "delete t: id=0")
+	r.expect(change("d", `{"id":1,"v":"","n":1}`, "null"), "delete t: id=1")
+
+	r = newRig(t, debezium+`tables: [{name: t, version: n, columns: {n: source.lsn}}]`, "t(id int8 key, v text, n int8)")
+	r.expect(change("d", `{"id":1,"v":null}`, "null"), "delete t: id=1 n=500")
+
+	r = newRig(t, debezium+`tables: [{name: t}]`, "t(id int8, n int8 key)")
+	r.rejects(change("d", `{"id":1,"n":0}`, "null"), "missing_key", "key column n")
+	keyless := change("d", `{"id":1,"n":0}`, "null")
+	keyless.Key = nil
+	r.expect(keyless, "delete t: n=0")
+
+	r = newRig(t, debezium+`tables: [{name_from: '"t" + string(value.n)', allow: 't\d'}]`, "t0(id int8 key, n int8)", "t1(id int8 key, n int8)")
+	r.expect(change("d", `{"id":1,"n":1}`, "null"), "delete t1: id=1")
+	r.rejects(change("d", `{"id":1,"n":0}`, "null"), "undeliverable_delete")
+}
+
+func TestTombstoneAfterADeleteDoesNoHarm(t *testing.T) {
+	const wide = "t(id int8 key, n int8)"
+	echo := tombstone(`{"id":1}`)
+	for _, tables := range []string{
+		`[{name: t, version: n}]`,
+		`[{name: t, on_delete: {set: {n: source.lsn}}}]`,
+		`[{name: t, on_delete: {set: {n: offset}}}]`,
+		`[{name_from: source.table, allow: t}]`,
+		`[{name: t, columns: {id: source.lsn}}]`,
+		`[{name: t, where: source.table == "u"}]`,
+		`[{name: t, where: op != "d" || source.lsn > 0}, {name: t, otherwise: true}]`,
+	} {
+		newRig(t, debezium+"on_unmatched: reject\ntables: "+tables, wide).expect(echo)
+	}
+	newRig(t, debezium+`tables: [{name: t, on_delete: {set: {n: '1'}}}]`, wide).expect(echo, "soft-delete t: id=1 n=1")
+	newRig(t, debezium+`tables: [{name: t, where: value.n > 0}]`, wide).expect(echo, "delete t: id=1")
+}
+
+func TestDeleteObeysWhereOnTheSource(t *testing.T) {
+	r := newRig(t, debezium+`
+tables:
+  - {name: t, where: 'value.v == "live" && source.table == "t"'}
+  - {name: u, where: 'value.v == "live" && source.table == "u"'}`, keyed, "u(id int8 key)")
+	r.expect(change("d", `{"id":1,"v":"dead"}`, "null"), "delete t: id=1")
+}
+
+func TestTruncate(t *testing.T) {
+	truncate := value(`{"op":"t","source":{"table":"t"}}`)
+	newRig(t, debezium+`tables: [{name: t}]`, keyed).holds(truncate, "table t", "on_truncate")
+	newRig(t, debezium+`tables: [{name: t, where: source.table == "u"}]`, keyed).expect(truncate)
+	newRig(t, debezium+`tables: [{name_from: value.v, allow: t, on_truncate: truncate}]`, keyed).holds(truncate, "name_from")
+	newRig(t, debezium+`
+tables:
+  - {name_from: source.table, allow: t, on_truncate: truncate, where: value.v != "x"}
+  - {name: h, mode: insert, on_truncate: skip}
+  - {name: later, create: true, on_truncate: truncate}`, keyed).expect(truncate, "truncate t:")
+}

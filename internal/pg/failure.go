@@ -1,0 +1,89 @@
+// Package pg tells which of PostgreSQL's failures pass, and words them for a log.
+package pg
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"slices"
+	"strings"
+
+	"github.com/jackc/pgx/v5/pgconn"
+)
+
+// The SQLSTATEs that Lockstep tells apart.
+const (
+	ForeignKeyViolation   = "23503"
+	UniqueViolation       = "23505"
+	ExclusionViolation    = "23P01"
+	ReadOnly              = "25006"
+	Deadlock              = "40P01"
+	InsufficientPrivilege = "42501"
+	SyntaxError           = "42601"
+	UndefinedTable        = "42P01"
+	UndefinedSchema       = "3F000"
+	LockTimeout           = "55P03"
+	Canceled              = "57014"
+)
+
+// Code returns the SQLSTATE of err, or "".
+func Code(err error) string {
+	if cause, ok := errors.AsType[*pgconn.PgError](err); ok {
+		return cause.Code
+	}
+	return ""
+}
+
+// Passing reports whether err is of a kind that ends without anyone's help: a
+// lost connection, a restart, a failover, a deadlock, a time-out.
+func Passing(err error) bool {
+	if cause, ok := errors.AsType[*pgconn.PgError](err); ok {
+		const protocolViolation = "08P01"
+		if cause.Code == protocolViolation {
+			return cause.File == "" // A pooler reports its outages so; the server names a source file.
+		}
+		return strings.HasPrefix(cause.Code, "08") || strings.HasPrefix(cause.Code, "57P") ||
+			slices.Contains([]string{"40001", Deadlock, "53300", LockTimeout, Canceled, "25P03", "25P04", ReadOnly}, cause.Code)
+	}
+	if _, untrusted := errors.AsType[*tls.CertificateVerificationError](err); untrusted {
+		return false
+	}
+	_, unreachable := errors.AsType[*pgconn.ConnectError](err)
+	_, broken := errors.AsType[net.Error](err)
+	return unreachable || broken || errors.Is(err, pgconn.ErrConnClosed) || errors.Is(err, context.Canceled) ||
+		errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF)
+}
+
+// Redact returns the failure of a statement that carried records in a form
+// that may be logged: without a message that could quote them.
+func Redact(err error) error {
+	cause, ok := errors.AsType[*pgconn.PgError](err)
+	if !ok {
+		return err
+	}
+	safe := *cause
+	safe.Detail, safe.Hint, safe.Where, safe.InternalQuery = "", "", "", ""
+	if quotesData(cause) {
+		safe.Message = fmt.Sprintf("Postgres refused the write in %s; its own log has the message, which may quote the record", origin(cause))
+	}
+	return &safe
+}
+
+func quotesData(cause *pgconn.PgError) bool {
+	if cause.Routine == "exec_stmt_raise" || strings.Contains(cause.Where, "EXECUTE") {
+		return true
+	}
+	aboutObjects := []string{"08", "0A", "21", "23", "25", "28", "2200H", "3", "40", "42", "53", "55", "57", "58"}
+	return !slices.ContainsFunc(aboutObjects, func(class string) bool { return strings.HasPrefix(cause.Code, class) })
+}
+
+func origin(cause *pgconn.PgError) string {
+	if cause.Routine == "exec_stmt_raise" {
+		function, _, _ := strings.Cut(cause.Where, "\n")
+		return function
+	}
+	return cause.Routine
+}

@@ -1,0 +1,72 @@
+package offsets
+
+import (
+	"context"
+	"time"
+)
+
+// An Event is one row of kafka_offset_history.
+type Event struct {
+	Partition
+	At time.Time `json:"at" db:"at"`
+	// Kind is start, position, takeover, move or gap.
+	Kind   string `json:"event" db:"event"`
+	Offset int64  `json:"offset" db:"offset"`
+	// Previous is the offset before a move or a gap.
+	Previous *int64 `json:"previous_offset,omitempty" db:"previous_offset"`
+	Detail   string `json:"detail,omitempty" db:"detail"`
+}
+
+// NotePositions adds to the history those of owner's positions that have
+// moved within the given time.
+func (s *Store) NotePositions(ctx context.Context, owner Owner, within time.Duration) error {
+	_, err := s.Pool.Exec(ctx, s.SQL(`
+		INSERT INTO {schema}.kafka_offset_history (consumer_group, topic, partition, "offset", event)
+		SELECT consumer_group, topic, partition, "offset", 'position' FROM {schema}.kafka_offsets
+		WHERE consumer_group = $1 AND owner = $2::uuid AND batch_start IS NOT NULL AND updated_at > now() - make_interval(secs => $3)`),
+		s.Group, string(owner), within.Seconds())
+	return err
+}
+
+// Prune deletes positions and takeovers after 14 days, and the leases of dead
+// instances after one. Starts, moves and gaps are few, and stay.
+func (s *Store) Prune(ctx context.Context) error {
+	_, err := s.Pool.Exec(ctx, s.SQL(`
+		WITH leases AS (
+			DELETE FROM {schema}.lockstep_leases WHERE consumer_group = $1 AND renewed_at < now() - interval '1 day'
+		)
+		DELETE FROM {schema}.kafka_offset_history WHERE id = ANY (ARRAY(
+			SELECT id FROM {schema}.kafka_offset_history
+			WHERE consumer_group = $1 AND at < now() - interval '14 days' AND event IN ('position', 'takeover') LIMIT 100000))`), s.Group)
+	return err
+}
+
+// A HistoryFilter picks events. Its zero fields pick all.
+type HistoryFilter struct {
+	Topic        string
+	Partition    *int32
+	Since, Until time.Time
+	Limit        int
+}
+
+// History returns the group's events, the newest first.
+func (s *Store) History(ctx context.Context, filter HistoryFilter) ([]Event, error) {
+	events := []Event{}
+	err := s.Reads.SelectContext(ctx, &events, s.SQL(`
+		SELECT topic, partition, at, event, "offset", previous_offset, detail FROM {schema}.kafka_offset_history
+		WHERE consumer_group = $1 AND $2 IN ('', topic) AND partition = coalesce($3::int, partition)
+			AND at BETWEEN coalesce($4::timestamptz, '-infinity') AND coalesce($5::timestamptz, 'infinity')
+		ORDER BY at DESC, id DESC LIMIT nullif($6::int, 0)`),
+		s.Group, filter.Topic, filter.Partition, Timestamp(filter.Since), Timestamp(filter.Until), filter.Limit)
+	return events, err
+}
+
+// PositionsAt returns the last event of each partition at or before a time.
+func (s *Store) PositionsAt(ctx context.Context, at time.Time) ([]Event, error) {
+	events := []Event{}
+	err := s.Reads.SelectContext(ctx, &events, s.SQL(`
+		SELECT DISTINCT ON (topic, partition) topic, partition, at, event, "offset", previous_offset, detail
+		FROM {schema}.kafka_offset_history WHERE consumer_group = $1 AND at <= $2
+		ORDER BY topic, partition, at DESC, id DESC`), s.Group, at)
+	return events, err
+}

@@ -1,0 +1,82 @@
+package offsets
+
+import (
+	"context"
+	"crypto/rand"
+	"encoding/hex"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+)
+
+// LeaseTimeout is how long an owner may go without renewing before others take
+// its partitions.
+const LeaseTimeout = 10 * time.Second
+
+// An Owner is the random token of one run of one instance.
+type Owner string
+
+// NewOwner returns a fresh token.
+func NewOwner() Owner {
+	var token [16]byte
+	rand.Read(token[:])
+	return Owner(hex.EncodeToString(token[:]))
+}
+
+// A Lease shows that an instance is alive. It is a row of its own, so renewing
+// never waits for a batch.
+type Lease struct {
+	Owner Owner
+	// Instance names the process for people.
+	Instance string
+	// StartedAt is on the database's clock, and is set by the first Renew.
+	StartedAt time.Time
+}
+
+// Renew creates or renews the lease.
+func (s *Store) Renew(ctx context.Context, lease *Lease) error {
+	return s.Pool.QueryRow(ctx, s.SQL(`
+		INSERT INTO {schema}.lockstep_leases (owner, consumer_group, instance, started_at)
+		VALUES ($1::uuid, $2, $3, coalesce($4::timestamptz, now()))
+		ON CONFLICT (owner) DO UPDATE SET renewed_at = now()
+		RETURNING started_at`),
+		string(lease.Owner), s.Group, lease.Instance, Timestamp(lease.StartedAt)).Scan(&lease.StartedAt)
+}
+
+// Release gives up those of partitions that owner has.
+func (s *Store) Release(ctx context.Context, owner Owner, partitions []Partition) error {
+	return s.Transact(ctx, claimWait, func(tx pgx.Tx) error {
+		_, err := tx.Exec(ctx, s.SQL(`
+			UPDATE {schema}.kafka_offsets SET owner = NULL
+			WHERE consumer_group = $1 AND owner = $2::uuid AND (topic, partition) IN (SELECT unnest($3::text[]), unnest($4::int[]))`),
+			s.Group, string(owner), topics(partitions), numbers(partitions))
+		return err
+	})
+}
+
+// EndLease frees whatever owner still has.
+func (s *Store) EndLease(ctx context.Context, owner Owner) error {
+	_, err := s.Pool.Exec(ctx, s.SQL(`DELETE FROM {schema}.lockstep_leases WHERE owner = $1::uuid`), string(owner))
+	return err
+}
+
+// An Instance is a running process of the group.
+type Instance struct {
+	Name       string    `json:"name" db:"instance"`
+	StartedAt  time.Time `json:"started_at" db:"started_at"`
+	Partitions int       `json:"partitions" db:"partitions"`
+}
+
+// Instances lists the processes whose lease is current, the newest first.
+func (s *Store) Instances(ctx context.Context) ([]Instance, error) {
+	instances := []Instance{}
+	err := s.Reads.SelectContext(ctx, &instances, s.SQL(`
+		SELECT instance, started_at,
+			(SELECT count(*) FROM {schema}.kafka_offsets o WHERE o.consumer_group = $1 AND o.owner = lease.owner) AS partitions
+		FROM {schema}.lockstep_leases lease WHERE consumer_group = $1 AND `+leaseIsCurrent+`
+		ORDER BY started_at DESC`), s.Group)
+	return instances, err
+}
+
+// leaseIsCurrent spells out LeaseTimeout.
+const leaseIsCurrent = `lease.renewed_at > now() - interval '10 seconds'`

@@ -1,0 +1,96 @@
+package offsets
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/jackc/pgx/v5"
+)
+
+// Seed gives a row to each partition that lacks one, in one transaction. On
+// the group's first start, which is when it has no rows, they stand at start;
+// later they stand at beginning. start is asked only on a first start.
+func (s *Store) Seed(ctx context.Context, beginning []Position, start func(pgx.Tx) ([]Position, error)) error {
+	return s.Transact(ctx, LeaseTimeout, func(tx pgx.Tx) error {
+		if err := s.lockGroup(ctx, tx); err != nil {
+			return err
+		}
+		var known bool
+		err := tx.QueryRow(ctx, s.SQL(`SELECT EXISTS (SELECT FROM {schema}.kafka_offsets WHERE consumer_group = $1)`), s.Group).Scan(&known)
+		positions := beginning
+		if err == nil && !known {
+			positions, err = start(tx)
+		}
+		if err != nil {
+			return err
+		}
+		// ON CONFLICT would wait for a batch that is updating the row.
+		_, err = tx.Exec(ctx, s.SQL(`
+			WITH seeded AS (
+				INSERT INTO {schema}.kafka_offsets (consumer_group, topic, partition, "offset", cluster_id, topic_id)
+				SELECT $1, * FROM `+positionRows+`
+				WHERE NOT EXISTS (SELECT FROM {schema}.kafka_offsets o WHERE (o.consumer_group, o.topic, o.partition) = ($1, p.topic, p.partition))
+				RETURNING *
+			)
+			INSERT INTO {schema}.kafka_offset_history (consumer_group, topic, partition, "offset", event)
+			SELECT $1, topic, partition, "offset", 'start' FROM seeded`), s.positionArgs(positions)...)
+		return err
+	})
+}
+
+const positionRows = `unnest($2::text[], $3::int[], $4::bigint[], $5::text[], $6::text[]) p(topic, partition, "offset", cluster_id, topic_id)`
+
+func (s *Store) positionArgs(positions []Position) []any {
+	return []any{
+		s.Group, topics(positions), numbers(positions),
+		column(positions, func(p Position) int64 { return p.Offset }),
+		column(positions, func(p Position) string { return p.ClusterID }),
+		column(positions, func(p Position) string { return p.TopicID }),
+	}
+}
+
+// A Pipeline is what a group remembers of the configuration that runs it.
+type Pipeline struct {
+	// Targets name its tables.
+	Targets []string
+	// GoCode is set if it has a Go transform or a hook, which the command lacks.
+	GoCode bool
+}
+
+// ErrOtherPipeline matches the error for a group that belongs to another pipeline.
+var ErrOtherPipeline = errors.New("the group belongs to another pipeline")
+
+// Pipeline returns what the group remembers; nothing, before its first start.
+func (s *Store) Pipeline(ctx context.Context) (Pipeline, error) {
+	var stored Pipeline
+	err := s.Pool.QueryRow(ctx, s.SQL(`
+		SELECT targets, go_code FROM {schema}.lockstep_groups
+		WHERE consumer_group = $1 AND EXISTS (SELECT FROM {schema}.kafka_offsets WHERE consumer_group = $1)`), s.Group).
+		Scan(&stored.Targets, &stored.GoCode)
+	if errors.Is(err, pgx.ErrNoRows) {
+		err = nil
+	}
+	return stored, err
+}
+
+// CheckPipeline refuses a pipeline that shares no target with the group's.
+func (s *Store) CheckPipeline(ctx context.Context, pipeline Pipeline) error {
+	stored, err := s.Pipeline(ctx)
+	if err != nil || stored.Targets == nil || slices.ContainsFunc(pipeline.Targets, func(t string) bool { return slices.Contains(stored.Targets, t) }) {
+		return err
+	}
+	return fmt.Errorf("%w: %s has been writing to %s, and this configuration writes to %s; choose a group of its own, or use `run --adopt` to take over this group's positions",
+		ErrOtherPipeline, s.Group, strings.Join(stored.Targets, ", "), strings.Join(pipeline.Targets, ", "))
+}
+
+// SetPipeline makes the group remember pipeline.
+func (s *Store) SetPipeline(ctx context.Context, pipeline Pipeline) error {
+	_, err := s.Pool.Exec(ctx, s.SQL(`
+		INSERT INTO {schema}.lockstep_groups VALUES ($1, $2::text[], $3)
+		ON CONFLICT (consumer_group) DO UPDATE SET targets = excluded.targets, go_code = excluded.go_code`),
+		s.Group, pipeline.Targets, pipeline.GoCode)
+	return err
+}

@@ -1,0 +1,112 @@
+package offsets
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+)
+
+// A State is one row of kafka_offsets.
+type State struct {
+	Position
+	Counts
+	// Owner is the token in the row, or "". Instance names it if its lease is current.
+	Owner    Owner  `json:"-" db:"owner"`
+	Instance string `json:"owner" db:"instance"`
+	// RecordTime is the Kafka timestamp of the last record.
+	RecordTime *time.Time `json:"record_time" db:"record_time"`
+	UpdatedAt  time.Time  `json:"updated_at" db:"updated_at"`
+	// HoldReason is "" unless the partition was held when last tried.
+	HoldReason string     `json:"hold_reason,omitempty" db:"hold_reason"`
+	HoldDetail string     `json:"hold_detail,omitempty" db:"hold_detail"`
+	HeldSince  *time.Time `json:"held_since,omitempty" db:"held_since"`
+	// RejectThrough lets failing records up to this offset become dead letters; or -1.
+	RejectThrough int64 `json:"-" db:"reject_through"`
+	// AcceptLoss lets the owner step over lost data, once.
+	AcceptLoss bool `json:"-" db:"accept_loss"`
+}
+
+const (
+	stateColumns = `
+		o.topic, o.partition, o."offset", o.cluster_id, o.topic_id, o.applied, o.skipped, o.rejected,
+		CASE WHEN o.leader_epoch_at = o."offset" THEN o.leader_epoch ELSE -1 END AS leader_epoch,
+		coalesce(replace(o.owner::text, '-', ''), '') AS owner, coalesce(lease.instance, '') AS instance,
+		o.record_time, o.updated_at, coalesce(o.hold_reason, '') AS hold_reason, coalesce(o.hold_detail, '') AS hold_detail,
+		o.held_since, coalesce(o.reject_through, -1) AS reject_through, o.accept_loss`
+	stateSource = `
+		FROM {schema}.kafka_offsets o
+		LEFT JOIN {schema}.lockstep_leases lease ON lease.owner = o.owner AND ` + leaseIsCurrent
+)
+
+// States returns the group's rows in order, as last committed.
+func (s *Store) States(ctx context.Context) ([]State, error) {
+	states := []State{}
+	err := s.Reads.SelectContext(ctx, &states, s.SQL(`SELECT`+stateColumns+stateSource+`
+		WHERE o.consumer_group = $1 ORDER BY o.topic, o.partition`), s.Group)
+	return states, err
+}
+
+// A Glance is the little of a row that shows whether to claim it again.
+type Glance struct {
+	Partition
+	Offset int64
+	// Ours and Free say whether the owner is the one asking, or no one alive.
+	Ours, Free bool
+	// Resolved is set if an operator has allowed the partition past a hold.
+	Resolved bool
+}
+
+// Survey glances at the group's rows. It takes no lock, so proves nothing.
+func (s *Store) Survey(ctx context.Context, owner Owner, partitions []Partition) ([]Glance, error) {
+	rows, _ := s.Pool.Query(ctx, s.SQL(`
+		SELECT o.topic, o.partition, o."offset", o.owner IS NOT DISTINCT FROM $2::uuid, lease.owner IS NULL,
+			o.accept_loss OR o.reject_through IS NOT NULL`+stateSource+`
+		WHERE o.consumer_group = $1 AND (o.topic, o.partition) IN (SELECT unnest($3::text[]), unnest($4::int[]))`),
+		s.Group, string(owner), topics(partitions), numbers(partitions))
+	return pgx.CollectRows(rows, pgx.RowToStructByPos[Glance])
+}
+
+// A Hold says why a partition stands still. An empty Reason ends the hold.
+type Hold struct {
+	Partition
+	Reason, Detail string
+}
+
+// SetHolds stores holds in the rows that owner has, for whoever asks for the
+// status. Advancing clears them.
+func (s *Store) SetHolds(ctx context.Context, owner Owner, holds []Hold) error {
+	return s.Transact(ctx, claimWait, func(tx pgx.Tx) error {
+		_, err := tx.Exec(ctx, s.SQL(`
+			UPDATE {schema}.kafka_offsets o SET hold_reason = nullif(h.reason, ''), hold_detail = nullif(h.detail, ''),
+				held_since = CASE WHEN h.reason <> '' THEN coalesce(o.held_since, now()) END
+			FROM unnest($3::text[], $4::int[], $5::text[], $6::text[]) h(topic, partition, reason, detail)
+			WHERE o.consumer_group = $1 AND o.owner = $2::uuid AND (o.topic, o.partition) = (h.topic, h.partition)`),
+			s.Group, string(owner), topics(holds), numbers(holds),
+			column(holds, func(h Hold) string { return h.Reason }), column(holds, func(h Hold) string { return h.Detail }))
+		return err
+	})
+}
+
+// A Resolution is an operator's way out of a hold.
+type Resolution struct {
+	// RejectThrough lets failing records up to this offset become dead letters; or -1.
+	RejectThrough int64
+	// AcceptLoss lets the partition resume after data that Kafka has lost.
+	AcceptLoss bool
+}
+
+// Resolve leaves the resolution in the partition's row, for its owner to act on.
+func (s *Store) Resolve(ctx context.Context, partition Partition, resolution Resolution) error {
+	return s.Transact(ctx, LeaseTimeout, func(tx pgx.Tx) error {
+		tag, err := tx.Exec(ctx, s.SQL(`
+			UPDATE {schema}.kafka_offsets SET reject_through = coalesce(nullif($4::bigint, -1), reject_through), accept_loss = accept_loss OR $5
+			WHERE (consumer_group, topic, partition) = ($1, $2, $3)`),
+			s.Group, partition.Topic, partition.Number, resolution.RejectThrough, resolution.AcceptLoss)
+		if err == nil && tag.RowsAffected() == 0 {
+			return fmt.Errorf("group %s has no partition %s; `lockstep status` lists those that it has", s.Group, partition)
+		}
+		return err
+	})
+}

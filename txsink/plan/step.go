@@ -1,0 +1,120 @@
+package plan
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/binary"
+	"slices"
+
+	"github.com/lockstep/lockstep/txsink/table"
+)
+
+// A Statement is the SQL of a shape. Steps of one shape share it.
+type Statement struct {
+	// SQL are run in turn, with the same binary parameters.
+	SQL   []string
+	Types []uint32
+	// Copy, if set, is a COPY that does the same.
+	Copy string
+	// Casts is set if Postgres parses some of the values from text.
+	Casts bool
+	// Missing is set if a row in the answer means that a stored row was needed and
+	// not found. It holds the number of the step's first such row, from 1.
+	Missing bool
+	// Late is set if another partition may yet bring what is missing.
+	Late bool
+	// Racy is set if an insert by someone else can fail it once.
+	Racy bool
+}
+
+// A Step is one statement with its rows.
+type Step struct {
+	*Statement
+	planner *Planner
+	shape   *shape
+	ops     []int32
+	move    string
+	// record is the one that a step without rows checks, or none.
+	record int
+}
+
+// Steps ends the plan, and returns its steps in order.
+func (p *Planner) Steps() []*Step {
+	var steps []*Step
+	for _, step := range p.steps {
+		if s := step.shape; s != nil {
+			step.ops = slices.DeleteFunc(step.ops, func(i int32) bool { return p.ops[i].dropped })
+			if len(step.ops) == 0 {
+				continue
+			}
+			if !s.ordered && !s.exact() && len(step.ops) > 1 {
+				p.sortByKey(step)
+			}
+			step.Statement = s.statement(len(step.ops) > 1, p.movedRows)
+		}
+		steps = append(steps, step)
+	}
+	return steps
+}
+
+// sortByKey walks the index in order, which is faster, and makes workers lock
+// rows in one order, so that they do not deadlock.
+func (p *Planner) sortByKey(step *Step) {
+	type sortable struct {
+		prefix uint64
+		op     int32
+	}
+	key := step.shape.Key
+	keyCell := func(op int32, column int) table.Cell {
+		cell, rest := table.Next(p.ops[op].cells)
+		for range column {
+			cell, rest = table.Next(rest)
+		}
+		return cell
+	}
+	rows := make([]sortable, len(step.ops))
+	for n, op := range step.ops {
+		var prefix [8]byte
+		copy(prefix[:], keyCell(op, key[0]).Bytes())
+		rows[n] = sortable{binary.BigEndian.Uint64(prefix[:]), op}
+	}
+	slices.SortFunc(rows, func(a, b sortable) int {
+		order := cmp.Compare(a.prefix, b.prefix)
+		for n := 0; order == 0 && n < len(key); n++ {
+			order = bytes.Compare(keyCell(a.op, key[n]).Bytes(), keyCell(b.op, key[n]).Bytes())
+		}
+		return order
+	})
+	for n := range rows {
+		step.ops[n] = rows[n].op
+	}
+}
+
+// Target returns the target that the step writes, or nil.
+func (s *Step) Target() *table.Target {
+	if s.shape == nil {
+		return nil
+	}
+	return s.shape.Target
+}
+
+// Rows returns how many rows the step writes.
+func (s *Step) Rows() int { return len(s.ops) }
+
+// Records returns the first and last record behind one of the step's rows,
+// counted from 1, or behind all of them if row is out of range. ok is false if
+// the step belongs to no record.
+func (s *Step) Records(row int) (first, last int, ok bool) {
+	ops := s.ops
+	if len(ops) == 0 {
+		return s.record, s.record, s.record != none
+	}
+	if 1 <= row && row <= len(ops) {
+		ops = ops[row-1 : row]
+	}
+	first = int(s.planner.ops[ops[0]].first)
+	for _, i := range ops {
+		first, last = min(first, int(s.planner.ops[i].first)), max(last, int(s.planner.ops[i].last))
+	}
+	return first, last, true
+}

@@ -12,9 +12,11 @@ import (
 	"github.com/lockstep/lockstep/record"
 )
 
+type arguments []*record.Value
+
 // A body computes a function. Its arguments are of the kinds that it takes, and
 // last only until it returns.
-type body func(s *Scope, args []record.Value) (record.Value, error)
+type body func(s *Scope, args arguments) (record.Value, error)
 
 // A function is called as f(a, b) or as a.f(b), or is an operator. All its
 // arguments are evaluated first.
@@ -40,23 +42,23 @@ func takes(params ...kinds) []kinds { return params }
 type reader[T any] func(s *Scope, v *record.Value) (T, error)
 
 // bind returns what gives argument i, read. A constant is read once, and now.
-func (read reader[T]) bind(args []node, i int) (func(*Scope, []record.Value) (T, error), error) {
-	fixed := &record.Value{}
+func (read reader[T]) bind(args []node, i int) (func(*Scope, arguments) (T, error), error) {
+	fixed := absent
 	if i < len(args) {
 		fixed = args[i].constant
 	}
 	if fixed == nil || fixed.Kind == record.Null {
-		return func(s *Scope, args []record.Value) (T, error) { return read(s, &args[i]) }, nil
+		return func(s *Scope, args arguments) (T, error) { return read(s, args[i]) }, nil
 	}
 	value, err := read(new(Scope), fixed)
-	return func(*Scope, []record.Value) (T, error) { return value, nil }, err
+	return func(*Scope, arguments) (T, error) { return value, nil }, err
 }
 
 // reading prepares a body that needs argument i, read.
-func reading[T any](i int, read reader[T], run func(*Scope, []record.Value, T) (record.Value, error)) func([]node) (body, error) {
+func reading[T any](i int, read reader[T], run func(*Scope, arguments, T) (record.Value, error)) func([]node) (body, error) {
 	return func(nodes []node) (body, error) {
 		get, err := read.bind(nodes, i)
-		return func(s *Scope, args []record.Value) (record.Value, error) {
+		return func(s *Scope, args arguments) (record.Value, error) {
 			value, err := get(s, args)
 			if err != nil {
 				return record.Value{}, err
@@ -157,38 +159,34 @@ type invocation struct {
 	run      body
 }
 
-func (call *invocation) eval(s *Scope) (v record.Value, err error) {
-	base := len(s.stack)
+func (call *invocation) eval(s *Scope) (*record.Value, error) {
+	base, anyNull := len(s.stack), false
 	for i := range call.args {
-		if v, err = call.args[i].eval(s); err != nil {
-			s.stack = s.stack[:base]
-			return record.Value{}, err
+		arg, err := call.args[i].eval(s)
+		switch {
+		case err != nil:
+		case arg.Kind == record.Null:
+			anyNull = true
+		case !call.takes[i].has(arg.Kind):
+			err = rejectf("%s: %s", call.name, mismatch(call.takes[i], 1<<arg.Kind))
+		case arg.Items == nil:
+			err = s.charge(len(arg.Text))
 		}
-		s.stack = append(s.stack, v)
+		if err != nil {
+			s.stack = s.stack[:base]
+			return nil, err
+		}
+		s.stack = append(s.stack, arg)
 	}
 	// A body evaluates nothing, so its arguments can leave the stack already.
 	args := s.stack[base:]
 	s.stack = s.stack[:base]
-
-	cost, null := 0, false
-	for i := range args {
-		switch arg := &args[i]; {
-		case arg.Kind == record.Null:
-			null = true
-		case !call.takes[i].has(arg.Kind):
-			return fail("%s: %s", call.name, mismatch(call.takes[i], 1<<arg.Kind))
-		case arg.Items == nil:
-			cost += len(arg.Text)
-		}
+	if anyNull && !call.seesNull {
+		return null, nil
 	}
-	if null && !call.seesNull {
-		return record.NullValue(), nil
-	}
-	if err = s.charge(cost); err == nil {
-		v, err = call.run(s, args)
-	}
+	v, err := call.run(s, args)
 	if err != nil {
-		return record.Value{}, record.Within(call.name, err)
+		return nil, record.Within(call.name, err)
 	}
-	return v, nil
+	return s.hold(v), nil
 }

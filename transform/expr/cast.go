@@ -15,17 +15,17 @@ func castFunctions() map[string]function {
 		"decimal": decimal,
 		"double":  decimal,
 		"bool":    {takes: takes(booleans | texts | numbers), gives: booleans, run: castBool},
-		"string": {takes: takes(ordered | documents), gives: texts, run: func(s *Scope, args []record.Value) (record.Value, error) {
+		"string": {takes: takes(ordered | documents), gives: texts, run: func(s *Scope, args arguments) (record.Value, error) {
 			if args[0].Kind == record.String {
-				return args[0], nil
+				return *args[0], nil
 			}
-			text, err := appendString(s.buffer[:0], &args[0])
+			text, err := appendString(s.buffer[:0], args[0])
 			return s.keep(record.String, text), err
 		}},
-		"bytes": {takes: takes(texts | binaries), gives: binaries, run: func(_ *Scope, args []record.Value) (record.Value, error) {
+		"bytes": {takes: takes(texts | binaries), gives: binaries, run: func(_ *Scope, args arguments) (record.Value, error) {
 			return record.Value{Kind: record.Bytes, Text: args[0].Text}, nil
 		}},
-		"kind": {takes: takes(anything), seesNull: true, gives: texts, run: func(_ *Scope, args []record.Value) (record.Value, error) {
+		"kind": {takes: takes(anything), seesNull: true, gives: texts, run: func(_ *Scope, args arguments) (record.Value, error) {
 			return record.StringValue(kindWords[args[0].Kind]), nil
 		}},
 	}
@@ -39,8 +39,8 @@ var kindWords = [...]string{
 
 var numberPattern = regexp.MustCompile(`^[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$`)
 
-func castDecimal(s *Scope, args []record.Value) (record.Value, error) {
-	switch v := &args[0]; v.Kind {
+func castDecimal(s *Scope, args arguments) (record.Value, error) {
+	switch v := args[0]; v.Kind {
 	case record.Bool:
 		return record.IntValue(v.Int), nil
 	case record.String:
@@ -57,7 +57,7 @@ func castDecimal(s *Scope, args []record.Value) (record.Value, error) {
 	}
 }
 
-func castInt(s *Scope, args []record.Value) (record.Value, error) {
+func castInt(s *Scope, args arguments) (record.Value, error) {
 	v, err := castDecimal(s, args)
 	if err != nil {
 		return v, err
@@ -68,8 +68,8 @@ func castInt(s *Scope, args []record.Value) (record.Value, error) {
 	return fail("%s is not a whole number of 64 bits; round() or trunc() removes a fraction", digitsOf(&v))
 }
 
-func castBool(_ *Scope, args []record.Value) (record.Value, error) {
-	v := &args[0]
+func castBool(_ *Scope, args arguments) (record.Value, error) {
+	v := args[0]
 	if n, ok := smallInteger(v); ok && (n == 0 || n == 1) {
 		return record.BoolValue(n == 1), nil
 	}

@@ -84,8 +84,8 @@ func strangers(a, b *record.Value) bool {
 }
 
 // contains is the operator in.
-func contains(s *Scope, args []record.Value) (record.Value, error) {
-	wanted, within := &args[0], &args[1]
+func contains(s *Scope, args arguments) (record.Value, error) {
+	wanted, within := args[0], args[1]
 	switch within.Kind {
 	case record.Null:
 		return record.NullValue(), nil

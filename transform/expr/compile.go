@@ -18,7 +18,9 @@ import (
 	"github.com/lockstep/lockstep/record"
 )
 
-type evaluator func(*Scope) (record.Value, error)
+// An evaluator points to its result, which must not be modified, or gives nil
+// and an error. Copying Values instead would take most of an evaluation's time.
+type evaluator func(*Scope) (*record.Value, error)
 
 // A node is a compiled part of an expression.
 type node struct {
@@ -29,7 +31,7 @@ type node struct {
 }
 
 func constant(v record.Value) node {
-	n := node{kinds: 1 << v.Kind, constant: &v, eval: func(*Scope) (record.Value, error) { return v, nil }}
+	n := node{kinds: 1 << v.Kind, constant: &v, eval: func(*Scope) (*record.Value, error) { return &v, nil }}
 	if v.Kind == record.Null {
 		n.kinds = anything
 	}
@@ -110,6 +112,7 @@ func (c *compiler) whole(e ast.Expr) (evaluator, error) {
 		if err != nil {
 			return nil, err
 		}
+		p.plain = true
 		return p.find, nil
 	}
 	n, err := c.compile(e)
@@ -124,7 +127,7 @@ func (c *compiler) compile(e ast.Expr) (node, error) {
 		if err != nil {
 			return node{}, err
 		}
-		return node{eval: p.operand, kinds: p.kinds()}, nil
+		return node{eval: p.find, kinds: p.kinds()}, nil
 	}
 	switch e.Kind() {
 	case ast.LiteralKind:
@@ -160,7 +163,10 @@ func (c *compiler) fold(e ast.Expr, n node, operands ...node) (node, error) {
 		return n, nil
 	}
 	v, err := n.eval(&c.folding)
-	return constant(v), c.early(e, err)
+	if err != nil {
+		return node{}, c.early(e, err)
+	}
+	return constant(*v), nil
 }
 
 func (c *compiler) literal(e ast.Expr) (record.Value, error) {

@@ -18,11 +18,21 @@ const (
 	unknown
 )
 
-func (t truth) value() record.Value {
-	if t == unknown {
-		return record.NullValue()
+var truthValues = [...]record.Value{no: record.BoolValue(false), yes: record.BoolValue(true), unknown: record.NullValue()}
+
+func truthOf(b bool) truth {
+	if b {
+		return yes
 	}
-	return record.BoolValue(t == yes)
+	return no
+}
+
+// result returns t as an evaluator does.
+func (t truth) result(err error) (*record.Value, error) {
+	if err != nil {
+		return nil, err
+	}
+	return &truthValues[t], nil
 }
 
 type condition func(*Scope) (truth, error)
@@ -36,10 +46,8 @@ func (c *compiler) condition(e ast.Expr, name string) (condition, error) {
 			return unknown, err
 		case v.Kind != record.Bool:
 			return unknown, rejectf("%s: %s", name, mismatch(booleans, 1<<v.Kind))
-		case v.Int != 0:
-			return yes, nil
 		}
-		return no, nil
+		return truthOf(v.Int != 0), nil
 	}, err
 }
 
@@ -73,12 +81,12 @@ func (c *compiler) logic(e ast.Expr, args []ast.Expr) (node, error) {
 	left, leftErr := c.condition(args[0], spelling(name))
 	right, rightErr := c.condition(args[1], spelling(name))
 	start := newVerdict(name == operators.LogicalOr)
-	return node{kinds: booleans, eval: func(s *Scope) (record.Value, error) {
+	return node{kinds: booleans, eval: func(s *Scope) (*record.Value, error) {
 		v := start
 		if !v.add(left(s)) {
 			v.add(right(s))
 		}
-		return v.sofar.value(), v.err
+		return v.sofar.result(v.err)
 	}}, cmp.Or(leftErr, rightErr)
 }
 
@@ -86,10 +94,10 @@ func (c *compiler) conditional(_ ast.Expr, args []ast.Expr) (node, error) {
 	test, testErr := c.condition(args[0], "?:")
 	then, thenErr := c.compile(args[1])
 	otherwise, otherwiseErr := c.compile(args[2])
-	return node{kinds: then.kinds | otherwise.kinds, eval: func(s *Scope) (record.Value, error) {
+	return node{kinds: then.kinds | otherwise.kinds, eval: func(s *Scope) (*record.Value, error) {
 		switch t, err := test(s); {
 		case err != nil:
-			return record.Value{}, err
+			return nil, err
 		case t == yes:
 			return then.eval(s)
 		}
@@ -110,12 +118,12 @@ func (c *compiler) coalesce(e ast.Expr, args []ast.Expr) (node, error) {
 		}
 		choices[i], gives = n.eval, gives|n.kinds
 	}
-	return node{kinds: gives, eval: func(s *Scope) (record.Value, error) {
+	return node{kinds: gives, eval: func(s *Scope) (*record.Value, error) {
 		for _, choice := range choices {
 			if v, err := choice(s); err != nil || v.Kind != record.Null {
 				return v, err
 			}
 		}
-		return record.NullValue(), nil
+		return null, nil
 	}}, nil
 }

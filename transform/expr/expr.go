@@ -45,13 +45,21 @@ func Compile(source string) (*Expr, error) {
 // Unavailable. The result may share Items with the scope's values, or with other
 // results, and must not be modified. The error is a [record.Reject].
 func (e *Expr) Eval(s *Scope) (record.Value, error) {
-	s.spent = 0
+	v, err := e.run(s)
+	if err != nil {
+		return record.Value{}, err
+	}
+	return record.Value{Kind: v.Kind, Nanos: v.Nanos, Text: v.Text, Int: v.Int, Items: v.Items}, nil
+}
+
+func (e *Expr) run(s *Scope) (*record.Value, error) {
+	s.spent, s.results = 0, s.results[:0]
 	return e.eval(s)
 }
 
 // Test evaluates a condition. Null and absent are false.
 func (e *Expr) Test(s *Scope) (bool, error) {
-	v, err := e.Eval(s)
+	v, err := e.run(s)
 	switch {
 	case err != nil:
 		return false, err

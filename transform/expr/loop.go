@@ -54,24 +54,25 @@ func (c *compiler) loop(e ast.Expr, args []ast.Expr, tests, transforms bool) (l 
 }
 
 // node returns the macro that run computes from the collection, if that is not null.
-func (l *loop) node(gives kinds, run func(s *Scope, over record.Value) (record.Value, error)) node {
-	return node{kinds: gives, eval: func(s *Scope) (record.Value, error) {
+func (l *loop) node(gives kinds, run func(s *Scope, over *record.Value) (*record.Value, error)) node {
+	return node{kinds: gives, eval: func(s *Scope) (*record.Value, error) {
 		over, err := l.over(s)
 		switch {
 		case err != nil, over.Kind == record.Null:
 			return over, err
 		case over.Kind != record.Array && over.Kind != record.Object:
-			return fail("%s: %s", l.name, mismatch(arrays|objects, 1<<over.Kind))
+			return nil, rejectf("%s: %s", l.name, mismatch(arrays|objects, 1<<over.Kind))
 		}
 		return run(s, over)
 	}}
 }
 
-// turn binds an element.
-func (l *loop) turn(s *Scope, over *record.Value, i int) error {
-	element := over.Items[i]
+// turn binds an element, and frees the results beyond held: those of the turn before.
+func (l *loop) turn(s *Scope, over *record.Value, i, held int) error {
+	s.results = s.results[:held]
+	element := &over.Items[i]
 	if over.Kind == record.Object {
-		element = record.StringValue(element.Name)
+		element = s.hold(record.StringValue(element.Name))
 	}
 	s.locals = append(s.locals[:l.slot], element)
 	return s.charge(l.cost)
@@ -84,11 +85,11 @@ func (c *compiler) quantifier(e ast.Expr, args []ast.Expr) (node, error) {
 		return node{}, err
 	}
 	start := newVerdict(l.name == "exists")
-	return l.node(booleans, func(s *Scope, over record.Value) (record.Value, error) {
-		v := start
+	return l.node(booleans, func(s *Scope, over *record.Value) (*record.Value, error) {
+		v, held := start, len(s.results)
 		for i := range over.Items {
-			if err := l.turn(s, &over, i); err != nil {
-				return record.Value{}, err
+			if err := l.turn(s, over, i, held); err != nil {
+				return nil, err
 			}
 			term, err := l.test(s)
 			if err != nil {
@@ -98,7 +99,7 @@ func (c *compiler) quantifier(e ast.Expr, args []ast.Expr) (node, error) {
 				break
 			}
 		}
-		return v.sofar.value(), v.err
+		return v.sofar.result(v.err)
 	}), nil
 }
 
@@ -107,9 +108,9 @@ func (c *compiler) existsOne(e ast.Expr, args []ast.Expr) (node, error) {
 	if err != nil {
 		return node{}, err
 	}
-	return l.node(booleans, func(s *Scope, over record.Value) (record.Value, error) {
+	return l.node(booleans, func(s *Scope, over *record.Value) (*record.Value, error) {
 		matches, err := l.collect(s, over)
-		return record.BoolValue(len(matches.Items) == 1), err
+		return truthOf(err == nil && len(matches.Items) == 1).result(err)
 	}), nil
 }
 
@@ -130,19 +131,19 @@ func (c *compiler) mapping(e ast.Expr, args []ast.Expr) (node, error) {
 }
 
 // collect returns the elements that pass the test, transformed.
-func (l *loop) collect(s *Scope, over record.Value) (record.Value, error) {
+func (l *loop) collect(s *Scope, over *record.Value) (*record.Value, error) {
 	err := s.charge(len(over.Items) * valueCost)
 	if err != nil {
-		return record.Value{}, err
+		return nil, err
 	}
-	results := make([]record.Value, 0, len(over.Items))
+	results, held := make([]record.Value, 0, len(over.Items)), len(s.results)
 	for i := range over.Items {
 		passed := yes
-		if err = l.turn(s, &over, i); err == nil && l.test != nil {
+		if err = l.turn(s, over, i, held); err == nil && l.test != nil {
 			passed, err = l.test(s)
 		}
 		if err != nil {
-			return record.Value{}, err
+			return nil, err
 		}
 		if passed != yes {
 			continue
@@ -150,13 +151,14 @@ func (l *loop) collect(s *Scope, over record.Value) (record.Value, error) {
 		result := s.locals[l.slot]
 		if l.transform != nil {
 			if result, err = l.transform(s); err != nil {
-				return record.Value{}, err
+				return nil, err
 			}
 		}
-		if err = s.weigh(&result); err != nil {
-			return record.Value{}, err
+		if err = s.weigh(result); err != nil {
+			return nil, err
 		}
-		results = append(results, result.Named(""))
+		results = append(results, *result)
+		results[len(results)-1].Name = ""
 	}
-	return record.ArrayValue(results...), nil
+	return s.hold(record.ArrayValue(results...)), nil
 }

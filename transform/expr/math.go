@@ -1,7 +1,6 @@
 package expr
 
 import (
-	"cmp"
 	"fmt"
 	"strconv"
 	"strings"
@@ -47,76 +46,15 @@ func digitsOf(v *record.Value) string {
 	return fmt.Sprintf("%.60s", v.Text)
 }
 
-type rounding apd.Rounder
-
-func (mode rounding) run(s *Scope, args []record.Value) (v record.Value, err error) {
-	places := 0
-	if len(args) > 1 {
-		if places, err = integer(&args[1], -maxDigits, maxDigits); err != nil {
-			return record.Value{}, err
-		}
-	}
-	return mode.to(s, &args[0], places)
-}
-
-// to gives v exactly so many places after the point.
-func (mode rounding) to(s *Scope, v *record.Value, places int) (record.Value, error) {
-	if n, ok := toSmall(v); ok && 0 <= places && places <= smallDigits {
-		if places >= n.scale {
-			if padded, ok := n.add(small{scale: places}); ok {
-				return s.smallValue(padded), nil
-			}
-		} else {
-			unit := powersOfTen[n.scale-places]
-			kept, cut := n.units/unit, n.units%unit
-			if cut != 0 && mode.goesOut(cut < 0, 2*max(cut, -cut) >= unit) {
-				kept += int64(cmp.Compare(cut, 0))
-			}
-			return s.smallValue(small{kept, places}), nil
-		}
-	}
-	d, err := s.decimal(v)
-	if err != nil {
-		return record.Value{}, err
-	}
-	// Scaling the coefficient by hand, since apd's Quantize takes a number far
-	// below the last place to zero in every mode.
-	shift := int64(d.Exponent) + int64(places)
-	var unit, cut apd.BigInt
-	unit.Exp(apd.NewBigInt(10), apd.NewBigInt(max(shift, -shift)), nil)
-	if shift >= 0 {
-		d.Coeff.Mul(&d.Coeff, &unit)
-	} else if d.Coeff.QuoRem(&d.Coeff, &unit, &cut); cut.Sign() != 0 && mode.goesOut(d.Negative, cut.Add(&cut, &cut).Cmp(&unit) >= 0) {
-		d.Coeff.Add(&d.Coeff, apd.NewBigInt(1))
-	}
-	d.Exponent = int32(-places)
-	s.spent += digitCost * max(places, -places)
-	return s.decimalValue(d)
-}
-
-// goesOut reports whether a number that lost digits moves away from zero.
-func (mode rounding) goesOut(negative, lostHalf bool) bool {
-	switch apd.Rounder(mode) {
-	case apd.RoundFloor:
-		return negative
-	case apd.RoundCeiling:
-		return !negative
-	case apd.RoundHalfUp:
-		return lostHalf
-	default:
-		return false
-	}
-}
-
-func abs(s *Scope, args []record.Value) (record.Value, error) {
+func abs(s *Scope, args arguments) (record.Value, error) {
 	if args[0].Int < 0 || strings.HasPrefix(args[0].Text, "-") {
 		return negate(s, args)
 	}
-	return args[0], nil
+	return *args[0], nil
 }
 
 // sum passes over nulls, as SQL's does.
-func sum(s *Scope, args []record.Value) (record.Value, error) {
+func sum(s *Scope, args arguments) (record.Value, error) {
 	total, add := record.IntValue(0), addition()
 	err := s.charge(len(args[0].Items) * valueCost)
 	for i := 0; err == nil && i < len(args[0].Items); i++ {
@@ -139,13 +77,17 @@ func wrongElement(want kinds, got *record.Value) error {
 
 // extreme picks among its arguments, or in its one array. It passes over nulls.
 func extreme(sign int) body {
-	return func(s *Scope, args []record.Value) (record.Value, error) {
+	return func(s *Scope, args arguments) (record.Value, error) {
 		if len(args) == 1 && args[0].Kind == record.Array {
-			args = args[0].Items
+			elements := args[0].Items
+			args = make(arguments, len(elements))
+			for i := range elements {
+				args[i] = &elements[i]
+			}
 		}
-		best := record.NullValue()
+		best := null
 		for i := range args {
-			next, order := &args[i], sign
+			next, order := args[i], sign
 			if next.Kind == record.Null {
 				continue
 			}
@@ -154,15 +96,15 @@ func extreme(sign int) body {
 			}
 			err := s.charge(stepCost + len(next.Text))
 			if err == nil && best.Kind != record.Null {
-				order, err = s.compare(next, &best)
+				order, err = s.compare(next, best)
 			}
 			if err != nil {
 				return record.Value{}, err
 			}
 			if order == sign {
-				best = *next
+				best = next
 			}
 		}
-		return best, nil
+		return *best, nil
 	}
 }

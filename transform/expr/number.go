@@ -13,9 +13,6 @@ const (
 	// maxDigits bounds a number on each side of the point, and so the work of
 	// one operation.
 	maxDigits = 1000
-	// quotientDigits is both the places and the significant digits that a
-	// quotient keeps at least. With 20, floor(a / b) is exact for 64-bit integers.
-	quotientDigits = 20
 	// decimalCost and digitCost price an operation of apd.
 	decimalCost, digitCost = 512, 32
 )
@@ -114,11 +111,10 @@ type arithmetic struct {
 func addition() arithmetic       { return arithmetic{small.add, apd.BaseContext.Add} }
 func subtraction() arithmetic    { return arithmetic{small.subtract, apd.BaseContext.Sub} }
 func multiplication() arithmetic { return arithmetic{small.multiply, apd.BaseContext.Mul} }
-func division() arithmetic       { return arithmetic{small.divide, quotient} }
 func modulus() arithmetic        { return arithmetic{small.remainder, remainder} }
 
-func (op arithmetic) run(s *Scope, args []record.Value) (record.Value, error) {
-	return op.of(s, &args[0], &args[1])
+func (op arithmetic) run(s *Scope, args arguments) (record.Value, error) {
+	return op.of(s, args[0], args[1])
 }
 
 func (op arithmetic) of(s *Scope, a, b *record.Value) (record.Value, error) {
@@ -141,22 +137,6 @@ func (op arithmetic) of(s *Scope, a, b *record.Value) (record.Value, error) {
 		return fail("%v", err)
 	}
 	return s.decimalValue(&result)
-}
-
-// quotient is exact if it ends. It has no trailing zeros.
-func quotient(result, a, b *apd.Decimal) (apd.Condition, error) {
-	// A divisor of n digits has under 4n factors of 2 or 5, each good for one digit.
-	ends := a.NumDigits() + 4*b.NumDigits()
-	context := apd.BaseContext
-	context.Precision = uint32(max(ends, quotientDigits+max(wholeDigits(a)-wholeDigits(b)+1, 0)) + 1)
-	context.Rounding = apd.RoundDown
-	condition, err := context.Quo(result, a, b)
-	if err == nil && condition.Inexact() {
-		context.Rounding = apd.RoundHalfUp
-		_, err = context.Quantize(result, result, int32(min(wholeDigits(result), 0)-quotientDigits))
-	}
-	result.Reduce(result)
-	return condition, err
 }
 
 func remainder(result, a, b *apd.Decimal) (apd.Condition, error) {

@@ -1,7 +1,6 @@
 package expr
 
 import (
-	"slices"
 	"strings"
 
 	"github.com/lockstep/lockstep/record"
@@ -22,8 +21,12 @@ func objectFunctions() map[string]function {
 func listLiteral() function {
 	return function{
 		takes: takes(anything), optional: 1, variadic: true, seesNull: true, gives: arrays,
-		run: func(s *Scope, args []record.Value) (record.Value, error) {
-			return s.built(record.ArrayValue(slices.Clone(args)...))
+		run: func(s *Scope, args arguments) (record.Value, error) {
+			elements := make([]record.Value, len(args))
+			for i, arg := range args {
+				elements[i] = arg.Named("")
+			}
+			return s.built(record.ArrayValue(elements...))
 		},
 	}
 }
@@ -32,10 +35,10 @@ func listLiteral() function {
 func objectLiteral() function {
 	return function{
 		takes: takes(anything), optional: 1, variadic: true, seesNull: true, gives: objects,
-		run: func(s *Scope, args []record.Value) (record.Value, error) {
+		run: func(s *Scope, args arguments) (record.Value, error) {
 			members := make([]record.Value, 0, len(args)/2)
 			for i := 0; i < len(args); i += 2 {
-				name, ok := memberName(&args[i])
+				name, ok := memberName(args[i])
 				if !ok {
 					return fail("a field's name must be a string or an integer, not %s", args[i].Kind)
 				}
@@ -53,14 +56,14 @@ func objectLiteral() function {
 func (s *Scope) built(v record.Value) (record.Value, error) { return v, s.weigh(&v) }
 
 func selection(keep bool) body {
-	return func(s *Scope, args []record.Value) (record.Value, error) {
-		return s.selectFields(args[0], args[1:], keep)
+	return func(s *Scope, args arguments) (record.Value, error) {
+		return s.selectFields(*args[0], args[1:], keep)
 	}
 }
 
 // selectFields keeps only, or all but, the named fields of v. A name with dots
 // also reaches into objects, and into the elements of arrays.
-func (s *Scope) selectFields(v record.Value, names []record.Value, keep bool) (_ record.Value, err error) {
+func (s *Scope) selectFields(v record.Value, names arguments, keep bool) (_ record.Value, err error) {
 	if v.Kind == record.JSON {
 		if v, err = s.parseJSON(v.Text); err != nil {
 			return v, err
@@ -93,18 +96,18 @@ func (s *Scope) selectFields(v record.Value, names []record.Value, keep bool) (_
 }
 
 // namesUnder reports whether names has field, and returns what follows "field." in the others.
-func namesUnder(names []record.Value, field string) (named bool, inner []record.Value) {
+func namesUnder(names arguments, field string) (named bool, inner arguments) {
 	for i := range names {
 		if rest, ok := strings.CutPrefix(names[i].Text, field); ok && rest == "" {
 			return true, nil
 		} else if ok && rest[0] == '.' {
-			inner = append(inner, record.StringValue(rest[1:]))
+			inner = append(inner, new(record.StringValue(rest[1:])))
 		}
 	}
 	return false, inner
 }
 
-func flatten(s *Scope, args []record.Value) (record.Value, error) {
+func flatten(s *Scope, args arguments) (record.Value, error) {
 	separator := "_"
 	if len(args) > 1 {
 		separator = args[1].Text
@@ -136,7 +139,7 @@ func (s *Scope) appendFlat(flat, members []record.Value, prefix, separator strin
 }
 
 // merge lets a later object's field replace an earlier one's. Null has no fields.
-func merge(s *Scope, args []record.Value) (record.Value, error) {
+func merge(s *Scope, args arguments) (record.Value, error) {
 	var members []record.Value
 	for i := range args {
 		for _, member := range args[i].Items {
@@ -153,7 +156,7 @@ func merge(s *Scope, args []record.Value) (record.Value, error) {
 	return record.ObjectValue(members...), nil
 }
 
-func entries(s *Scope, args []record.Value) (record.Value, error) {
+func entries(s *Scope, args arguments) (record.Value, error) {
 	if err := s.charge(3 * valueCost * len(args[0].Items)); err != nil {
 		return record.Value{}, err
 	}

@@ -18,9 +18,11 @@ func operatorFunctions() map[string]function {
 		operators.Add:      {takes: takes(addends, addends), gives: addends, prepare: prepareAdd},
 		operators.Subtract: {takes: takes(numbers|times|texts, numbers|times|texts), gives: numbers | times, run: subtract},
 		operators.Multiply: {takes: takes(numbers, numbers), gives: numbers, run: multiplication().run},
-		operators.Divide:   {takes: takes(numbers, numbers), gives: numbers, run: division().run},
-		operators.Modulo:   {takes: takes(numbers, numbers), gives: numbers, run: modulus().run},
-		operators.Negate:   {takes: takes(numbers), gives: numbers, run: negate},
+		operators.Divide: {takes: takes(numbers, numbers), gives: numbers, run: func(s *Scope, args arguments) (record.Value, error) {
+			return s.divide(args[0], args[1])
+		}},
+		operators.Modulo: {takes: takes(numbers, numbers), gives: numbers, run: modulus().run},
+		operators.Negate: {takes: takes(numbers), gives: numbers, run: negate},
 
 		operators.Equals:        equality(true),
 		operators.NotEquals:     equality(false),
@@ -30,14 +32,14 @@ func operatorFunctions() map[string]function {
 		operators.GreaterEquals: ordering(-1, false),
 		operators.In:            {takes: takes(anything, arrays|objects), seesNull: true, gives: booleans, run: contains},
 
-		operators.LogicalNot: {takes: takes(booleans), gives: booleans, run: func(_ *Scope, args []record.Value) (record.Value, error) {
+		operators.LogicalNot: {takes: takes(booleans), gives: booleans, run: func(_ *Scope, args arguments) (record.Value, error) {
 			return record.BoolValue(args[0].Int == 0), nil
 		}},
-		"nullif": comparison(anything, anything, func(s *Scope, args []record.Value) (record.Value, error) {
-			if equal, err := s.equal(&args[0], &args[1]); equal || err != nil {
+		"nullif": comparison(anything, anything, func(s *Scope, args arguments) (record.Value, error) {
+			if equal, err := s.equal(args[0], args[1]); equal || err != nil {
 				return record.NullValue(), err
 			}
-			return args[0], nil
+			return *args[0], nil
 		}),
 	}
 }
@@ -65,16 +67,16 @@ func comparison(operands, gives kinds, run body) function {
 }
 
 func equality(want bool) function {
-	return comparison(anything, booleans, func(s *Scope, args []record.Value) (record.Value, error) {
-		equal, err := s.equal(&args[0], &args[1])
+	return comparison(anything, booleans, func(s *Scope, args arguments) (record.Value, error) {
+		equal, err := s.equal(args[0], args[1])
 		return record.BoolValue(equal == want), err
 	})
 }
 
 // ordering tests whether the order of two values is, or is not, sign.
 func ordering(sign int, want bool) function {
-	return comparison(ordered, booleans, func(s *Scope, args []record.Value) (record.Value, error) {
-		order, err := s.compare(&args[0], &args[1])
+	return comparison(ordered, booleans, func(s *Scope, args arguments) (record.Value, error) {
+		order, err := s.compare(args[0], args[1])
 		return record.BoolValue((order == sign) == want), err
 	})
 }
@@ -91,8 +93,8 @@ func cannotAdd(a, b kinds) error {
 	return rejectf("cannot add %s and %s; convert one, as with decimal(), string() or duration()", a, b)
 }
 
-func add(s *Scope, args []record.Value) (record.Value, error) {
-	a, b := &args[0], &args[1]
+func add(s *Scope, args arguments) (record.Value, error) {
+	a, b := args[0], args[1]
 	switch {
 	case numbers.has(a.Kind) && numbers.has(b.Kind):
 		return addition().of(s, a, b)
@@ -111,8 +113,8 @@ func add(s *Scope, args []record.Value) (record.Value, error) {
 	return record.Value{}, cannotAdd(1<<a.Kind, 1<<b.Kind)
 }
 
-func subtract(s *Scope, args []record.Value) (record.Value, error) {
-	a, b := &args[0], &args[1]
+func subtract(s *Scope, args arguments) (record.Value, error) {
+	a, b := args[0], args[1]
 	switch {
 	case numbers.has(a.Kind) && numbers.has(b.Kind):
 		return subtraction().of(s, a, b)
@@ -124,7 +126,7 @@ func subtract(s *Scope, args []record.Value) (record.Value, error) {
 	return fail("cannot subtract %s from %s; convert one, as with decimal() or duration()", b.Kind, a.Kind)
 }
 
-func negate(s *Scope, args []record.Value) (record.Value, error) {
+func negate(s *Scope, args arguments) (record.Value, error) {
 	zero := record.IntValue(0)
-	return subtraction().of(s, &zero, &args[0])
+	return subtraction().of(s, &zero, args[0])
 }

@@ -21,6 +21,8 @@ type path struct {
 	text string
 	// lenient finds nothing, and no fault, under a value that has no parts.
 	lenient bool
+	// plain gives Absent and Unavailable as they are, which a computation may not.
+	plain bool
 }
 
 // A step selects by a constant name, unless it has a key to evaluate.
@@ -82,7 +84,7 @@ func (c *compiler) variable(e ast.Expr) (node, error) {
 	name := e.AsIdent()
 	for slot, local := range slices.Backward(c.locals) {
 		if local == name {
-			return node{kinds: anything, eval: func(s *Scope) (record.Value, error) { return s.locals[slot], nil }}, nil
+			return node{kinds: anything, eval: func(s *Scope) (*record.Value, error) { return s.locals[slot], nil }}, nil
 		}
 	}
 	if n, ok := c.variables[name]; ok {
@@ -124,7 +126,7 @@ func (p *path) skipHeaders() {
 		return
 	}
 	name := p.steps[0].name
-	p.root = node{kinds: texts | binaries, eval: func(s *Scope) (record.Value, error) { return s.header(name), nil }}
+	p.root = node{kinds: texts | binaries, eval: func(s *Scope) (*record.Value, error) { return s.hold(s.header(name)), nil }}
 	p.steps = p.steps[1:]
 }
 
@@ -135,75 +137,76 @@ func (p *path) kinds() kinds {
 	return p.root.kinds
 }
 
-// find returns what is at the path, as it is. A part of an unavailable value is
-// unavailable too.
-func (p *path) find(s *Scope) (record.Value, error) {
-	root, err := p.root.eval(s)
-	if err != nil {
-		return record.Value{}, err
-	}
-	at := &root
-	for i := range p.steps {
+// find returns what is at the path. A part of an unavailable value is unavailable too.
+func (p *path) find(s *Scope) (*record.Value, error) {
+	at, err := p.root.eval(s)
+	for i := 0; i < len(p.steps) && at != nil; i++ {
 		if next := &p.steps[i]; at.Kind == record.Object && next.key == nil {
 			at = s.member(at.Items, next.name)
-		} else if at.Kind == record.Unavailable {
-			break
-		} else if at, err = p.descend(s, *at, next); err != nil {
-			return record.Value{}, err
-		}
-		if at == nil {
-			return record.Value{}, nil
+		} else if at.Kind != record.Unavailable {
+			at, err = p.descend(s, at, next)
 		}
 	}
-	return at.Named(""), nil
-}
-
-// operand is find for a computation.
-func (p *path) operand(s *Scope) (v record.Value, err error) {
-	v, err = p.find(s)
-	if v.Kind == record.Absent {
-		v.Kind = record.Null
-	} else if v.Kind == record.Unavailable {
-		err = unavailable(p.text)
+	switch {
+	case err != nil:
+		return nil, err
+	case at == nil || at.Kind == record.Absent:
+		if p.plain {
+			return absent, nil
+		}
+		return null, nil
+	case at.Kind == record.Unavailable && !p.plain:
+		return nil, unavailable(p.text)
 	}
-	return v, err
+	return at, nil
 }
 
 // descend takes any step. It returns nil if nothing is there.
-func (p *path) descend(s *Scope, from record.Value, next *step) (part *record.Value, err error) {
-	key := record.StringValue(next.name)
+func (p *path) descend(s *Scope, from *record.Value, next *step) (*record.Value, error) {
+	key := &record.Value{Kind: record.String, Text: next.name}
 	if next.key != nil {
+		var err error
 		if key, err = next.key(s); err != nil {
 			return nil, err
 		}
 	}
 	if from.Kind == record.JSON {
-		if from, err = s.parseJSON(from.Text); err != nil {
+		document, err := s.parseJSON(from.Text)
+		if err != nil {
 			return nil, record.Within(p.text, err)
 		}
+		from = s.hold(document)
 	}
-	if from.Kind == record.Absent || from.Kind == record.Null || key.Kind == record.Null {
+	switch from.Kind {
+	case record.Absent, record.Null:
 		return nil, nil
-	}
-	if name, ok := memberName(&key); ok && from.Kind == record.Object {
-		return s.member(from.Items, name), nil
-	}
-	if index, ok := smallInteger(&key); ok && from.Kind == record.Array {
-		if index < 0 {
-			index += int64(len(from.Items))
+	case record.Object:
+		if name, ok := memberName(key); ok {
+			return s.member(from.Items, name), nil
 		}
-		if index < 0 || index >= int64(len(from.Items)) {
-			return nil, nil
+	case record.Array:
+		if index, ok := smallInteger(key); ok {
+			return element(from.Items, index), nil
 		}
-		return &from.Items[index], nil
 	}
 	switch {
-	case p.lenient:
+	case p.lenient, key.Kind == record.Null:
 		return nil, nil
 	case key.Kind == record.String:
 		return nil, rejectf("%s: %s has no field %s; test for it with has()", p.text, from.Kind, quoted(key.Text))
 	}
 	return nil, rejectf("%s: %s cannot be indexed by %s", p.text, from.Kind, key.Kind)
+}
+
+// element counts a negative index from the end.
+func element(elements []record.Value, index int64) *record.Value {
+	if index < 0 {
+		index += int64(len(elements))
+	}
+	if index < 0 || index >= int64(len(elements)) {
+		return nil
+	}
+	return &elements[index]
 }
 
 // memberName returns the name that key stands for. As in JSON, an integer
@@ -240,13 +243,13 @@ func (c *compiler) has(e ast.Expr, args []ast.Expr) (node, error) {
 	}
 	p.lenient = true
 	parent := *p
-	parent.steps = p.steps[:max(len(p.steps)-1, 0)]
-	return node{kinds: booleans, eval: func(s *Scope) (record.Value, error) {
+	parent.steps, p.plain = p.steps[:max(len(p.steps)-1, 0)], true
+	return node{kinds: booleans, eval: func(s *Scope) (*record.Value, error) {
 		v, err := p.find(s)
-		if v.Kind == record.Unavailable {
+		if err == nil && v.Kind == record.Unavailable {
 			// An unavailable field is there, but what it holds is unknown.
-			_, err = parent.operand(s)
+			_, err = parent.find(s)
 		}
-		return record.BoolValue(v.Kind != record.Absent), err
+		return truthOf(v != absent).result(err)
 	}}, nil
 }

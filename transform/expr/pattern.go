@@ -55,8 +55,8 @@ func programSize(tree *syntax.Regexp) int {
 }
 
 // searching prepares a function of a string and a pattern.
-func searching(run func(s *Scope, args []record.Value, p pattern) (record.Value, error)) func([]node) (body, error) {
-	return reading(1, compilePattern, func(s *Scope, args []record.Value, p pattern) (record.Value, error) {
+func searching(run func(s *Scope, args arguments, p pattern) (record.Value, error)) func([]node) (body, error) {
+	return reading(1, compilePattern, func(s *Scope, args arguments, p pattern) (record.Value, error) {
 		if err := s.charge(p.size * (len(args[0].Text) + 1)); err != nil {
 			return record.Value{}, err
 		}
@@ -64,11 +64,11 @@ func searching(run func(s *Scope, args []record.Value, p pattern) (record.Value,
 	})
 }
 
-func matches(_ *Scope, args []record.Value, p pattern) (record.Value, error) {
+func matches(_ *Scope, args arguments, p pattern) (record.Value, error) {
 	return record.BoolValue(p.MatchString(args[0].Text)), nil
 }
 
-func extract(_ *Scope, args []record.Value, p pattern) (record.Value, error) {
+func extract(_ *Scope, args arguments, p pattern) (record.Value, error) {
 	return p.extracted(args[0].Text, p.FindStringSubmatchIndex(args[0].Text)), nil
 }
 
@@ -90,7 +90,7 @@ func (p pattern) findAll(s *Scope, text string) ([][]int, error) {
 	return found, s.charge(each * len(found))
 }
 
-func extractAll(s *Scope, args []record.Value, p pattern) (record.Value, error) {
+func extractAll(s *Scope, args arguments, p pattern) (record.Value, error) {
 	found, err := p.findAll(s, args[0].Text)
 	if err != nil {
 		return record.Value{}, err
@@ -106,12 +106,12 @@ func prepareReplace(args []node) (body, error) {
 	run, err := searching(replacePattern)(args)
 	if err == nil && args[1].constant != nil && args[2].constant != nil && args[1].constant.Kind == record.String {
 		// A trial finds a group that the pattern lacks.
-		_, err = run(new(Scope), []record.Value{record.StringValue(""), *args[1].constant, *args[2].constant})
+		_, err = run(new(Scope), arguments{new(record.StringValue("")), args[1].constant, args[2].constant})
 	}
 	return run, err
 }
 
-func replacePattern(s *Scope, args []record.Value, p pattern) (record.Value, error) {
+func replacePattern(s *Scope, args arguments, p pattern) (record.Value, error) {
 	text, template := args[0].Text, args[2].Text
 	for rest := template; rest != ""; {
 		var group int

@@ -18,12 +18,13 @@ type Scope struct {
 	// Op is empty where there is no envelope.
 	Op string
 
-	spent  int            // the cost of this evaluation so far
-	stack  []record.Value // the arguments of the calls in progress
-	locals []record.Value // the elements that the loops in progress are at
-	buffer []byte         // where a function builds its text
-	kept   []byte         // the chunk that short results are cut from
-	zones  map[string]*time.Location
+	spent   int             // the cost of this evaluation so far
+	results []record.Value  // what this evaluation has computed
+	stack   arguments       // of the calls in progress
+	locals  []*record.Value // the elements that the loops in progress are at
+	buffer  []byte          // where a function builds its text
+	kept    []byte          // the chunk that short results are cut from
+	zones   map[string]*time.Location
 }
 
 // Cost is counted in bytes read or made, and other work at its rough equivalent.
@@ -80,38 +81,50 @@ func (s *Scope) keep(kind record.Kind, text []byte) record.Value {
 	return record.Value{Kind: kind, Text: record.Borrow(s.kept[start:])}
 }
 
+// The values that evaluators share. They are never written to.
+var (
+	absent = &record.Value{}
+	null   = new(record.NullValue())
+)
+
+// hold gives v a place until the evaluation ends, or the turn of the loop that it is in.
+func (s *Scope) hold(v record.Value) *record.Value {
+	s.results = append(s.results, v)
+	return &s.results[len(s.results)-1]
+}
+
 // variables returns the names that every expression knows.
 func variables() map[string]node {
 	return map[string]node{
-		"value":   {kinds: anything, eval: func(s *Scope) (record.Value, error) { return s.Value, nil }},
-		"key":     {kinds: anything, eval: func(s *Scope) (record.Value, error) { return s.Key, nil }},
-		"item":    {kinds: anything, eval: func(s *Scope) (record.Value, error) { return s.Item, nil }},
-		"before":  {kinds: anything, eval: func(s *Scope) (record.Value, error) { return s.Before, nil }},
-		"source":  {kinds: anything, eval: func(s *Scope) (record.Value, error) { return s.Source, nil }},
+		"value":   {kinds: anything, eval: func(s *Scope) (*record.Value, error) { return &s.Value, nil }},
+		"key":     {kinds: anything, eval: func(s *Scope) (*record.Value, error) { return &s.Key, nil }},
+		"item":    {kinds: anything, eval: func(s *Scope) (*record.Value, error) { return &s.Item, nil }},
+		"before":  {kinds: anything, eval: func(s *Scope) (*record.Value, error) { return &s.Before, nil }},
+		"source":  {kinds: anything, eval: func(s *Scope) (*record.Value, error) { return &s.Source, nil }},
 		"headers": {kinds: objects, eval: (*Scope).headers},
-		"index": {kinds: numbers, eval: func(s *Scope) (record.Value, error) {
-			return record.IntValue(int64(s.Index)), nil
+		"index": {kinds: numbers, eval: func(s *Scope) (*record.Value, error) {
+			return s.hold(record.IntValue(int64(s.Index))), nil
 		}},
-		"topic": {kinds: texts, eval: func(s *Scope) (record.Value, error) {
-			return record.StringValue(s.Record.Topic), nil
+		"topic": {kinds: texts, eval: func(s *Scope) (*record.Value, error) {
+			return s.hold(record.StringValue(s.Record.Topic)), nil
 		}},
-		"partition": {kinds: numbers, eval: func(s *Scope) (record.Value, error) {
-			return record.IntValue(int64(s.Record.Partition)), nil
+		"partition": {kinds: numbers, eval: func(s *Scope) (*record.Value, error) {
+			return s.hold(record.IntValue(int64(s.Record.Partition))), nil
 		}},
-		"offset": {kinds: numbers, eval: func(s *Scope) (record.Value, error) {
-			return record.IntValue(s.Record.Offset), nil
+		"offset": {kinds: numbers, eval: func(s *Scope) (*record.Value, error) {
+			return s.hold(record.IntValue(s.Record.Offset)), nil
 		}},
-		"timestamp": {kinds: timestamps, eval: func(s *Scope) (record.Value, error) {
+		"timestamp": {kinds: timestamps, eval: func(s *Scope) (*record.Value, error) {
 			if s.Record.Timestamp.IsZero() {
-				return record.Value{}, nil
+				return absent, nil
 			}
-			return record.TimestampValue(s.Record.Timestamp), nil
+			return s.hold(record.TimestampValue(s.Record.Timestamp)), nil
 		}},
-		"op": {kinds: texts, eval: func(s *Scope) (record.Value, error) {
+		"op": {kinds: texts, eval: func(s *Scope) (*record.Value, error) {
 			if s.Op == "" {
-				return record.Value{}, nil
+				return absent, nil
 			}
-			return record.StringValue(s.Op), nil
+			return s.hold(record.StringValue(s.Op)), nil
 		}},
 	}
 }
@@ -132,18 +145,18 @@ func (s *Scope) header(name string) record.Value {
 	return record.Value{Kind: record.Bytes, Text: record.Borrow(data)}
 }
 
-func (s *Scope) headers() (record.Value, error) {
+func (s *Scope) headers() (*record.Value, error) {
 	members := make([]record.Value, 0, len(s.Record.Headers))
 	for _, header := range s.Record.Headers {
 		if err := s.charge(valueCost + len(members)); err != nil {
-			return record.Value{}, err
+			return nil, err
 		}
 		if !utf8.ValidString(header.Key) {
-			return fail("the header name %s is not UTF-8; select headers by name", quoted(header.Key))
+			return nil, rejectf("the header name %s is not UTF-8; select headers by name", quoted(header.Key))
 		}
 		if !slices.ContainsFunc(members, func(m record.Value) bool { return m.Name == header.Key }) {
 			members = append(members, s.header(header.Key).Named(header.Key))
 		}
 	}
-	return record.ObjectValue(members...), nil
+	return s.hold(record.ObjectValue(members...)), nil
 }

@@ -42,10 +42,10 @@ func (s *Scope) inMicros(nanos time.Duration) record.Value {
 }
 
 // fromUnits makes a Timestamp or a Duration of a number.
-func fromUnits(kind record.Kind) func(*Scope, []record.Value, time.Duration) (record.Value, error) {
-	return func(s *Scope, args []record.Value, unit time.Duration) (record.Value, error) {
+func fromUnits(kind record.Kind) func(*Scope, arguments, time.Duration) (record.Value, error) {
+	return func(s *Scope, args arguments, unit time.Duration) (record.Value, error) {
 		factor := s.inMicros(unit)
-		micros, err := multiplication().of(s, &args[0], &factor)
+		micros, err := multiplication().of(s, args[0], &factor)
 		if err != nil {
 			return micros, err
 		}
@@ -58,9 +58,9 @@ func fromUnits(kind record.Kind) func(*Scope, []record.Value, time.Duration) (re
 		n, exact := smallInteger(&nanos)
 		switch {
 		case whole.Kind != record.Int, whole.Int == record.Infinity, whole.Int == record.NegativeInfinity:
-			return fail("%s is out of range; check the unit", digitsOf(&args[0]))
+			return fail("%s is out of range; check the unit", digitsOf(args[0]))
 		case !exact:
-			return fail("%s has a part below a nanosecond; round() it", digitsOf(&args[0]))
+			return fail("%s has a part below a nanosecond; round() it", digitsOf(args[0]))
 		}
 		return record.Value{Kind: kind, Int: whole.Int, Nanos: uint16(n)}, nil
 	}
@@ -76,9 +76,9 @@ func (s *Scope) splitMicros(micros *record.Value) (whole, nanos record.Value, er
 	return whole, nanos, err
 }
 
-func toUnits(s *Scope, args []record.Value, unit time.Duration) (v record.Value, err error) {
-	if v = args[0]; v.Kind != record.Duration {
-		if v, err = toTimestamp(&args[0]); err != nil {
+func toUnits(s *Scope, args arguments, unit time.Duration) (v record.Value, err error) {
+	if v = *args[0]; v.Kind != record.Duration {
+		if v, err = toTimestamp(args[0]); err != nil {
 			return v, err
 		}
 	}
@@ -90,13 +90,13 @@ func toUnits(s *Scope, args []record.Value, unit time.Duration) (v record.Value,
 	if err != nil {
 		return micros, err
 	}
-	return division().of(s, &micros, &divisor)
+	return s.divide(&micros, &divisor)
 }
 
 func prepareDuration(args []node) (body, error) {
 	const usage = `write duration("1h30m") or duration(90, "minutes")`
-	want, run := texts|durations, body(func(s *Scope, args []record.Value) (record.Value, error) {
-		return toDuration(&args[0])
+	want, run := texts|durations, body(func(s *Scope, args arguments) (record.Value, error) {
+		return toDuration(args[0])
 	})
 	if len(args) > 1 {
 		var err error
@@ -105,7 +105,7 @@ func prepareDuration(args []node) (body, error) {
 		}
 		want = numbers
 	}
-	return func(s *Scope, args []record.Value) (record.Value, error) {
+	return func(s *Scope, args arguments) (record.Value, error) {
 		if !want.has(args[0].Kind) {
 			return fail("needs %s here, not %s; %s", want, args[0].Kind, usage)
 		}
@@ -166,10 +166,10 @@ func parseWidth(_ *Scope, v *record.Value) (width, error) {
 // bucketOrigin is Monday, 3 January 2000, so that weeks start on Mondays.
 const bucketOrigin = 946_857_600 * record.MicrosPerSecond
 
-func timeBucket(_ *Scope, args []record.Value, w width, zone *time.Location) (record.Value, error) {
+func timeBucket(_ *Scope, args arguments, w width, zone *time.Location) (record.Value, error) {
 	// Far enough inside the range of a Timestamp for any zone and any calendar width.
 	const most = math.MaxInt64 / 2
-	t, err := toTime(&args[1], zone)
+	t, err := toTime(args[1], zone)
 	if err != nil {
 		return record.Value{}, err
 	}

@@ -14,12 +14,12 @@ import (
 // Positions and lengths in strings count code points.
 func stringFunctions() map[string]function {
 	test := func(holds func(text, part string) bool) function {
-		return function{takes: takes(texts, texts), gives: booleans, run: func(_ *Scope, args []record.Value) (record.Value, error) {
+		return function{takes: takes(texts, texts), gives: booleans, run: func(_ *Scope, args arguments) (record.Value, error) {
 			return record.BoolValue(holds(args[0].Text, args[1].Text)), nil
 		}}
 	}
 	change := func(to func(string) string) function {
-		return function{takes: takes(texts), gives: texts, run: func(_ *Scope, args []record.Value) (record.Value, error) {
+		return function{takes: takes(texts), gives: texts, run: func(_ *Scope, args arguments) (record.Value, error) {
 			return record.StringValue(to(args[0].Text)), nil
 		}}
 	}
@@ -64,8 +64,8 @@ func reverse(text string) string {
 	return string(runes)
 }
 
-func size(_ *Scope, args []record.Value) (record.Value, error) {
-	switch v := &args[0]; v.Kind {
+func size(_ *Scope, args arguments) (record.Value, error) {
+	switch v := args[0]; v.Kind {
 	case record.String:
 		return record.IntValue(int64(utf8.RuneCountInString(v.Text))), nil
 	case record.Bytes:
@@ -88,52 +88,52 @@ func skip(text string, n int) int {
 
 // position reads argument i as a position in the string that is the first, and
 // returns it in bytes.
-func position(args []record.Value, i, otherwise int) (int, error) {
+func position(args arguments, i, otherwise int) (int, error) {
 	if i >= len(args) {
 		return otherwise, nil
 	}
-	n, err := integer(&args[i], 0, utf8.RuneCountInString(args[0].Text))
+	n, err := integer(args[i], 0, utf8.RuneCountInString(args[0].Text))
 	return skip(args[0].Text, n), err
 }
 
 // count reads an optional argument that says how many.
-func count(args []record.Value, i, least, otherwise int) (int, error) {
+func count(args arguments, i, least, otherwise int) (int, error) {
 	if i >= len(args) {
 		return otherwise, nil
 	}
-	return integer(&args[i], least, math.MaxInt32)
+	return integer(args[i], least, math.MaxInt32)
 }
 
-func charAt(_ *Scope, args []record.Value) (record.Value, error) {
+func charAt(_ *Scope, args arguments) (record.Value, error) {
 	start, err := position(args, 1, 0)
 	rest := args[0].Text[start:]
 	return record.StringValue(rest[:skip(rest, 1)]), err
 }
 
-func substring(_ *Scope, args []record.Value) (record.Value, error) {
+func substring(_ *Scope, args arguments) (record.Value, error) {
 	start, startErr := position(args, 1, 0)
 	end, endErr := position(args, 2, len(args[0].Text))
 	if err := cmp.Or(startErr, endErr); err != nil {
 		return record.Value{}, err
 	}
 	if end < start {
-		return fail("the end, %s, is before the start, %s", digitsOf(&args[2]), digitsOf(&args[1]))
+		return fail("the end, %s, is before the start, %s", digitsOf(args[2]), digitsOf(args[1]))
 	}
 	return record.StringValue(args[0].Text[start:end]), nil
 }
 
-func left(_ *Scope, args []record.Value) (record.Value, error) {
+func left(_ *Scope, args arguments) (record.Value, error) {
 	n, err := count(args, 1, 0, 0)
 	return record.StringValue(args[0].Text[:skip(args[0].Text, n)]), err
 }
 
-func right(_ *Scope, args []record.Value) (record.Value, error) {
+func right(_ *Scope, args arguments) (record.Value, error) {
 	n, err := count(args, 1, 0, 0)
 	text := args[0].Text
 	return record.StringValue(text[skip(text, utf8.RuneCountInString(text)-n):]), err
 }
 
-func indexOf(_ *Scope, args []record.Value) (record.Value, error) {
+func indexOf(_ *Scope, args arguments) (record.Value, error) {
 	start, err := position(args, 2, 0)
 	found := strings.Index(args[0].Text[start:], args[1].Text)
 	if found >= 0 {
@@ -142,7 +142,7 @@ func indexOf(_ *Scope, args []record.Value) (record.Value, error) {
 	return record.IntValue(int64(found)), err
 }
 
-func lastIndexOf(_ *Scope, args []record.Value) (record.Value, error) {
+func lastIndexOf(_ *Scope, args arguments) (record.Value, error) {
 	text, part := args[0].Text, args[1].Text
 	latest, err := position(args, 2, len(text))
 	found := strings.LastIndex(text[:min(latest+len(part), len(text))], part)
@@ -152,7 +152,7 @@ func lastIndexOf(_ *Scope, args []record.Value) (record.Value, error) {
 	return record.IntValue(int64(found)), err
 }
 
-func replace(s *Scope, args []record.Value) (record.Value, error) {
+func replace(s *Scope, args arguments) (record.Value, error) {
 	text, old, replacement := args[0].Text, args[1].Text, args[2].Text
 	most, err := count(args, 3, -1, -1)
 	if err := cmp.Or(err, s.charge(atMost(strings.Count(text, old), most)*(stepCost+len(replacement)))); err != nil {
@@ -169,7 +169,7 @@ func atMost(n, limit int) int {
 	return min(n, limit)
 }
 
-func split(s *Scope, args []record.Value) (record.Value, error) {
+func split(s *Scope, args arguments) (record.Value, error) {
 	text, separator := args[0].Text, args[1].Text
 	most, err := count(args, 2, -1, -1)
 	if err := cmp.Or(err, s.charge(atMost(strings.Count(text, separator)+1, most)*(stepCost+valueCost))); err != nil {
@@ -187,7 +187,7 @@ func stringArray(parts []string) record.Value {
 }
 
 // join passes over nulls, as SQL's concat_ws does.
-func join(s *Scope, args []record.Value) (_ record.Value, err error) {
+func join(s *Scope, args arguments) (_ record.Value, err error) {
 	text, separator := s.buffer[:0], ""
 	for i := range args[0].Items {
 		element := &args[0].Items[i]
@@ -205,7 +205,7 @@ func join(s *Scope, args []record.Value) (_ record.Value, err error) {
 }
 
 // mask hides all of a string that is too short to have a middle.
-func mask(s *Scope, args []record.Value) (record.Value, error) {
+func mask(s *Scope, args arguments) (record.Value, error) {
 	first, firstErr := count(args, 1, 0, 0)
 	last, lastErr := count(args, 2, 0, 0)
 	if len(args) == 2 {

@@ -42,7 +42,7 @@ func parseTemplate(s *Scope, v *record.Value) ([]clause, error) {
 	return clauses, nil
 }
 
-func format(s *Scope, args []record.Value, clauses []clause) (record.Value, error) {
+func format(s *Scope, args arguments, clauses []clause) (record.Value, error) {
 	// Rounding uses the scope's buffer.
 	text, rest := make([]byte, 0, 64), args[1].Items
 	for _, next := range clauses {
@@ -53,7 +53,7 @@ func format(s *Scope, args []record.Value, clauses []clause) (record.Value, erro
 		if len(rest) == 0 {
 			return fail("the template needs more than the %d values given", len(args[1].Items))
 		}
-		v, err := next.convert(s, rest[:1])
+		v, err := next.convert(s, &rest[0])
 		if err != nil || v.Kind == record.Null {
 			return v, err
 		}
@@ -68,14 +68,14 @@ func format(s *Scope, args []record.Value, clauses []clause) (record.Value, erro
 	return record.StringValue(record.Borrow(text)), nil
 }
 
-func (c clause) convert(s *Scope, arg []record.Value) (record.Value, error) {
-	switch v := &arg[0]; {
+func (c clause) convert(s *Scope, v *record.Value) (record.Value, error) {
+	switch {
 	case c.verb == 's', v.Kind == record.Null:
 		return *v, s.charge(valueCost + len(v.Text))
 	case !numbers.has(v.Kind):
 		return fail("%%%c %s", c.verb, mismatch(numbers, 1<<v.Kind))
 	case c.verb == 'd':
-		return castInt(s, arg)
+		return castInt(s, arguments{v})
 	default:
 		return rounding(apd.RoundHalfUp).to(s, v, c.places)
 	}

@@ -20,8 +20,8 @@ func timeFunctions() map[string]function {
 		return calendar(numbers, func(t time.Time) record.Value { return record.IntValue(int64(of(t))) })
 	}
 	return map[string]function{
-		"timestamp": {takes: takes(moments), gives: timestamps, run: func(_ *Scope, args []record.Value) (record.Value, error) {
-			return toTimestamp(&args[0])
+		"timestamp": {takes: takes(moments), gives: timestamps, run: func(_ *Scope, args arguments) (record.Value, error) {
+			return toTimestamp(args[0])
 		}},
 		"date": calendar(dates, func(t time.Time) record.Value {
 			year, month, day := t.Date()
@@ -49,18 +49,18 @@ func timeFunctions() map[string]function {
 
 // calendar makes a function of a time and an optional zone.
 func calendar(gives kinds, of func(time.Time) record.Value) function {
-	run := func(_ *Scope, args []record.Value, zone *time.Location) (record.Value, error) {
-		t, err := toTime(&args[0], zone)
+	run := func(_ *Scope, args arguments, zone *time.Location) (record.Value, error) {
+		t, err := toTime(args[0], zone)
 		return of(t), err
 	}
 	return function{takes: takes(moments, texts), optional: 1, gives: gives, prepare: reading(1, (*Scope).zone, run)}
 }
 
 // zoned is [reading] for a function whose third argument is an optional zone.
-func zoned[T any](i int, read reader[T], run func(*Scope, []record.Value, T, *time.Location) (record.Value, error)) func([]node) (body, error) {
+func zoned[T any](i int, read reader[T], run func(*Scope, arguments, T, *time.Location) (record.Value, error)) func([]node) (body, error) {
 	return func(nodes []node) (body, error) {
 		getZone, zoneErr := reader[*time.Location]((*Scope).zone).bind(nodes, 2)
-		prepared, err := reading(i, read, func(s *Scope, args []record.Value, value T) (record.Value, error) {
+		prepared, err := reading(i, read, func(s *Scope, args arguments, value T) (record.Value, error) {
 			zone, err := getZone(s, args)
 			if err != nil {
 				return record.Value{}, err
@@ -115,7 +115,7 @@ func parsingLayout(s *Scope, v *record.Value) (layout, error) {
 	return l, nil
 }
 
-func parseTime(_ *Scope, args []record.Value, l layout, zone *time.Location) (record.Value, error) {
+func parseTime(_ *Scope, args arguments, l layout, zone *time.Location) (record.Value, error) {
 	t, err := strftime.Parse(l.text, args[0].Text)
 	if err != nil {
 		return fail("%s is not a time of the layout %s", quoted(args[0].Text), quoted(l.text))
@@ -126,7 +126,7 @@ func parseTime(_ *Scope, args []record.Value, l layout, zone *time.Location) (re
 	return record.TimestampValue(t), nil
 }
 
-func formatTime(s *Scope, args []record.Value, l layout, zone *time.Location) (record.Value, error) {
-	t, err := toTime(&args[0], zone)
+func formatTime(s *Scope, args arguments, l layout, zone *time.Location) (record.Value, error) {
+	t, err := toTime(args[0], zone)
 	return s.keep(record.String, strftime.AppendFormat(s.buffer[:0], l.text, t)), err
 }

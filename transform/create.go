@@ -70,6 +70,8 @@ func (p *blueprint) addFields(schema *record.Schema) error {
 	switch {
 	case schema == nil:
 		return errors.New("the records have no schema, and one record cannot tell a column's type; create the table yourself (lockstep init proposes one), or use a format with schemas")
+	case len(schema.Fields) > maxColumns:
+		return fmt.Errorf("the records' schema has more than %d fields; create the table yourself", maxColumns)
 	case schema.Type != record.TypeObject && !p.storesObject:
 		return fmt.Errorf("the records' schema is of type %s, which has no fields; create the table yourself", schema.Type)
 	}

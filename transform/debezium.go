@@ -96,7 +96,12 @@ func markUnavailable(row, before record.Value) (marked record.Value, incomplete 
 			marked, copied = record.ObjectValue(slices.Clone(row.Items)...), true
 		}
 		// Only a large value is ever left out, so a blank is not it.
-		known := before.Field(field.Name)
+		var known record.Value
+		if i < len(before.Items) && before.Items[i].Name == field.Name {
+			known = before.Items[i]
+		} else {
+			known = before.Field(field.Name)
+		}
 		if isBlank(&known) {
 			known, incomplete = record.Value{Kind: record.Unavailable}, true
 		}

@@ -118,6 +118,36 @@ func TestHalvesOfAKeyChangeShareTheirMove(t *testing.T) {
 	r.expect(tombstone(`{"id":1}`).header("__debezium.newkey", `{"id":2}`))
 }
 
+func TestMoveOutlastsDifferentConverters(t *testing.T) {
+	r := newRig(t, "format: {value: connect-json, envelope: debezium}\ntables: [{name: t}]", "t(id int8 key, code text key, day date key)")
+	row := structOf("id int64", "code string", `day "type":"int32","name":"io.debezium.time.Date"`)
+	envelope := structOf("before "+row, "after "+row, "op string")
+	move := func(op, side, image, header, other string) string {
+		rows, err := r.rows(value(connect(envelope, fmt.Sprintf(`{"op":%q,%q:%s}`, op, side, image))).header(header, other))
+		must(t, err)
+		return rows[0].Move
+	}
+	const old, moved, other = `{"id":1,"code":"a","day":5}`, `{"day":6,"code":"b","id":2}`, `{"day":6,"code":"c","id":2}`
+	left := move("d", "before", old, "__debezium.newkey", moved)
+	if left != move("c", "after", moved, "__debezium.oldkey", old) || left == move("c", "after", other, "__debezium.oldkey", old) {
+		t.Error("the move does not name exactly its own two halves")
+	}
+}
+
+func TestOutbox(t *testing.T) {
+	r := newRig(t, "format: {value: connect-json, envelope: debezium}\ntables: [{name: t, from: value.payload}]", keyed)
+	row := structOf(`payload "type":"string","name":"io.debezium.data.Json"`)
+	envelope := structOf("before "+row, "after "+row, "op string")
+	r.expect(value(connect(envelope, `{"op":"c","after":{"payload":"{\"id\":1,\"v\":\"x\"}"}}`)), "t: id=1 v=x")
+	r.expect(value(connect(envelope, `{"op":"d","before":{"payload":"{\"id\":1}"}}`)), "delete t: id=1")
+}
+
+func TestExcludeCoversBefore(t *testing.T) {
+	r := newRig(t, debezium+`tables: [{name: h, mode: insert, fields: none, exclude: [v], columns: {old: before, new: value}}]`, "h(old jsonb, new jsonb)")
+	r.expect(change("u", `{"id":1,"v":"x"}`, `{"id":1,"v":"y"}`), `h: old={"id":1} new={"id":1}`)
+	r.expect(change("c", "null", `{"id":1,"v":"y"}`), `h: old=NULL new={"id":1}`)
+}
+
 func TestPlaceholdersInBeforeAreNotTrusted(t *testing.T) {
 	r := newRig(t, debezium+`tables: [{name: t, version: n}]`, "t(id int8 key, v text, n int8)")
 	r.expect(change("d", `{"id":1,"v":"x","n":3}`, "null"), "delete t: id=1 n=3")

@@ -166,18 +166,13 @@ func (m *Mapper) buildDelete(d *draft, move string) error {
 }
 
 // pickKey picks the key of a row that is known only in part, or not at all.
-func (m *Mapper) pickKey(d *draft, row record.Value) (err error) {
+func (m *Mapper) pickKey(d *draft, row record.Value) error {
 	m.scope.Value = row
-	object := &m.scope.Value
-	if d.emitted || !d.from.uses(needsValue) || d.from.answeredBy(row) {
-		object, err = m.object(d)
-	} else {
-		d.fromValue, object = record.Value{}, &d.fromValue
-	}
-	if err != nil {
+	if d.from != nil && !d.from.answeredBy(row) {
+		clear(d.picked)
+	} else if object, err := m.object(d); err != nil {
 		return err
-	}
-	if err := m.pickFields(d, object, false); err != nil {
+	} else if err := m.pickFields(d, object, false); err != nil {
 		return err
 	}
 	for _, column := range d.target.Key {

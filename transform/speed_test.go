@@ -32,6 +32,7 @@ func workloads() []workload {
 		{"insert", `tables: [{name: orders}]`, []input{value(order)}, orders},
 		{"upsert", `tables: [{name: orders, mode: upsert}]`, []input{value(order)}, orders},
 		{"shuffled", `tables: [{name: orders}]`, []input{value(order), value(shuffledOrder)}, orders},
+		{"null-field", `tables: [{name: orders, unknown_fields: add_column}]`, []input{value(`{"id":1,"later":null}`)}, orders},
 		{"tombstone", `tables: [{name: orders, mode: upsert}]`, []input{tombstone("1")}, orders},
 		{"aggregate", `tables: [{name: totals, mode: aggregate, aggregate: {n: count, amount: sum}}]`,
 			[]input{value(order)}, []string{"totals(country text key, status text key, n int8, amount numeric)"}},

@@ -1,10 +1,13 @@
 package transform_test
 
 import (
+	"context"
+	"errors"
 	"fmt"
 	"strings"
 	"testing"
 
+	"github.com/lockstep/lockstep/record"
 	"github.com/lockstep/lockstep/txsink/table"
 )
 
@@ -79,6 +82,21 @@ func TestNoColumnIsAddedForARejectedRecord(t *testing.T) {
 	r.rejects(value(`{"new":"a\u0000"}`), table.NulCharacter, "new column new")
 	r.rejects(value(`{"new":1,"items":[{"n":1},{"n":"x"}]}`), table.InvalidValue, "item 1")
 	r.expectDDL()
+}
+
+// forgetful is a Tables whose columns are gone as soon as they are added.
+type forgetful struct{ *catalog }
+
+func (f forgetful) AddColumns(ctx context.Context, entry int, name table.Name, _ []table.Definition) (*table.Target, error) {
+	return f.Target(ctx, entry, name)
+}
+
+func TestAddColumnThatDoesNotLastIsRetried(t *testing.T) {
+	r := newRig(t, `tables: [{name: t, unknown_fields: add_column}]`, "t(id int8)")
+	in := value(`{"v":1}`)
+	if _, err := r.mapper.Map(t.Context(), &in.Record, forgetful{r.catalog}); !errors.Is(err, record.ErrPassing) {
+		t.Errorf("got %v, want a passing failure", err)
+	}
 }
 
 func TestAddColumnStopsAtItsLimit(t *testing.T) {

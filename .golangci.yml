@@ -2,6 +2,7 @@ version: "2"
 
 run:
   build-tags: [long]
+  allow-parallel-runners: true
 
 linters:
   default: standard

@@ -1,0 +1,61 @@
+VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
+BIN     ?= bin
+DIST    ?= dist
+PREFIX  ?= /usr/local
+# Flags for the program behind a target: make test ARGS=-race, make bench ARGS=-h
+ARGS    ?=
+
+RELEASE    = lockstep-$(VERSION)-$(shell go env GOOS)-$(shell go env GOARCH)
+LIBRDKAFKA = $$(go list -f '{{.Dir}}' github.com/confluentinc/confluent-kafka-go/v2/kafka/librdkafka_vendor)
+
+# confluent-kafka-go links librdkafka, which is C.
+export CGO_ENABLED = 1
+
+need = command -v $(1) >/dev/null || { echo "$(1) is not on PATH: install $(2)" >&2; exit 1; }
+
+.PHONY: build install dist demo test test-long bench lint clean toolchain
+
+build: toolchain
+	go build -trimpath -ldflags '-s -w -X main.version=$(VERSION)' -o '$(BIN)/lockstep' ./cmd/lockstep
+
+install: build
+	install -d '$(PREFIX)/bin'
+	install '$(BIN)/lockstep' '$(PREFIX)/bin/lockstep'
+
+# An archive for this system, and its checksum.
+dist:
+	rm -rf '$(DIST)/$(RELEASE)'
+	$(MAKE) --no-print-directory build BIN='$(DIST)/$(RELEASE)' VERSION='$(VERSION)'
+	cp LICENSE NOTICE $(wildcard README.md CHANGELOG.md) '$(DIST)/$(RELEASE)'
+	install -m 644 "$(LIBRDKAFKA)/LICENSES.txt" '$(DIST)/$(RELEASE)/LICENSES-librdkafka.txt'
+	cd '$(DIST)' && tar -czf '$(RELEASE).tar.gz' '$(RELEASE)' && rm -r '$(RELEASE)'
+	cd '$(DIST)' && $$(command -v sha256sum || echo shasum -a 256) '$(RELEASE).tar.gz' >'$(RELEASE).tar.gz.sha256'
+
+# Needs PostgreSQL, and neither Docker nor Java.
+demo: toolchain
+	@go run ./integration/demo $(ARGS)
+
+# Needs PostgreSQL, PgBouncer, Java and Maven; a test that lacks one names the
+# package to install. -count=1, because Go's cache of results cannot see the
+# binary that the tests build.
+test: toolchain
+	go test -count=1 -timeout 20m $(ARGS) ./...
+
+# Adds the tests that take minutes.
+test-long: toolchain
+	go test -count=1 -timeout 3h -tags long -p 1 $(ARGS) ./...
+
+bench: toolchain
+	@go run ./integration/bench $(ARGS)
+
+lint: toolchain
+	@$(call need,golangci-lint,the version that .ci/run names)
+	golangci-lint run $(ARGS) ./...
+	go vet -tags long ./...
+
+clean:
+	rm -rf bin dist
+
+toolchain:
+	@$(call need,go,Go 1.26 from https://go.dev/dl)
+	@$(call need,$(firstword $(shell go env CC 2>/dev/null) cc),the package build-essential (on macOS: xcode-select --install))

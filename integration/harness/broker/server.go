@@ -23,9 +23,11 @@ import (
 	"github.com/lockstep/lockstep/integration/harness/maven"
 )
 
-// Version is the release of Apache Kafka that runs, unless
-// LOCKSTEP_TEST_KAFKA_VERSION names another.
+// Version is the release of Apache Kafka that runs by default.
 const Version = "4.4.0"
+
+// Release returns the one that runs: LOCKSTEP_TEST_KAFKA_VERSION, else Version.
+func Release() string { return cmp.Or(os.Getenv("LOCKSTEP_TEST_KAFKA_VERSION"), Version) }
 
 // quickJVM trades peak speed for a quick start and a small footprint.
 var quickJVM = []string{"-Xmx512m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", "-XX:-UsePerfData"}
@@ -234,10 +236,9 @@ func Tool(class string, args ...string) (*exec.Cmd, error) {
 }
 
 func java(jvm []string, class string, args ...string) (*exec.Cmd, error) {
-	version := cmp.Or(os.Getenv("LOCKSTEP_TEST_KAFKA_VERSION"), Version)
 	classPath, err := maven.ClassPath(
-		"org.apache.kafka:kafka_2.13:"+version,
-		"org.apache.kafka:kafka-tools:"+version,
+		"org.apache.kafka:kafka_2.13:"+Release(),
+		"org.apache.kafka:kafka-tools:"+Release(),
 		"org.slf4j:slf4j-simple:1.7.36",
 	)
 	if err != nil {

@@ -2,6 +2,9 @@ package orders
 
 import "strconv"
 
+// TimestampLayout is how PostgreSQL prints a timestamptz.
+const TimestampLayout = "2006-01-02 15:04:05.999999-07"
+
 // Fields is a set of an order's fields other than its ID, which is always there.
 type Fields uint8
 
@@ -59,7 +62,7 @@ func (o Order) Cells() []string {
 		string(AppendCents(nil, o.Cents)),
 		strconv.FormatInt(o.Qty, 10),
 		strconv.FormatBool(o.Paid)[:1],
-		o.CreatedAt.Format("2006-01-02 15:04:05.999-07"),
+		o.CreatedAt.Format(TimestampLayout),
 		o.Note,
 	}
 }

@@ -16,6 +16,7 @@
 package yamlconfig
 
 import (
+	"cmp"
 	"errors"
 	"io"
 	"os"
@@ -50,7 +51,7 @@ func (f *File) parse() (*yaml.Node, error) {
 		data, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), data)
 	}
 	if err != nil {
-		problem := "cannot be read: " + strings.Replace(err.Error(), " "+f.name, "", 1)
+		problem := "cannot be read: " + cmp.Or(errors.Unwrap(err), err).Error()
 		return nil, &fault{file: f.name, setting: &setting.Error{Problem: problem}, cause: err}
 	}
 	text := strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(data))

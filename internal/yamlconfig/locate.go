@@ -76,7 +76,7 @@ func (f *File) locate(known setting.Error) error {
 			continue
 		}
 		switch {
-		case depth < len(known.Path) && len(at.secrets) == 0, at.value.Kind != yaml.ScalarNode:
+		case at.value.Kind != yaml.ScalarNode:
 			located.position = positionOf(at.key)
 		case known.Line > 0:
 			located.position = f.within(at.value, at.origin(known.Line, known.Column))

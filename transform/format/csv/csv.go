@@ -76,7 +76,7 @@ func (p *Parser) Parse(data []byte) (record.Value, error) {
 // not show which were quoted, and have each CRLF changed to LF.
 func (p *Parser) split(data []byte) ([]string, error) {
 	text := record.Borrow(data)
-	if !utf8.ValidString(text) {
+	if !utf8.ValidString(text) || fault.IsUTF16(data) {
 		return nil, record.Rejectf(code, "the row is not UTF-8: have the producer write UTF-8")
 	}
 	if strings.Count(text, string(p.delimiter)) > arena.MaxValues {

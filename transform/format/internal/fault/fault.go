@@ -30,7 +30,7 @@ func Within(name string, err error) error {
 func Explain(err error, data []byte, setting string) error {
 	starts := func(prefix string) bool { return bytes.HasPrefix(data, []byte(prefix)) }
 	switch {
-	case starts("\xff\xfe"), starts("\xfe\xff"), alternatesWithZero(data):
+	case starts("\xff\xfe"), starts("\xfe\xff"), IsUTF16(data):
 		return record.Within("this looks like UTF-16; have the producer write UTF-8", err)
 	case len(data) >= 5 && starts("\x00\x00"):
 		return record.Within("this looks like a schema registry's framing; set `"+setting+": registry`", err)
@@ -42,8 +42,9 @@ func Explain(err error, data []byte, setting string) error {
 	return err
 }
 
-// alternatesWithZero reports whether data starts with ASCII in 16-bit units.
-func alternatesWithZero(data []byte) bool {
+// IsUTF16 reports whether data starts with ASCII in 16-bit units, which is also
+// valid UTF-8.
+func IsUTF16(data []byte) bool {
 	return len(data) >= 4 && (data[0] == 0) != (data[1] == 0) &&
 		(data[0] == 0) == (data[2] == 0) && (data[1] == 0) == (data[3] == 0)
 }

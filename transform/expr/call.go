@@ -16,7 +16,7 @@ type arguments []*record.Value
 
 // A body computes a function. Its arguments are of the kinds that it takes, and
 // last only until it returns.
-type body func(s *Scope, args arguments) (record.Value, error)
+type body func(s *Scope, args arguments) (*record.Value, error)
 
 // A function is called as f(a, b) or as a.f(b), or is an operator. All its
 // arguments are evaluated first.
@@ -55,13 +55,13 @@ func (read reader[T]) bind(args []node, i int) (func(*Scope, arguments) (T, erro
 }
 
 // reading prepares a body that needs argument i, read.
-func reading[T any](i int, read reader[T], run func(*Scope, arguments, T) (record.Value, error)) func([]node) (body, error) {
+func reading[T any](i int, read reader[T], run func(*Scope, arguments, T) (*record.Value, error)) func([]node) (body, error) {
 	return func(nodes []node) (body, error) {
 		get, err := read.bind(nodes, i)
-		return func(s *Scope, args arguments) (record.Value, error) {
+		return func(s *Scope, args arguments) (*record.Value, error) {
 			value, err := get(s, args)
 			if err != nil {
-				return record.Value{}, err
+				return nil, err
 			}
 			return run(s, args, value)
 		}, err
@@ -188,5 +188,5 @@ func (call *invocation) eval(s *Scope) (*record.Value, error) {
 	if err != nil {
 		return nil, record.Within(call.name, err)
 	}
-	return s.hold(v), nil
+	return v, nil
 }

@@ -15,18 +15,18 @@ func castFunctions() map[string]function {
 		"decimal": decimal,
 		"double":  decimal,
 		"bool":    {takes: takes(booleans | texts | numbers), gives: booleans, run: castBool},
-		"string": {takes: takes(ordered | documents), gives: texts, run: func(s *Scope, args arguments) (record.Value, error) {
+		"string": {takes: takes(ordered | documents), gives: texts, run: func(s *Scope, args arguments) (*record.Value, error) {
 			if args[0].Kind == record.String {
-				return *args[0], nil
+				return args[0], nil
 			}
 			text, err := appendString(s.buffer[:0], args[0])
 			return s.keep(record.String, text), err
 		}},
-		"bytes": {takes: takes(texts | binaries), gives: binaries, run: func(_ *Scope, args arguments) (record.Value, error) {
-			return record.Value{Kind: record.Bytes, Text: args[0].Text}, nil
+		"bytes": {takes: takes(texts | binaries), gives: binaries, run: func(s *Scope, args arguments) (*record.Value, error) {
+			return s.textValue(record.Bytes, args[0].Text), nil
 		}},
-		"kind": {takes: takes(anything), seesNull: true, gives: texts, run: func(_ *Scope, args arguments) (record.Value, error) {
-			return record.StringValue(kindWords[args[0].Kind]), nil
+		"kind": {takes: takes(anything), seesNull: true, gives: texts, run: func(s *Scope, args arguments) (*record.Value, error) {
+			return s.textValue(record.String, kindWords[args[0].Kind]), nil
 		}},
 	}
 }
@@ -39,53 +39,53 @@ var kindWords = [...]string{
 
 var numberPattern = regexp.MustCompile(`^[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$`)
 
-func castDecimal(s *Scope, args arguments) (record.Value, error) {
+func castDecimal(s *Scope, args arguments) (*record.Value, error) {
 	switch v := args[0]; v.Kind {
 	case record.Bool:
-		return record.IntValue(v.Int), nil
+		return s.intValue(v.Int), nil
 	case record.String:
 		text := strings.TrimSpace(v.Text)
 		if n, ok := parseSmall(text); ok {
 			return s.smallValue(n), nil
 		}
 		if !numberPattern.MatchString(text) {
-			return fail("%s is not a number such as -1234.5", quoted(v.Text))
+			return nil, rejectf("%s is not a number such as -1234.5", quoted(v.Text))
 		}
 		return s.parseNumber(text)
 	default:
-		return *v, nil
+		return v, nil
 	}
 }
 
-func castInt(s *Scope, args arguments) (record.Value, error) {
+func castInt(s *Scope, args arguments) (*record.Value, error) {
 	v, err := castDecimal(s, args)
 	if err != nil {
 		return v, err
 	}
-	if n, ok := smallInteger(&v); ok {
-		return record.IntValue(n), nil
+	if n, ok := smallInteger(v); ok {
+		return s.intValue(n), nil
 	}
-	return fail("%s is not a whole number of 64 bits; round() or trunc() removes a fraction", digitsOf(&v))
+	return nil, rejectf("%s is not a whole number of 64 bits; round() or trunc() removes a fraction", digitsOf(v))
 }
 
-func castBool(_ *Scope, args arguments) (record.Value, error) {
+func castBool(_ *Scope, args arguments) (*record.Value, error) {
 	v := args[0]
 	if n, ok := smallInteger(v); ok && (n == 0 || n == 1) {
-		return record.BoolValue(n == 1), nil
+		return boolean(n == 1), nil
 	}
 	switch v.Kind {
 	case record.Bool:
-		return *v, nil
+		return v, nil
 	case record.String:
 		switch strings.ToLower(strings.TrimSpace(v.Text)) {
 		case "true", "t", "yes", "y", "on", "1":
-			return record.BoolValue(true), nil
+			return boolean(true), nil
 		case "false", "f", "no", "n", "off", "0":
-			return record.BoolValue(false), nil
+			return boolean(false), nil
 		}
-		return fail("%s is neither true nor false; compare it instead", quoted(v.Text))
+		return nil, rejectf("%s is neither true nor false; compare it instead", quoted(v.Text))
 	default:
-		return fail("%s is neither 1 nor 0; compare it instead", digitsOf(v))
+		return nil, rejectf("%s is neither 1 nor 0; compare it instead", digitsOf(v))
 	}
 }
 

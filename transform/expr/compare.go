@@ -26,14 +26,19 @@ func (s *Scope) compare(a, b *record.Value) (int, error) {
 	case numbers.has(a.Kind):
 		return s.compareNumbers(a, b)
 	}
-	x, errA := toTimestamp(a)
-	y, errB := toTimestamp(b)
-	return cmp.Or(cmp.Compare(x.Int, y.Int), cmp.Compare(x.Nanos, y.Nanos)), cmp.Or(errA, errB)
+	x, errA := s.toTimestamp(a)
+	y, errB := s.toTimestamp(b)
+	if err := cmp.Or(errA, errB); err != nil {
+		return 0, err
+	}
+	return s.compare(x, y)
 }
 
 // equal is ==. Null equals only null.
 func (s *Scope) equal(a, b *record.Value) (bool, error) {
 	switch {
+	case a.Kind == record.String && b.Kind == record.String:
+		return a.Text == b.Text, nil
 	case a.Kind == record.Unavailable || b.Kind == record.Unavailable:
 		return false, unavailable("a part of the value")
 	case a.Kind == record.Null || b.Kind == record.Null:
@@ -49,7 +54,7 @@ func (s *Scope) equal(a, b *record.Value) (bool, error) {
 		if err := cmp.Or(errA, errB); err != nil {
 			return false, err
 		}
-		return s.same(&x, &y)
+		return s.same(x, y)
 	case len(a.Items) != len(b.Items):
 		return false, nil
 	}
@@ -84,28 +89,28 @@ func strangers(a, b *record.Value) bool {
 }
 
 // contains is the operator in.
-func contains(s *Scope, args arguments) (record.Value, error) {
+func contains(s *Scope, args arguments) (*record.Value, error) {
 	wanted, within := args[0], args[1]
 	switch within.Kind {
 	case record.Null:
-		return record.NullValue(), nil
+		return null, nil
 	case record.Object:
 		name, ok := memberName(wanted)
 		if !ok && wanted.Kind != record.Null {
-			return record.Value{}, incomparable(1<<wanted.Kind, texts)
+			return nil, incomparable(1<<wanted.Kind, texts)
 		}
-		return record.BoolValue(ok && s.member(within.Items, name) != nil), nil
+		return boolean(ok && s.member(within.Items, name) != nil), nil
 	default:
 	}
 	allStrangers := len(within.Items) > 0
 	for i := range within.Items {
 		if same, err := s.same(wanted, &within.Items[i]); same || err != nil {
-			return record.BoolValue(same), err
+			return boolean(same), err
 		}
 		allStrangers = allStrangers && strangers(wanted, &within.Items[i])
 	}
 	if allStrangers {
-		return record.Value{}, incomparable(1<<wanted.Kind, 1<<within.Items[0].Kind)
+		return nil, incomparable(1<<wanted.Kind, 1<<within.Items[0].Kind)
 	}
-	return record.BoolValue(false), nil
+	return boolean(false), nil
 }

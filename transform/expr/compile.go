@@ -131,8 +131,7 @@ func (c *compiler) compile(e ast.Expr) (node, error) {
 	}
 	switch e.Kind() {
 	case ast.LiteralKind:
-		v, err := c.literal(e)
-		return constant(v), c.early(e, err)
+		return c.fold(e, node{eval: func(*Scope) (*record.Value, error) { return c.literal(e) }})
 	case ast.CallKind:
 		return c.call(e)
 	case ast.ListKind:
@@ -169,22 +168,22 @@ func (c *compiler) fold(e ast.Expr, n node, operands ...node) (node, error) {
 	return constant(*v), nil
 }
 
-func (c *compiler) literal(e ast.Expr) (record.Value, error) {
+func (c *compiler) literal(e ast.Expr) (*record.Value, error) {
 	switch v := e.AsLiteral().(type) {
 	case types.Bool:
-		return record.BoolValue(bool(v)), nil
+		return boolean(bool(v)), nil
 	case types.Int:
-		return record.IntValue(int64(v)), nil
+		return c.folding.intValue(int64(v)), nil
 	case types.Uint:
 		return c.folding.parseNumber(strconv.FormatUint(uint64(v), 10))
 	case types.Double:
 		return c.folding.parseNumber(c.digits(e, float64(v)))
 	case types.String:
-		return record.StringValue(string(v)), nil
+		return c.folding.textValue(record.String, string(v)), nil
 	case types.Bytes:
-		return record.BytesValue(v), nil
+		return c.folding.textValue(record.Bytes, string(v)), nil
 	default:
-		return record.NullValue(), nil
+		return null, nil
 	}
 }
 

@@ -18,8 +18,6 @@ const (
 	unknown
 )
 
-var truthValues = [...]record.Value{no: record.BoolValue(false), yes: record.BoolValue(true), unknown: record.NullValue()}
-
 func truthOf(b bool) truth {
 	if b {
 		return yes
@@ -32,7 +30,7 @@ func (t truth) result(err error) (*record.Value, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &truthValues[t], nil
+	return truthValues[t], nil
 }
 
 type condition func(*Scope) (truth, error)

@@ -14,7 +14,7 @@ import (
 // keeps at least. With 20, floor(a / b) is exact for 64-bit integers.
 const quotientDigits = 20
 
-func (s *Scope) divide(a, b *record.Value) (record.Value, error) {
+func (s *Scope) divide(a, b *record.Value) (*record.Value, error) {
 	dividend, dividendOK := toSmall(a)
 	divisor, divisorOK := toSmall(b)
 	if x, y, _, ok := align(dividend, divisor); ok && dividendOK && divisorOK && y != 0 && !ends(x, y) {

@@ -15,7 +15,7 @@ import (
 func encodingFunctions() map[string]function {
 	const data = texts | binaries
 	encoder := func(encode func(dst, src []byte) []byte) function {
-		return function{takes: takes(data), gives: texts, run: func(s *Scope, args arguments) (record.Value, error) {
+		return function{takes: takes(data), gives: texts, run: func(s *Scope, args arguments) (*record.Value, error) {
 			return s.keep(record.String, encode(s.buffer[:0], []byte(args[0].Text))), s.charge(2 * len(args[0].Text))
 		}}
 	}
@@ -27,34 +27,34 @@ func encodingFunctions() map[string]function {
 		"sha256":      {takes: takes(data), gives: texts, run: digest},
 		"hmac_sha256": {takes: takes(data, data), gives: texts, prepare: reading(1, secretKey, keyedDigest)},
 		"to_json":     {takes: takes(anything), gives: texts, run: toJSON},
-		"from_json": {takes: takes(data | documents), gives: anything, run: func(s *Scope, args arguments) (record.Value, error) {
+		"from_json": {takes: takes(data | documents), gives: anything, run: func(s *Scope, args arguments) (*record.Value, error) {
 			return s.parseJSON(args[0].Text)
 		}},
 	}
 }
 
 // fromBase64 takes both alphabets, with or without padding.
-func fromBase64(s *Scope, args arguments) (record.Value, error) {
+func fromBase64(s *Scope, args arguments) (*record.Value, error) {
 	alphabet := base64.RawStdEncoding
 	if strings.ContainsAny(args[0].Text, "-_") {
 		alphabet = base64.RawURLEncoding
 	}
 	data, err := alphabet.AppendDecode(s.buffer[:0], []byte(strings.TrimRight(args[0].Text, "=\r\n")))
 	if err != nil {
-		return fail("%s is not base64", quoted(args[0].Text))
+		return nil, rejectf("%s is not base64", quoted(args[0].Text))
 	}
 	return s.keep(record.Bytes, data), nil
 }
 
-func fromHex(s *Scope, args arguments) (record.Value, error) {
+func fromHex(s *Scope, args arguments) (*record.Value, error) {
 	data, err := hex.AppendDecode(s.buffer[:0], []byte(args[0].Text))
 	if err != nil {
-		return fail("%s is not pairs of hexadecimal digits", quoted(args[0].Text))
+		return nil, rejectf("%s is not pairs of hexadecimal digits", quoted(args[0].Text))
 	}
 	return s.keep(record.Bytes, data), nil
 }
 
-func digest(s *Scope, args arguments) (record.Value, error) {
+func digest(s *Scope, args arguments) (*record.Value, error) {
 	sum := sha256.Sum256([]byte(args[0].Text))
 	return s.keep(record.String, hex.AppendEncode(s.buffer[:0], sum[:])), nil
 }
@@ -67,30 +67,30 @@ func secretKey(_ *Scope, v *record.Value) ([]byte, error) {
 	return []byte(v.Text), nil
 }
 
-func keyedDigest(s *Scope, args arguments, key []byte) (record.Value, error) {
+func keyedDigest(s *Scope, args arguments, key []byte) (*record.Value, error) {
 	const hmacCost = 1024
 	mac := hmac.New(sha256.New, key)
 	mac.Write([]byte(args[0].Text))
 	return s.keep(record.String, hex.AppendEncode(s.buffer[:0], mac.Sum(nil))), s.charge(hmacCost)
 }
 
-func toJSON(s *Scope, args arguments) (record.Value, error) {
+func toJSON(s *Scope, args arguments) (*record.Value, error) {
 	if err := s.weigh(args[0]); err != nil {
-		return record.Value{}, err
+		return nil, err
 	}
 	text := record.AppendJSON(s.buffer[:0], *args[0])
 	return s.keep(record.String, text), s.charge(len(text))
 }
 
-func (s *Scope) parseJSON(text string) (record.Value, error) {
+func (s *Scope) parseJSON(text string) (*record.Value, error) {
 	const parserCost = 4096
 	mostValues := strings.Count(text, ",") + strings.Count(text, "[") + strings.Count(text, "{")
 	if err := s.charge(parserCost + 2*len(text) + 2*valueCost*mostValues); err != nil {
-		return record.Value{}, err
+		return nil, err
 	}
 	v, err := json.Parse(text)
 	if reject, ok := errors.AsType[*record.Reject](err); ok {
-		return fail("%s", reject.Detail)
+		return nil, rejectf("%s", reject.Detail)
 	}
-	return v, err
+	return s.hold(v), err
 }

@@ -80,11 +80,6 @@ func rejectf(format string, args ...any) error {
 	return record.Rejectf("expression", format, args...)
 }
 
-// fail is rejectf for a function that returns a value.
-func fail(format string, args ...any) (record.Value, error) {
-	return record.Value{}, rejectf(format, args...)
-}
-
 func unavailable(what string) error {
 	return rejectf("%s is unavailable, as the source sends no large value that is unchanged; "+
 		"set REPLICA IDENTITY FULL on the source table", what)

@@ -16,59 +16,64 @@ func infinite(v *record.Value) bool {
 func outOfRange() error { return rejectf("the time is infinite or out of range") }
 
 // toTimestamp reads a timestamp, a date as its midnight in UTC, or a string.
-func toTimestamp(v *record.Value) (record.Value, error) {
+func (s *Scope) toTimestamp(v *record.Value) (*record.Value, error) {
 	switch {
+	case v.Kind == record.Timestamp:
+		return v, nil
 	case v.Kind == record.String:
 		if t, ok := record.ParseTimestamp(v.Text); ok {
-			return t, nil
+			return s.timeValue(record.Timestamp, t.Int, t.Nanos), nil
 		}
-		return fail("%s is not a time such as 2026-01-31T12:00:00Z; read other forms with parse_time()", quoted(v.Text))
-	case v.Kind == record.Timestamp, infinite(v):
-		return record.Value{Kind: record.Timestamp, Int: v.Int, Nanos: v.Nanos}, nil
+		return nil, rejectf("%s is not a time such as 2026-01-31T12:00:00Z; read other forms with parse_time()", quoted(v.Text))
+	case infinite(v):
+		return s.timeValue(record.Timestamp, v.Int, 0), nil
 	}
 	micros, ok := multiplyInts(v.Int, record.MicrosPerDay)
 	if !ok {
-		return record.Value{}, outOfRange()
+		return nil, outOfRange()
 	}
-	return record.Value{Kind: record.Timestamp, Int: micros}, nil
+	return s.timeValue(record.Timestamp, micros, 0), nil
 }
 
-// shift moves an instant or a duration by sign times a timestamp or a duration.
-func shift(from, by *record.Value, sign int64) (v record.Value, err error) {
-	if v = *from; v.Kind != record.Duration {
-		if v, err = toTimestamp(from); err != nil {
-			return v, err
-		}
+// finite returns a duration, or a timestamp that is not infinite.
+func (s *Scope) finite(v *record.Value) (*record.Value, error) {
+	if v.Kind == record.Duration {
+		return v, nil
+	}
+	t, err := s.toTimestamp(v)
+	if err == nil && infinite(t) {
+		return nil, outOfRange()
+	}
+	return t, err
+}
+
+// shift adds sign times b to a. Each is a time or a duration.
+func (s *Scope) shift(a, b *record.Value, sign int64) (*record.Value, error) {
+	from, fromErr := s.finite(a)
+	by, byErr := s.finite(b)
+	if err := cmp.Or(fromErr, byErr); err != nil {
+		return nil, err
 	}
 	// The extra microsecond keeps the nanoseconds positive while they are carried.
-	nanos := 1000 + int64(v.Nanos) + sign*int64(by.Nanos)
+	nanos := 1000 + int64(from.Nanos) + sign*int64(by.Nanos)
 	step, stepOK := addInts(sign*by.Int, nanos/1000-1)
-	micros, sumOK := addInts(v.Int, step)
-	if !stepOK || !sumOK || infinite(&v) || infinite(by) || micros == record.Infinity {
-		return record.Value{}, outOfRange()
+	micros, sumOK := addInts(from.Int, step)
+	if !stepOK || !sumOK || micros == record.Infinity {
+		return nil, outOfRange()
 	}
-	return record.Value{Kind: v.Kind, Int: micros, Nanos: uint16(nanos % 1000)}, nil
+	kind := record.Timestamp
+	if from.Kind == by.Kind {
+		kind = record.Duration
+	}
+	return s.timeValue(kind, micros, uint16(nanos%1000)), nil
 }
 
-// elapsed is the duration from one instant to another.
-func elapsed(to, from *record.Value) (record.Value, error) {
-	end, endErr := toTimestamp(to)
-	start, startErr := toTimestamp(from)
-	if err := cmp.Or(endErr, startErr); err != nil {
-		return record.Value{}, err
+func (s *Scope) toTime(v *record.Value, zone *time.Location) (time.Time, error) {
+	t, err := s.finite(v)
+	if err != nil {
+		return time.Time{}, err
 	}
-	v, err := shift(&end, &start, -1)
-	v.Kind = record.Duration
-	return v, err
-}
-
-// toTime is toTimestamp for the calendar, which has no infinity.
-func toTime(v *record.Value, zone *time.Location) (time.Time, error) {
-	t, err := toTimestamp(v)
-	if err == nil && infinite(&t) {
-		err = outOfRange()
-	}
-	return time.UnixMicro(t.Int).Add(time.Duration(t.Nanos)).In(zone), err
+	return time.UnixMicro(t.Int).Add(time.Duration(t.Nanos)).In(zone), nil
 }
 
 // wallClock returns the time in UTC that a clock shows as t does.

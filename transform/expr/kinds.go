@@ -24,6 +24,8 @@ const (
 	arrays     kinds = 1 << record.Array
 
 	instants = dates | timestamps
+	// moments are what toTimestamp reads.
+	moments  = instants | texts
 	ordered  = booleans | numbers | texts | binaries | instants | clocks | durations
 	anything = ordered | documents | objects | arrays
 )
@@ -51,8 +53,8 @@ func (k kinds) peers() kinds {
 	if k&numbers != 0 {
 		peers |= numbers
 	}
-	if k&(instants|texts) != 0 {
-		peers |= instants | texts
+	if k&moments != 0 {
+		peers |= moments
 	}
 	return peers
 }

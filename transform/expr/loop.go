@@ -72,7 +72,7 @@ func (l *loop) turn(s *Scope, over *record.Value, i, held int) error {
 	s.results = s.results[:held]
 	element := &over.Items[i]
 	if over.Kind == record.Object {
-		element = s.hold(record.StringValue(element.Name))
+		element = s.textValue(record.String, element.Name)
 	}
 	s.locals = append(s.locals[:l.slot], element)
 	return s.charge(l.cost)

@@ -46,21 +46,21 @@ func digitsOf(v *record.Value) string {
 	return fmt.Sprintf("%.60s", v.Text)
 }
 
-func abs(s *Scope, args arguments) (record.Value, error) {
+func abs(s *Scope, args arguments) (*record.Value, error) {
 	if args[0].Int < 0 || strings.HasPrefix(args[0].Text, "-") {
 		return negate(s, args)
 	}
-	return *args[0], nil
+	return args[0], nil
 }
 
 // sum passes over nulls, as SQL's does.
-func sum(s *Scope, args arguments) (record.Value, error) {
-	total, add := record.IntValue(0), addition()
-	err := s.charge(len(args[0].Items) * valueCost)
+func sum(s *Scope, args arguments) (*record.Value, error) {
+	total, add := s.intValue(0), addition()
+	err := s.charge(len(args[0].Items) * 2 * valueCost)
 	for i := 0; err == nil && i < len(args[0].Items); i++ {
 		switch term := &args[0].Items[i]; {
 		case numbers.has(term.Kind):
-			total, err = add.of(s, &total, term)
+			total, err = add.of(s, total, term)
 		case term.Kind != record.Null:
 			err = wrongElement(numbers, term)
 		}
@@ -77,7 +77,7 @@ func wrongElement(want kinds, got *record.Value) error {
 
 // extreme picks among its arguments, or in its one array. It passes over nulls.
 func extreme(sign int) body {
-	return func(s *Scope, args arguments) (record.Value, error) {
+	return func(s *Scope, args arguments) (*record.Value, error) {
 		if len(args) == 1 && args[0].Kind == record.Array {
 			elements := args[0].Items
 			args = make(arguments, len(elements))
@@ -92,19 +92,19 @@ func extreme(sign int) body {
 				continue
 			}
 			if !ordered.has(next.Kind) {
-				return record.Value{}, wrongElement(ordered, next)
+				return nil, wrongElement(ordered, next)
 			}
 			err := s.charge(stepCost + len(next.Text))
 			if err == nil && best.Kind != record.Null {
 				order, err = s.compare(next, best)
 			}
 			if err != nil {
-				return record.Value{}, err
+				return nil, err
 			}
 			if order == sign {
 				best = next
 			}
 		}
-		return *best, nil
+		return best, nil
 	}
 }

@@ -76,28 +76,28 @@ func (s *Scope) decimals(a, b *record.Value) (x, y *apd.Decimal, err error) {
 }
 
 // decimalValue writes d without an exponent, as an Int if it can.
-func (s *Scope) decimalValue(d *apd.Decimal) (record.Value, error) {
+func (s *Scope) decimalValue(d *apd.Decimal) (*record.Value, error) {
 	if d.IsZero() {
 		d.Negative, d.Exponent = false, min(d.Exponent, 0)
 	}
 	if err := checkDigits(d); err != nil {
-		return record.Value{}, err
+		return nil, err
 	}
 	if d.Exponent >= 0 {
 		if n, err := d.Int64(); err == nil {
-			return record.IntValue(n), nil
+			return s.intValue(n), nil
 		}
 	}
 	return s.keep(record.Number, d.Append(s.buffer[:0], 'f')), nil
 }
 
-func (s *Scope) parseNumber(text string) (record.Value, error) {
+func (s *Scope) parseNumber(text string) (*record.Value, error) {
 	if n, ok := parseSmall(text); ok {
 		return s.smallValue(n), nil
 	}
 	d, err := s.decimal(&record.Value{Kind: record.Number, Text: text})
 	if err != nil {
-		return record.Value{}, err
+		return nil, err
 	}
 	return s.decimalValue(d)
 }
@@ -113,11 +113,11 @@ func subtraction() arithmetic    { return arithmetic{small.subtract, apd.BaseCon
 func multiplication() arithmetic { return arithmetic{small.multiply, apd.BaseContext.Mul} }
 func modulus() arithmetic        { return arithmetic{small.remainder, remainder} }
 
-func (op arithmetic) run(s *Scope, args arguments) (record.Value, error) {
+func (op arithmetic) run(s *Scope, args arguments) (*record.Value, error) {
 	return op.of(s, args[0], args[1])
 }
 
-func (op arithmetic) of(s *Scope, a, b *record.Value) (record.Value, error) {
+func (op arithmetic) of(s *Scope, a, b *record.Value) (*record.Value, error) {
 	if x, ok := toSmall(a); ok {
 		if y, ok := toSmall(b); ok {
 			if result, ok := op.small(x, y); ok {
@@ -127,14 +127,14 @@ func (op arithmetic) of(s *Scope, a, b *record.Value) (record.Value, error) {
 	}
 	x, y, err := s.decimals(a, b)
 	if err != nil {
-		return record.Value{}, err
+		return nil, err
 	}
 	var result apd.Decimal
 	if _, err := op.large(&result, x, y); err != nil {
 		if y.IsZero() {
-			return fail("division by zero; nullif(divisor, 0) gives null instead")
+			return nil, rejectf("division by zero; nullif(divisor, 0) gives null instead")
 		}
-		return fail("%v", err)
+		return nil, rejectf("%v", err)
 	}
 	return s.decimalValue(&result)
 }

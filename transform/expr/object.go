@@ -21,7 +21,7 @@ func objectFunctions() map[string]function {
 func listLiteral() function {
 	return function{
 		takes: takes(anything), optional: 1, variadic: true, seesNull: true, gives: arrays,
-		run: func(s *Scope, args arguments) (record.Value, error) {
+		run: func(s *Scope, args arguments) (*record.Value, error) {
 			elements := make([]record.Value, len(args))
 			for i, arg := range args {
 				elements[i] = arg.Named("")
@@ -35,15 +35,15 @@ func listLiteral() function {
 func objectLiteral() function {
 	return function{
 		takes: takes(anything), optional: 1, variadic: true, seesNull: true, gives: objects,
-		run: func(s *Scope, args arguments) (record.Value, error) {
+		run: func(s *Scope, args arguments) (*record.Value, error) {
 			members := make([]record.Value, 0, len(args)/2)
 			for i := 0; i < len(args); i += 2 {
 				name, ok := memberName(args[i])
 				if !ok {
-					return fail("a field's name must be a string or an integer, not %s", args[i].Kind)
+					return nil, rejectf("a field's name must be a string or an integer, not %s", args[i].Kind)
 				}
 				if s.member(members, name) != nil {
-					return fail("the field %s is given twice", quoted(name))
+					return nil, rejectf("the field %s is given twice", quoted(name))
 				}
 				members = append(members, args[i+1].Named(name))
 			}
@@ -53,46 +53,46 @@ func objectLiteral() function {
 }
 
 // built charges for a new array or object.
-func (s *Scope) built(v record.Value) (record.Value, error) { return v, s.weigh(&v) }
+func (s *Scope) built(v record.Value) (*record.Value, error) { return s.hold(v), s.weigh(&v) }
 
 func selection(keep bool) body {
-	return func(s *Scope, args arguments) (record.Value, error) {
-		return s.selectFields(*args[0], args[1:], keep)
+	return func(s *Scope, args arguments) (*record.Value, error) {
+		return s.selectFields(args[0], args[1:], keep)
 	}
 }
 
 // selectFields keeps only, or all but, the named fields of v. A name with dots
 // also reaches into objects, and into the elements of arrays.
-func (s *Scope) selectFields(v record.Value, names arguments, keep bool) (_ record.Value, err error) {
+func (s *Scope) selectFields(v *record.Value, names arguments, keep bool) (_ *record.Value, err error) {
 	if v.Kind == record.JSON {
 		if v, err = s.parseJSON(v.Text); err != nil {
-			return v, err
+			return nil, err
 		}
 	}
 	if v.Kind != record.Object && v.Kind != record.Array {
 		return v, nil
 	}
 	if err := s.charge(len(v.Items) * (valueCost + len(names))); err != nil {
-		return v, err
+		return nil, err
 	}
 	items := make([]record.Value, 0, len(v.Items))
-	for _, item := range v.Items {
+	for i, item := range v.Items {
 		named, inner := false, names
 		if v.Kind == record.Object {
 			named, inner = namesUnder(names, item.Name)
 		}
 		switch {
 		case !named && len(inner) > 0:
-			part, err := s.selectFields(item, inner, keep)
+			part, err := s.selectFields(&v.Items[i], inner, keep)
 			if err != nil {
-				return v, err
+				return nil, err
 			}
 			items = append(items, part.Named(item.Name))
 		case named == keep:
 			items = append(items, item)
 		}
 	}
-	return record.Value{Kind: v.Kind, Items: items}, nil
+	return s.hold(record.Value{Kind: v.Kind, Items: items}), nil
 }
 
 // namesUnder reports whether names has field, and returns what follows "field." in the others.
@@ -107,13 +107,13 @@ func namesUnder(names arguments, field string) (named bool, inner arguments) {
 	return false, inner
 }
 
-func flatten(s *Scope, args arguments) (record.Value, error) {
+func flatten(s *Scope, args arguments) (*record.Value, error) {
 	separator := "_"
 	if len(args) > 1 {
 		separator = args[1].Text
 	}
 	members, err := s.appendFlat(make([]record.Value, 0, 2*len(args[0].Items)), args[0].Items, "", separator)
-	return record.ObjectValue(members...), err
+	return s.hold(record.ObjectValue(members...)), err
 }
 
 func (s *Scope) appendFlat(flat, members []record.Value, prefix, separator string) (_ []record.Value, err error) {
@@ -139,12 +139,12 @@ func (s *Scope) appendFlat(flat, members []record.Value, prefix, separator strin
 }
 
 // merge lets a later object's field replace an earlier one's. Null has no fields.
-func merge(s *Scope, args arguments) (record.Value, error) {
+func merge(s *Scope, args arguments) (*record.Value, error) {
 	var members []record.Value
 	for i := range args {
 		for _, member := range args[i].Items {
 			if err := s.charge(2 * valueCost); err != nil {
-				return record.Value{}, err
+				return nil, err
 			}
 			if earlier := s.member(members, member.Name); earlier != nil {
 				*earlier = member
@@ -153,16 +153,16 @@ func merge(s *Scope, args arguments) (record.Value, error) {
 			}
 		}
 	}
-	return record.ObjectValue(members...), nil
+	return s.hold(record.ObjectValue(members...)), nil
 }
 
-func entries(s *Scope, args arguments) (record.Value, error) {
+func entries(s *Scope, args arguments) (*record.Value, error) {
 	if err := s.charge(3 * valueCost * len(args[0].Items)); err != nil {
-		return record.Value{}, err
+		return nil, err
 	}
 	pairs := make([]record.Value, len(args[0].Items))
 	for i, member := range args[0].Items {
 		pairs[i] = record.ObjectValue(record.StringValue(member.Name).Named("key"), member.Named("value"))
 	}
-	return record.ArrayValue(pairs...), nil
+	return s.hold(record.ArrayValue(pairs...)), nil
 }

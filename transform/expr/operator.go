@@ -18,7 +18,7 @@ func operatorFunctions() map[string]function {
 		operators.Add:      {takes: takes(addends, addends), gives: addends, prepare: prepareAdd},
 		operators.Subtract: {takes: takes(numbers|times|texts, numbers|times|texts), gives: numbers | times, run: subtract},
 		operators.Multiply: {takes: takes(numbers, numbers), gives: numbers, run: multiplication().run},
-		operators.Divide: {takes: takes(numbers, numbers), gives: numbers, run: func(s *Scope, args arguments) (record.Value, error) {
+		operators.Divide: {takes: takes(numbers, numbers), gives: numbers, run: func(s *Scope, args arguments) (*record.Value, error) {
 			return s.divide(args[0], args[1])
 		}},
 		operators.Modulo: {takes: takes(numbers, numbers), gives: numbers, run: modulus().run},
@@ -32,14 +32,14 @@ func operatorFunctions() map[string]function {
 		operators.GreaterEquals: ordering(-1, false),
 		operators.In:            {takes: takes(anything, arrays|objects), seesNull: true, gives: booleans, run: contains},
 
-		operators.LogicalNot: {takes: takes(booleans), gives: booleans, run: func(_ *Scope, args arguments) (record.Value, error) {
-			return record.BoolValue(args[0].Int == 0), nil
+		operators.LogicalNot: {takes: takes(booleans), gives: booleans, run: func(_ *Scope, args arguments) (*record.Value, error) {
+			return boolean(args[0].Int == 0), nil
 		}},
-		"nullif": comparison(anything, anything, func(s *Scope, args arguments) (record.Value, error) {
+		"nullif": comparison(anything, anything, func(s *Scope, args arguments) (*record.Value, error) {
 			if equal, err := s.equal(args[0], args[1]); equal || err != nil {
-				return record.NullValue(), err
+				return null, err
 			}
-			return *args[0], nil
+			return args[0], nil
 		}),
 	}
 }
@@ -56,7 +56,7 @@ func comparison(operands, gives kinds, run body) function {
 			// A constant that will be read as a time is checked now.
 			for i, arg := range args {
 				if arg.constant != nil && arg.constant.Kind == record.String && args[1-i].kinds&texts == 0 {
-					if _, err := toTimestamp(arg.constant); err != nil {
+					if _, err := new(Scope).toTimestamp(arg.constant); err != nil {
 						return nil, err
 					}
 				}
@@ -67,17 +67,17 @@ func comparison(operands, gives kinds, run body) function {
 }
 
 func equality(want bool) function {
-	return comparison(anything, booleans, func(s *Scope, args arguments) (record.Value, error) {
+	return comparison(anything, booleans, func(s *Scope, args arguments) (*record.Value, error) {
 		equal, err := s.equal(args[0], args[1])
-		return record.BoolValue(equal == want), err
+		return boolean(equal == want), err
 	})
 }
 
 // ordering tests whether the order of two values is, or is not, sign.
 func ordering(sign int, want bool) function {
-	return comparison(ordered, booleans, func(s *Scope, args arguments) (record.Value, error) {
+	return comparison(ordered, booleans, func(s *Scope, args arguments) (*record.Value, error) {
 		order, err := s.compare(args[0], args[1])
-		return record.BoolValue((order == sign) == want), err
+		return boolean((order == sign) == want), err
 	})
 }
 
@@ -93,7 +93,7 @@ func cannotAdd(a, b kinds) error {
 	return rejectf("cannot add %s and %s; convert one, as with decimal(), string() or duration()", a, b)
 }
 
-func add(s *Scope, args arguments) (record.Value, error) {
+func add(s *Scope, args arguments) (*record.Value, error) {
 	a, b := args[0], args[1]
 	switch {
 	case numbers.has(a.Kind) && numbers.has(b.Kind):
@@ -102,31 +102,26 @@ func add(s *Scope, args arguments) (record.Value, error) {
 		return s.keep(a.Kind, append(append(s.buffer[:0], a.Text...), b.Text...)), nil
 	case a.Kind == record.Array && b.Kind == record.Array:
 		if err := cmp.Or(s.weigh(a), s.weigh(b)); err != nil {
-			return record.Value{}, err
+			return nil, err
 		}
-		return record.ArrayValue(slices.Concat(a.Items, b.Items)...), nil
-	case b.Kind == record.Duration && (instants | texts | durations).has(a.Kind):
-		return shift(a, b, +1)
-	case a.Kind == record.Duration && (instants | texts).has(b.Kind):
-		return shift(b, a, +1)
+		return s.hold(record.ArrayValue(slices.Concat(a.Items, b.Items)...)), nil
+	case b.Kind == record.Duration && (moments | durations).has(a.Kind), a.Kind == record.Duration && moments.has(b.Kind):
+		return s.shift(a, b, +1)
 	}
-	return record.Value{}, cannotAdd(1<<a.Kind, 1<<b.Kind)
+	return nil, cannotAdd(1<<a.Kind, 1<<b.Kind)
 }
 
-func subtract(s *Scope, args arguments) (record.Value, error) {
+func subtract(s *Scope, args arguments) (*record.Value, error) {
 	a, b := args[0], args[1]
 	switch {
 	case numbers.has(a.Kind) && numbers.has(b.Kind):
 		return subtraction().of(s, a, b)
-	case b.Kind == record.Duration && !numbers.has(a.Kind):
-		return shift(a, b, -1)
-	case (instants | texts).has(a.Kind) && (instants | texts).has(b.Kind):
-		return elapsed(a, b)
+	case b.Kind == record.Duration && !numbers.has(a.Kind), moments.has(a.Kind) && moments.has(b.Kind):
+		return s.shift(a, b, -1)
 	}
-	return fail("cannot subtract %s from %s; convert one, as with decimal() or duration()", b.Kind, a.Kind)
+	return nil, rejectf("cannot subtract %s from %s; convert one, as with decimal() or duration()", b.Kind, a.Kind)
 }
 
-func negate(s *Scope, args arguments) (record.Value, error) {
-	zero := record.IntValue(0)
-	return subtraction().of(s, &zero, args[0])
+func negate(s *Scope, args arguments) (*record.Value, error) {
+	return subtraction().of(s, s.intValue(0), args[0])
 }

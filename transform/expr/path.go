@@ -126,7 +126,7 @@ func (p *path) skipHeaders() {
 		return
 	}
 	name := p.steps[0].name
-	p.root = node{kinds: texts | binaries, eval: func(s *Scope) (*record.Value, error) { return s.hold(s.header(name)), nil }}
+	p.root = node{kinds: texts | binaries, eval: func(s *Scope) (*record.Value, error) { return s.header(name), nil }}
 	p.steps = p.steps[1:]
 }
 
@@ -162,20 +162,17 @@ func (p *path) find(s *Scope) (*record.Value, error) {
 }
 
 // descend takes any step. It returns nil if nothing is there.
-func (p *path) descend(s *Scope, from *record.Value, next *step) (*record.Value, error) {
+func (p *path) descend(s *Scope, from *record.Value, next *step) (_ *record.Value, err error) {
 	key := &record.Value{Kind: record.String, Text: next.name}
 	if next.key != nil {
-		var err error
 		if key, err = next.key(s); err != nil {
 			return nil, err
 		}
 	}
 	if from.Kind == record.JSON {
-		document, err := s.parseJSON(from.Text)
-		if err != nil {
+		if from, err = s.parseJSON(from.Text); err != nil {
 			return nil, record.Within(p.text, err)
 		}
-		from = s.hold(document)
 	}
 	switch from.Kind {
 	case record.Absent, record.Null:

@@ -55,21 +55,21 @@ func programSize(tree *syntax.Regexp) int {
 }
 
 // searching prepares a function of a string and a pattern.
-func searching(run func(s *Scope, args arguments, p pattern) (record.Value, error)) func([]node) (body, error) {
-	return reading(1, compilePattern, func(s *Scope, args arguments, p pattern) (record.Value, error) {
+func searching(run func(s *Scope, args arguments, p pattern) (*record.Value, error)) func([]node) (body, error) {
+	return reading(1, compilePattern, func(s *Scope, args arguments, p pattern) (*record.Value, error) {
 		if err := s.charge(p.size * (len(args[0].Text) + 1)); err != nil {
-			return record.Value{}, err
+			return nil, err
 		}
 		return run(s, args, p)
 	})
 }
 
-func matches(_ *Scope, args arguments, p pattern) (record.Value, error) {
-	return record.BoolValue(p.MatchString(args[0].Text)), nil
+func matches(_ *Scope, args arguments, p pattern) (*record.Value, error) {
+	return boolean(p.MatchString(args[0].Text)), nil
 }
 
-func extract(_ *Scope, args arguments, p pattern) (record.Value, error) {
-	return p.extracted(args[0].Text, p.FindStringSubmatchIndex(args[0].Text)), nil
+func extract(s *Scope, args arguments, p pattern) (*record.Value, error) {
+	return s.hold(p.extracted(args[0].Text, p.FindStringSubmatchIndex(args[0].Text))), nil
 }
 
 // extracted is the first group that took part in a match, or all of the match
@@ -90,16 +90,16 @@ func (p pattern) findAll(s *Scope, text string) ([][]int, error) {
 	return found, s.charge(each * len(found))
 }
 
-func extractAll(s *Scope, args arguments, p pattern) (record.Value, error) {
+func extractAll(s *Scope, args arguments, p pattern) (*record.Value, error) {
 	found, err := p.findAll(s, args[0].Text)
 	if err != nil {
-		return record.Value{}, err
+		return nil, err
 	}
 	elements := make([]record.Value, len(found))
 	for i, match := range found {
 		elements[i] = p.extracted(args[0].Text, match)
 	}
-	return record.ArrayValue(elements...), nil
+	return s.hold(record.ArrayValue(elements...)), nil
 }
 
 func prepareReplace(args []node) (body, error) {
@@ -111,17 +111,17 @@ func prepareReplace(args []node) (body, error) {
 	return run, err
 }
 
-func replacePattern(s *Scope, args arguments, p pattern) (record.Value, error) {
+func replacePattern(s *Scope, args arguments, p pattern) (*record.Value, error) {
 	text, template := args[0].Text, args[2].Text
 	for rest := template; rest != ""; {
 		var group int
 		if _, group, rest = cutGroup(rest); group > p.NumSubexp() {
-			return fail("the pattern has no group %d; write $$ for a dollar sign", group)
+			return nil, rejectf("the pattern has no group %d; write $$ for a dollar sign", group)
 		}
 	}
 	found, err := p.findAll(s, text)
 	if err != nil {
-		return record.Value{}, err
+		return nil, err
 	}
 	out, done := s.buffer[:0], 0
 	for _, match := range found {
@@ -133,7 +133,7 @@ func replacePattern(s *Scope, args arguments, p pattern) (record.Value, error) {
 				captured = text[match[2*group]:match[2*group+1]]
 			}
 			if err := s.charge(stepCost + len(literal) + len(captured)); err != nil {
-				return record.Value{}, err
+				return nil, err
 			}
 			out = append(append(out, literal...), captured...)
 		}

@@ -11,18 +11,18 @@ import (
 
 type rounding apd.Rounder
 
-func (mode rounding) run(s *Scope, args arguments) (v record.Value, err error) {
+func (mode rounding) run(s *Scope, args arguments) (v *record.Value, err error) {
 	places := 0
 	if len(args) > 1 {
 		if places, err = integer(args[1], -maxDigits, maxDigits); err != nil {
-			return record.Value{}, err
+			return nil, err
 		}
 	}
 	return mode.to(s, args[0], places)
 }
 
 // to gives v exactly so many places after the point.
-func (mode rounding) to(s *Scope, v *record.Value, places int) (record.Value, error) {
+func (mode rounding) to(s *Scope, v *record.Value, places int) (*record.Value, error) {
 	if n, ok := forRounding(v, places); ok {
 		if places >= n.scale {
 			if padded, ok := n.add(small{scale: places}); ok {
@@ -39,7 +39,7 @@ func (mode rounding) to(s *Scope, v *record.Value, places int) (record.Value, er
 	}
 	d, err := s.decimal(v)
 	if err != nil {
-		return record.Value{}, err
+		return nil, err
 	}
 	// Scaling the coefficient by hand, since apd's Quantize takes a number far
 	// below the last place to zero in every mode.

@@ -65,34 +65,6 @@ func (s *Scope) weigh(v *record.Value) error {
 	return s.charge(valueCost + len(v.Name))
 }
 
-// keep returns text, which was built on s.buffer[:0], as a value. Short texts
-// share a chunk that is only ever appended to, which spares an allocation each.
-func (s *Scope) keep(kind record.Kind, text []byte) record.Value {
-	const chunk = 4096
-	if len(text) > chunk/8 {
-		return record.Value{Kind: kind, Text: string(text)}
-	}
-	s.buffer = text
-	if len(text) > cap(s.kept)-len(s.kept) {
-		s.kept = make([]byte, 0, chunk)
-	}
-	start := len(s.kept)
-	s.kept = append(s.kept, text...)
-	return record.Value{Kind: kind, Text: record.Borrow(s.kept[start:])}
-}
-
-// The values that evaluators share. They are never written to.
-var (
-	absent = &record.Value{}
-	null   = new(record.NullValue())
-)
-
-// hold gives v a place until the evaluation ends, or the turn of the loop that it is in.
-func (s *Scope) hold(v record.Value) *record.Value {
-	s.results = append(s.results, v)
-	return &s.results[len(s.results)-1]
-}
-
 // variables returns the names that every expression knows.
 func variables() map[string]node {
 	return map[string]node{
@@ -103,46 +75,45 @@ func variables() map[string]node {
 		"source":  {kinds: anything, eval: func(s *Scope) (*record.Value, error) { return &s.Source, nil }},
 		"headers": {kinds: objects, eval: (*Scope).headers},
 		"index": {kinds: numbers, eval: func(s *Scope) (*record.Value, error) {
-			return s.hold(record.IntValue(int64(s.Index))), nil
+			return s.intValue(int64(s.Index)), nil
 		}},
 		"topic": {kinds: texts, eval: func(s *Scope) (*record.Value, error) {
-			return s.hold(record.StringValue(s.Record.Topic)), nil
+			return s.textValue(record.String, s.Record.Topic), nil
 		}},
 		"partition": {kinds: numbers, eval: func(s *Scope) (*record.Value, error) {
-			return s.hold(record.IntValue(int64(s.Record.Partition))), nil
+			return s.intValue(int64(s.Record.Partition)), nil
 		}},
 		"offset": {kinds: numbers, eval: func(s *Scope) (*record.Value, error) {
-			return s.hold(record.IntValue(s.Record.Offset)), nil
+			return s.intValue(s.Record.Offset), nil
 		}},
 		"timestamp": {kinds: timestamps, eval: func(s *Scope) (*record.Value, error) {
 			if s.Record.Timestamp.IsZero() {
 				return absent, nil
 			}
-			return s.hold(record.TimestampValue(s.Record.Timestamp)), nil
+			return s.timestampValue(s.Record.Timestamp), nil
 		}},
 		"op": {kinds: texts, eval: func(s *Scope) (*record.Value, error) {
 			if s.Op == "" {
 				return absent, nil
 			}
-			return s.hold(record.StringValue(s.Op)), nil
+			return s.textValue(record.String, s.Op), nil
 		}},
 	}
 }
 
 // header returns the last header of a name, as a string if it is UTF-8.
-func (s *Scope) header(name string) record.Value {
-	s.spent += len(s.Record.Headers)
+func (s *Scope) header(name string) *record.Value {
 	data, found := record.LastHeader(s.Record.Headers, name)
-	s.spent += len(data)
+	s.spent += len(s.Record.Headers) + len(data)
 	switch {
 	case !found:
-		return record.Value{}
+		return absent
 	case data == nil:
-		return record.NullValue()
+		return null
 	case utf8.Valid(data):
-		return record.StringValue(record.Borrow(data))
+		return s.textValue(record.String, record.Borrow(data))
 	}
-	return record.Value{Kind: record.Bytes, Text: record.Borrow(data)}
+	return s.textValue(record.Bytes, record.Borrow(data))
 }
 
 func (s *Scope) headers() (*record.Value, error) {

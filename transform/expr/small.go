@@ -70,9 +70,9 @@ func smallInteger(v *record.Value) (int64, bool) {
 	return n, err == nil
 }
 
-func (s *Scope) smallValue(n small) record.Value {
+func (s *Scope) smallValue(n small) *record.Value {
 	if n.scale == 0 {
-		return record.IntValue(n.units)
+		return s.intValue(n.units)
 	}
 	text := s.buffer[:0]
 	if n.units < 0 {

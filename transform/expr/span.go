@@ -34,69 +34,63 @@ func parseUnit(_ *Scope, v *record.Value) (time.Duration, error) {
 }
 
 // inMicros returns so many nanoseconds as a number of microseconds.
-func (s *Scope) inMicros(nanos time.Duration) record.Value {
+func (s *Scope) inMicros(nanos time.Duration) *record.Value {
 	if nanos%time.Microsecond == 0 {
-		return record.IntValue(nanos.Microseconds())
+		return s.intValue(nanos.Microseconds())
 	}
 	return s.smallValue(small{int64(nanos), 3})
 }
 
 // fromUnits makes a Timestamp or a Duration of a number.
-func fromUnits(kind record.Kind) func(*Scope, arguments, time.Duration) (record.Value, error) {
-	return func(s *Scope, args arguments, unit time.Duration) (record.Value, error) {
-		factor := s.inMicros(unit)
-		micros, err := multiplication().of(s, args[0], &factor)
+func fromUnits(kind record.Kind) func(*Scope, arguments, time.Duration) (*record.Value, error) {
+	return func(s *Scope, args arguments, unit time.Duration) (*record.Value, error) {
+		micros, err := multiplication().of(s, args[0], s.inMicros(unit))
 		if err != nil {
-			return micros, err
+			return nil, err
 		}
-		whole, nanos := micros, record.IntValue(0)
-		if micros.Kind != record.Int {
-			if whole, nanos, err = s.splitMicros(&micros); err != nil {
-				return whole, err
-			}
+		whole, nanos, err := s.splitMicros(micros)
+		if err != nil {
+			return nil, err
 		}
-		n, exact := smallInteger(&nanos)
+		n, exact := smallInteger(nanos)
 		switch {
 		case whole.Kind != record.Int, whole.Int == record.Infinity, whole.Int == record.NegativeInfinity:
-			return fail("%s is out of range; check the unit", digitsOf(args[0]))
+			return nil, rejectf("%s is out of range; check the unit", digitsOf(args[0]))
 		case !exact:
-			return fail("%s has a part below a nanosecond; round() it", digitsOf(args[0]))
+			return nil, rejectf("%s has a part below a nanosecond; round() it", digitsOf(args[0]))
 		}
-		return record.Value{Kind: kind, Int: whole.Int, Nanos: uint16(n)}, nil
+		return s.timeValue(kind, whole.Int, uint16(n)), nil
 	}
 }
 
-func (s *Scope) splitMicros(micros *record.Value) (whole, nanos record.Value, err error) {
-	thousand := record.IntValue(1000)
+func (s *Scope) splitMicros(micros *record.Value) (whole, nanos *record.Value, err error) {
+	if micros.Kind == record.Int {
+		return micros, s.intValue(0), nil
+	}
 	if whole, err = rounding(apd.RoundFloor).to(s, micros, 0); err == nil {
-		if nanos, err = subtraction().of(s, micros, &whole); err == nil {
-			nanos, err = multiplication().of(s, &nanos, &thousand)
+		if nanos, err = subtraction().of(s, micros, whole); err == nil {
+			nanos, err = multiplication().of(s, nanos, s.intValue(1000))
 		}
 	}
 	return whole, nanos, err
 }
 
-func toUnits(s *Scope, args arguments, unit time.Duration) (v record.Value, err error) {
-	if v = *args[0]; v.Kind != record.Duration {
-		if v, err = toTimestamp(args[0]); err != nil {
-			return v, err
-		}
-	}
-	if infinite(&v) {
-		return record.Value{}, outOfRange()
-	}
-	whole, part, divisor := record.IntValue(v.Int), s.inMicros(time.Duration(v.Nanos)), s.inMicros(unit)
-	micros, err := addition().of(s, &whole, &part)
+func toUnits(s *Scope, args arguments, unit time.Duration) (*record.Value, error) {
+	v, err := s.finite(args[0])
 	if err != nil {
-		return micros, err
+		return nil, err
 	}
-	return s.divide(&micros, &divisor)
+	micros, err := addition().of(s, s.intValue(v.Int), s.inMicros(time.Duration(v.Nanos)))
+	if err != nil {
+		return nil, err
+	}
+	return s.divide(micros, s.inMicros(unit))
 }
 
 func prepareDuration(args []node) (body, error) {
 	const usage = `write duration("1h30m") or duration(90, "minutes")`
-	want, run := texts|durations, body(func(s *Scope, args arguments) (record.Value, error) {
-		return toDuration(args[0])
+	want, run := texts|durations, body(func(s *Scope, args arguments) (*record.Value, error) {
+		return s.toDuration(args[0])
 	})
 	if len(args) > 1 {
 		var err error
@@ -105,9 +99,9 @@ func prepareDuration(args []node) (body, error) {
 		}
 		want = numbers
 	}
-	return func(s *Scope, args arguments) (record.Value, error) {
+	return func(s *Scope, args arguments) (*record.Value, error) {
 		if !want.has(args[0].Kind) {
-			return fail("needs %s here, not %s; %s", want, args[0].Kind, usage)
+			return nil, rejectf("needs %s here, not %s; %s", want, args[0].Kind, usage)
 		}
 		return run(s, args)
 	}, nil
@@ -116,9 +110,9 @@ func prepareDuration(args []node) (body, error) {
 var leadingDays = regexp.MustCompile(`^(-?)(\d{1,5})d(\d.*)?$`)
 
 // toDuration reads Go's form of a duration, which may also start with days.
-func toDuration(v *record.Value) (record.Value, error) {
+func (s *Scope) toDuration(v *record.Value) (*record.Value, error) {
 	if v.Kind == record.Duration {
-		return *v, nil
+		return v, nil
 	}
 	text := v.Text
 	if match := leadingDays.FindStringSubmatch(text); match != nil {
@@ -127,9 +121,9 @@ func toDuration(v *record.Value) (record.Value, error) {
 	}
 	d, err := time.ParseDuration(text)
 	if err != nil {
-		return fail("%s is not a duration such as 250ms, 1h30m or 7d", quoted(v.Text))
+		return nil, rejectf("%s is not a duration such as 250ms, 1h30m or 7d", quoted(v.Text))
 	}
-	span := record.TimestampValue(time.Unix(0, int64(d)))
+	span := s.timestampValue(time.Unix(0, int64(d)))
 	span.Kind = record.Duration
 	return span, nil
 }
@@ -137,7 +131,7 @@ func toDuration(v *record.Value) (record.Value, error) {
 // A width is that of a time bucket: either months or microseconds.
 type width struct{ months, micros int64 }
 
-func parseWidth(_ *Scope, v *record.Value) (width, error) {
+func parseWidth(s *Scope, v *record.Value) (width, error) {
 	switch v.Text {
 	case "year":
 		return width{months: 12}, nil
@@ -156,7 +150,7 @@ func parseWidth(_ *Scope, v *record.Value) (width, error) {
 	case "second":
 		return width{micros: record.MicrosPerSecond}, nil
 	}
-	if d, err := toDuration(v); err == nil && d.Int > 0 && d.Nanos == 0 {
+	if d, err := s.toDuration(v); err == nil && d.Int > 0 && d.Nanos == 0 {
 		return width{micros: d.Int}, nil
 	}
 	return width{}, rejectf("the width comes first, and is whole microseconds such as 5m or 7d, " +
@@ -166,26 +160,26 @@ func parseWidth(_ *Scope, v *record.Value) (width, error) {
 // bucketOrigin is Monday, 3 January 2000, so that weeks start on Mondays.
 const bucketOrigin = 946_857_600 * record.MicrosPerSecond
 
-func timeBucket(_ *Scope, args arguments, w width, zone *time.Location) (record.Value, error) {
+func timeBucket(s *Scope, args arguments, w width, zone *time.Location) (*record.Value, error) {
 	// Far enough inside the range of a Timestamp for any zone and any calendar width.
 	const most = math.MaxInt64 / 2
-	t, err := toTime(args[1], zone)
+	t, err := s.toTime(args[1], zone)
 	if err != nil {
-		return record.Value{}, err
+		return nil, err
 	}
 	if micros := t.UnixMicro(); micros > most || micros < -most || w.micros > most/2 {
-		return record.Value{}, outOfRange()
+		return nil, outOfRange()
 	}
 	wall := wallClock(t)
 	if w.months > 0 {
 		year, month, _ := wall.Date()
 		month -= (month - 1) % time.Month(w.months)
-		return record.TimestampValue(inZone(time.Date(year, month, 1, 0, 0, 0, 0, time.UTC), zone)), nil
+		return s.timestampValue(inZone(time.Date(year, month, 1, 0, 0, 0, 0, time.UTC), zone)), nil
 	}
 	past := ((wall.UnixMicro()-bucketOrigin)%w.micros + w.micros) % w.micros
 	// Short buckets go by the instant, so that an hour which the clocks repeat is two.
 	if zone == time.UTC || w.micros <= record.MicrosPerHour {
-		return record.Value{Kind: record.Timestamp, Int: t.UnixMicro() - past}, nil
+		return s.timeValue(record.Timestamp, t.UnixMicro()-past, 0), nil
 	}
-	return record.TimestampValue(inZone(time.UnixMicro(wall.UnixMicro()-past).UTC(), zone)), nil
+	return s.timestampValue(inZone(time.UnixMicro(wall.UnixMicro()-past).UTC(), zone)), nil
 }

@@ -14,13 +14,13 @@ import (
 // Positions and lengths in strings count code points.
 func stringFunctions() map[string]function {
 	test := func(holds func(text, part string) bool) function {
-		return function{takes: takes(texts, texts), gives: booleans, run: func(_ *Scope, args arguments) (record.Value, error) {
-			return record.BoolValue(holds(args[0].Text, args[1].Text)), nil
+		return function{takes: takes(texts, texts), gives: booleans, run: func(_ *Scope, args arguments) (*record.Value, error) {
+			return boolean(holds(args[0].Text, args[1].Text)), nil
 		}}
 	}
 	change := func(to func(string) string) function {
-		return function{takes: takes(texts), gives: texts, run: func(_ *Scope, args arguments) (record.Value, error) {
-			return record.StringValue(to(args[0].Text)), nil
+		return function{takes: takes(texts), gives: texts, run: func(s *Scope, args arguments) (*record.Value, error) {
+			return s.textValue(record.String, to(args[0].Text)), nil
 		}}
 	}
 	return map[string]function{
@@ -64,14 +64,14 @@ func reverse(text string) string {
 	return string(runes)
 }
 
-func size(_ *Scope, args arguments) (record.Value, error) {
+func size(s *Scope, args arguments) (*record.Value, error) {
 	switch v := args[0]; v.Kind {
 	case record.String:
-		return record.IntValue(int64(utf8.RuneCountInString(v.Text))), nil
+		return s.intValue(int64(utf8.RuneCountInString(v.Text))), nil
 	case record.Bytes:
-		return record.IntValue(int64(len(v.Text))), nil
+		return s.intValue(int64(len(v.Text))), nil
 	default:
-		return record.IntValue(int64(len(v.Items))), nil
+		return s.intValue(int64(len(v.Items))), nil
 	}
 }
 
@@ -104,61 +104,61 @@ func count(args arguments, i, least, otherwise int) (int, error) {
 	return integer(args[i], least, math.MaxInt32)
 }
 
-func charAt(_ *Scope, args arguments) (record.Value, error) {
+func charAt(s *Scope, args arguments) (*record.Value, error) {
 	start, err := position(args, 1, 0)
 	rest := args[0].Text[start:]
-	return record.StringValue(rest[:skip(rest, 1)]), err
+	return s.textValue(record.String, rest[:skip(rest, 1)]), err
 }
 
-func substring(_ *Scope, args arguments) (record.Value, error) {
+func substring(s *Scope, args arguments) (*record.Value, error) {
 	start, startErr := position(args, 1, 0)
 	end, endErr := position(args, 2, len(args[0].Text))
 	if err := cmp.Or(startErr, endErr); err != nil {
-		return record.Value{}, err
+		return nil, err
 	}
 	if end < start {
-		return fail("the end, %s, is before the start, %s", digitsOf(args[2]), digitsOf(args[1]))
+		return nil, rejectf("the end, %s, is before the start, %s", digitsOf(args[2]), digitsOf(args[1]))
 	}
-	return record.StringValue(args[0].Text[start:end]), nil
+	return s.textValue(record.String, args[0].Text[start:end]), nil
 }
 
-func left(_ *Scope, args arguments) (record.Value, error) {
+func left(s *Scope, args arguments) (*record.Value, error) {
 	n, err := count(args, 1, 0, 0)
-	return record.StringValue(args[0].Text[:skip(args[0].Text, n)]), err
+	return s.textValue(record.String, args[0].Text[:skip(args[0].Text, n)]), err
 }
 
-func right(_ *Scope, args arguments) (record.Value, error) {
+func right(s *Scope, args arguments) (*record.Value, error) {
 	n, err := count(args, 1, 0, 0)
 	text := args[0].Text
-	return record.StringValue(text[skip(text, utf8.RuneCountInString(text)-n):]), err
+	return s.textValue(record.String, text[skip(text, utf8.RuneCountInString(text)-n):]), err
 }
 
-func indexOf(_ *Scope, args arguments) (record.Value, error) {
+func indexOf(s *Scope, args arguments) (*record.Value, error) {
 	start, err := position(args, 2, 0)
 	found := strings.Index(args[0].Text[start:], args[1].Text)
 	if found >= 0 {
 		found = utf8.RuneCountInString(args[0].Text[:start+found])
 	}
-	return record.IntValue(int64(found)), err
+	return s.intValue(int64(found)), err
 }
 
-func lastIndexOf(_ *Scope, args arguments) (record.Value, error) {
+func lastIndexOf(s *Scope, args arguments) (*record.Value, error) {
 	text, part := args[0].Text, args[1].Text
 	latest, err := position(args, 2, len(text))
 	found := strings.LastIndex(text[:min(latest+len(part), len(text))], part)
 	if found >= 0 {
 		found = utf8.RuneCountInString(text[:found])
 	}
-	return record.IntValue(int64(found)), err
+	return s.intValue(int64(found)), err
 }
 
-func replace(s *Scope, args arguments) (record.Value, error) {
+func replace(s *Scope, args arguments) (*record.Value, error) {
 	text, old, replacement := args[0].Text, args[1].Text, args[2].Text
 	most, err := count(args, 3, -1, -1)
 	if err := cmp.Or(err, s.charge(atMost(strings.Count(text, old), most)*(stepCost+len(replacement)))); err != nil {
-		return record.Value{}, err
+		return nil, err
 	}
-	return record.StringValue(strings.Replace(text, old, replacement, most)), nil
+	return s.textValue(record.String, strings.Replace(text, old, replacement, most)), nil
 }
 
 // atMost applies a limit, of which -1 is none.
@@ -169,25 +169,22 @@ func atMost(n, limit int) int {
 	return min(n, limit)
 }
 
-func split(s *Scope, args arguments) (record.Value, error) {
+func split(s *Scope, args arguments) (*record.Value, error) {
 	text, separator := args[0].Text, args[1].Text
 	most, err := count(args, 2, -1, -1)
 	if err := cmp.Or(err, s.charge(atMost(strings.Count(text, separator)+1, most)*(stepCost+valueCost))); err != nil {
-		return record.Value{}, err
+		return nil, err
 	}
-	return stringArray(strings.SplitN(text, separator, most)), nil
-}
-
-func stringArray(parts []string) record.Value {
+	parts := strings.SplitN(text, separator, most)
 	elements := make([]record.Value, len(parts))
 	for i, part := range parts {
 		elements[i] = record.StringValue(part)
 	}
-	return record.ArrayValue(elements...)
+	return s.hold(record.ArrayValue(elements...)), nil
 }
 
 // join passes over nulls, as SQL's concat_ws does.
-func join(s *Scope, args arguments) (_ record.Value, err error) {
+func join(s *Scope, args arguments) (_ *record.Value, err error) {
 	text, separator := s.buffer[:0], ""
 	for i := range args[0].Items {
 		element := &args[0].Items[i]
@@ -198,14 +195,14 @@ func join(s *Scope, args arguments) (_ record.Value, err error) {
 			}
 		}
 		if err != nil {
-			return record.Value{}, err
+			return nil, err
 		}
 	}
 	return s.keep(record.String, text), nil
 }
 
 // mask hides all of a string that is too short to have a middle.
-func mask(s *Scope, args arguments) (record.Value, error) {
+func mask(s *Scope, args arguments) (*record.Value, error) {
 	first, firstErr := count(args, 1, 0, 0)
 	last, lastErr := count(args, 2, 0, 0)
 	if len(args) == 2 {

@@ -42,7 +42,7 @@ func parseTemplate(s *Scope, v *record.Value) ([]clause, error) {
 	return clauses, nil
 }
 
-func format(s *Scope, args arguments, clauses []clause) (record.Value, error) {
+func format(s *Scope, args arguments, clauses []clause) (*record.Value, error) {
 	// Rounding uses the scope's buffer.
 	text, rest := make([]byte, 0, 64), args[1].Items
 	for _, next := range clauses {
@@ -51,29 +51,29 @@ func format(s *Scope, args arguments, clauses []clause) (record.Value, error) {
 			continue
 		}
 		if len(rest) == 0 {
-			return fail("the template needs more than the %d values given", len(args[1].Items))
+			return nil, rejectf("the template needs more than the %d values given", len(args[1].Items))
 		}
 		v, err := next.convert(s, &rest[0])
 		if err != nil || v.Kind == record.Null {
 			return v, err
 		}
-		if text, err = appendString(text, &v); err != nil {
-			return record.Value{}, err
+		if text, err = appendString(text, v); err != nil {
+			return nil, err
 		}
 		rest = rest[1:]
 	}
 	if len(rest) > 0 {
-		return fail("the template has no place for %d of the values", len(rest))
+		return nil, rejectf("the template has no place for %d of the values", len(rest))
 	}
-	return record.StringValue(record.Borrow(text)), nil
+	return s.textValue(record.String, record.Borrow(text)), nil
 }
 
-func (c clause) convert(s *Scope, v *record.Value) (record.Value, error) {
+func (c clause) convert(s *Scope, v *record.Value) (*record.Value, error) {
 	switch {
 	case c.verb == 's', v.Kind == record.Null:
-		return *v, s.charge(valueCost + len(v.Text))
+		return v, s.charge(valueCost + len(v.Text))
 	case !numbers.has(v.Kind):
-		return fail("%%%c %s", c.verb, mismatch(numbers, 1<<v.Kind))
+		return nil, rejectf("%%%c %s", c.verb, mismatch(numbers, 1<<v.Kind))
 	case c.verb == 'd':
 		return castInt(s, arguments{v})
 	default:

@@ -12,16 +12,13 @@ import (
 	"github.com/lockstep/lockstep/record"
 )
 
-// moments are the kinds that [toTimestamp] reads.
-const moments = instants | texts
-
 func timeFunctions() map[string]function {
 	part := func(of func(time.Time) int) function {
 		return calendar(numbers, func(t time.Time) record.Value { return record.IntValue(int64(of(t))) })
 	}
 	return map[string]function{
-		"timestamp": {takes: takes(moments), gives: timestamps, run: func(_ *Scope, args arguments) (record.Value, error) {
-			return toTimestamp(args[0])
+		"timestamp": {takes: takes(moments), gives: timestamps, run: func(s *Scope, args arguments) (*record.Value, error) {
+			return s.toTimestamp(args[0])
 		}},
 		"date": calendar(dates, func(t time.Time) record.Value {
 			year, month, day := t.Date()
@@ -49,21 +46,21 @@ func timeFunctions() map[string]function {
 
 // calendar makes a function of a time and an optional zone.
 func calendar(gives kinds, of func(time.Time) record.Value) function {
-	run := func(_ *Scope, args arguments, zone *time.Location) (record.Value, error) {
-		t, err := toTime(args[0], zone)
-		return of(t), err
+	run := func(s *Scope, args arguments, zone *time.Location) (*record.Value, error) {
+		t, err := s.toTime(args[0], zone)
+		return s.hold(of(t)), err
 	}
 	return function{takes: takes(moments, texts), optional: 1, gives: gives, prepare: reading(1, (*Scope).zone, run)}
 }
 
 // zoned is [reading] for a function whose third argument is an optional zone.
-func zoned[T any](i int, read reader[T], run func(*Scope, arguments, T, *time.Location) (record.Value, error)) func([]node) (body, error) {
+func zoned[T any](i int, read reader[T], run func(*Scope, arguments, T, *time.Location) (*record.Value, error)) func([]node) (body, error) {
 	return func(nodes []node) (body, error) {
 		getZone, zoneErr := reader[*time.Location]((*Scope).zone).bind(nodes, 2)
-		prepared, err := reading(i, read, func(s *Scope, args arguments, value T) (record.Value, error) {
+		prepared, err := reading(i, read, func(s *Scope, args arguments, value T) (*record.Value, error) {
 			zone, err := getZone(s, args)
 			if err != nil {
-				return record.Value{}, err
+				return nil, err
 			}
 			return run(s, args, value, zone)
 		})(nodes)
@@ -115,18 +112,18 @@ func parsingLayout(s *Scope, v *record.Value) (layout, error) {
 	return l, nil
 }
 
-func parseTime(_ *Scope, args arguments, l layout, zone *time.Location) (record.Value, error) {
+func parseTime(s *Scope, args arguments, l layout, zone *time.Location) (*record.Value, error) {
 	t, err := strftime.Parse(l.text, args[0].Text)
 	if err != nil {
-		return fail("%s is not a time of the layout %s", quoted(args[0].Text), quoted(l.text))
+		return nil, rejectf("%s is not a time of the layout %s", quoted(args[0].Text), quoted(l.text))
 	}
 	if !strings.Contains(l.letters, "z") {
 		t = inZone(t, zone)
 	}
-	return record.TimestampValue(t), nil
+	return s.timestampValue(t), nil
 }
 
-func formatTime(s *Scope, args arguments, l layout, zone *time.Location) (record.Value, error) {
-	t, err := toTime(args[0], zone)
+func formatTime(s *Scope, args arguments, l layout, zone *time.Location) (*record.Value, error) {
+	t, err := s.toTime(args[0], zone)
 	return s.keep(record.String, strftime.AppendFormat(s.buffer[:0], l.text, t)), err
 }

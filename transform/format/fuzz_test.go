@@ -54,12 +54,50 @@ func FuzzJSON(f *testing.F) {
 	f.Add([]byte(`{"a":[1e5,{"\u0061":null,"b":"\ud83d\ude00"}], "":false}`))
 	d := valueDecoder(f, format.Config{Value: format.JSON})
 	f.Fuzz(func(t *testing.T, data []byte) {
-		_, decoded := survive(t, d, data)
-		valid := jsontext.Value(bytes.TrimPrefix(data, []byte("\ufeff"))).IsValid()
+		v, decoded := survive(t, d, data)
+		document := bytes.TrimPrefix(data, []byte("\ufeff"))
+		valid := jsontext.Value(document).IsValid()
 		if decoded != valid && len(data) < record.MaxDepth {
 			t.Errorf("decoded=%t, but valid=%t", decoded, valid)
 		}
+		if decoded {
+			if want := byTokens(t, jsontext.NewDecoder(bytes.NewReader(document))); show(v) != show(want) {
+				t.Errorf("got %s\nwant %s", show(v), show(want))
+			}
+		}
 	})
+}
+
+// byTokens reads a value with nothing but the library.
+func byTokens(t *testing.T, tokens *jsontext.Decoder) record.Value {
+	token, err := tokens.ReadToken()
+	if err != nil {
+		t.Fatal(err)
+	}
+	var v record.Value
+	switch token.Kind() {
+	case '"':
+		return record.StringValue(token.String())
+	case '0':
+		return record.NumberValue(token.String())
+	case 't', 'f':
+		return record.BoolValue(token.Bool())
+	case 'n':
+		return record.NullValue()
+	case '[':
+		v.Kind = record.Array
+	case '{':
+		v.Kind = record.Object
+	default:
+		return v
+	}
+	for item := byTokens(t, tokens); item.Kind != record.Absent; item = byTokens(t, tokens) {
+		if v.Kind == record.Object {
+			item = byTokens(t, tokens).Named(item.Text)
+		}
+		v.Items = append(v.Items, item)
+	}
+	return v
 }
 
 func FuzzConnectJSON(f *testing.F) {

@@ -22,126 +22,124 @@ func Parse(text string) (record.Value, error) { return new(Parser).Parse([]byte(
 
 // A Parser reads one document after another without allocating. The zero
 // Parser is ready; it must not be copied, or shared between goroutines.
+//
+// jsontext checks the whole document, and the Parser then cuts it into values.
+// That takes a fifth less time than asking jsontext for each token.
 type Parser struct {
-	tokens jsontext.Decoder
-	input  bytes.Buffer
-	arena  arena.Arena
+	checker jsontext.Decoder
+	input   bytes.Buffer
+	arena   arena.Arena
 
-	data []byte
-	// data[start:end] is the last token.
-	start, end int
+	// text is valid JSON, so nothing that cuts it checks the syntax or the end.
+	text       string
 	hasEscapes bool
 }
 
 // Parse reads data, which must never change afterwards. The value's Items last
 // until the next call. Every error is a [record.Reject].
-func (p *Parser) Parse(data []byte) (record.Value, error) {
+func (p *Parser) Parse(data []byte) (v record.Value, err error) {
 	data = bytes.TrimPrefix(data, []byte(fault.ByteOrderMark))
-	p.data, p.end = data, 0
-	p.hasEscapes = bytes.IndexByte(data, '\\') >= 0
-	p.arena.Reset(len(data))
 	// jsontext reads a bytes.Buffer in place. Its own search for repeated names
 	// copies every name, which ours need not.
 	p.input = *bytes.NewBuffer(data)
-	p.tokens.Reset(&p.input, jsontext.AllowDuplicateNames(true))
-
-	var v record.Value
-	if err := p.next(); err != nil {
-		return record.Value{}, err
+	p.checker.Reset(&p.input, jsontext.AllowDuplicateNames(true))
+	document, err := p.checker.ReadValue()
+	if err != nil {
+		return record.Value{}, malformed(err)
 	}
-	if err := p.value(&v, 0); err != nil {
-		return record.Value{}, err
+	if rest := p.checker.UnreadBuffer(); len(rest) > 0 && len(bytes.TrimLeft(rest, " \t\r\n")) > 0 {
+		return record.Value{}, record.Rejectf(code, "text follows the JSON document after byte %d: send one document in each record", len(data)-len(rest))
 	}
-	for i := p.end; i < len(data); i++ {
-		if !isSpace(data[i]) {
-			return record.Value{}, record.Rejectf(code, "text follows the JSON document at byte %d: send one document in each record", i)
-		}
+	p.text, p.hasEscapes = record.Borrow(document), bytes.IndexByte(document, '\\') >= 0
+	p.arena.Reset(len(document))
+	if _, err := p.value(&v, 0, 0); err != nil {
+		return record.Value{}, err
 	}
 	return v, nil
 }
 
-// next moves to the next token.
-func (p *Parser) next() error {
-	if _, err := p.tokens.ReadToken(); err != nil {
-		return malformed(err)
-	}
-	start := p.end
-	for c := p.data[start]; c == ':' || c == ',' || c <= ' '; c = p.data[start] {
-		start++
-	}
-	p.start, p.end = start, int(p.tokens.InputOffset())
-	return nil
-}
-
-// value reads into v the value that starts at the last token.
-func (p *Parser) value(v *record.Value, depth int) error {
-	switch p.data[p.start] {
+// value fills v from the value that begins at start, and returns where it ends.
+func (p *Parser) value(v *record.Value, start, depth int) (end int, err error) {
+	switch text := p.text; text[start] {
 	case '"':
-		v.Kind, v.Text = record.String, p.unquoted()
+		v.Kind = record.String
+		v.Text, end = p.quoted(start)
 	case '{':
-		return p.container(v, record.Object, depth)
+		return p.container(v, record.Object, start, depth)
 	case '[':
-		return p.container(v, record.Array, depth)
+		return p.container(v, record.Array, start, depth)
 	case 'n':
-		v.Kind = record.Null
+		v.Kind, end = record.Null, start+len("null")
 	case 't':
-		v.Kind, v.Int = record.Bool, 1
+		v.Kind, v.Int, end = record.Bool, 1, start+len("true")
 	case 'f':
-		v.Kind = record.Bool
+		v.Kind, end = record.Bool, start+len("false")
 	default:
-		v.Kind, v.Text = record.Number, record.Borrow(p.data[p.start:p.end])
+		for end = start + 1; end < len(text) && inNumber(text[end]); {
+			end++
+		}
+		v.Kind, v.Text = record.Number, text[start:end]
 	}
-	return nil
+	return end, nil
 }
 
-func (p *Parser) container(v *record.Value, kind record.Kind, depth int) error {
+func (p *Parser) container(v *record.Value, kind record.Kind, start, depth int) (end int, err error) {
 	list, err := p.arena.Open(depth)
 	if err != nil {
-		return err
+		return 0, err
 	}
-	start := p.start
-	for {
-		if err := p.next(); err != nil {
-			return err
-		}
-		if c := p.data[p.start]; c == '}' || c == ']' {
-			break
-		}
+	text := p.text
+	at := nextToken(text, start+1)
+	for ; text[at] != '}' && text[at] != ']'; at = nextToken(text, at) {
 		item, err := list.Add()
 		if err != nil {
-			return err
+			return 0, err
 		}
 		if kind == record.Object {
-			item.Name = p.unquoted()
-			if err := p.next(); err != nil {
-				return err
-			}
+			item.Name, at = p.quoted(at)
+			at = nextToken(text, at)
 		}
-		if err := p.value(item, depth+1); err != nil {
-			return err
+		if at, err = p.value(item, at, depth+1); err != nil {
+			return 0, err
 		}
 	}
-	v.Kind, v.Text, v.Items = kind, record.Borrow(p.data[start:p.end]), list.Items()
+	v.Kind, v.Text, v.Items = kind, text[start:at+1], list.Items()
 	if kind == record.Object {
-		if name, found := arena.RepeatedName(v.Items); found {
-			return record.Rejectf(code, "the object at byte %d has the name %.64q twice: send each name once", start, name)
+		if name, found := repeatedName(v.Items); found {
+			return 0, record.Rejectf(code, "the object at byte %d has the name %.64q twice: send each name once", start, name)
 		}
 	}
-	return nil
+	return at + 1, nil
 }
 
-// unquoted returns the string that the last token spells.
-func (p *Parser) unquoted() string {
-	text := record.Borrow(p.data[p.start+1 : p.end-1])
-	if !p.hasEscapes || strings.IndexByte(text, '\\') < 0 {
-		return text
+func inNumber(c byte) bool {
+	return c-'0' <= 9 || c == '.' || c == 'e' || c == 'E' || c == '-' || c == '+'
+}
+
+func nextToken(text string, at int) int {
+	for c := text[at]; c == ':' || c == ',' || c <= ' '; c = text[at] {
+		at++
 	}
-	// The token is valid, so this cannot fail.
-	unescaped, _ := jsontext.AppendUnquote(make([]byte, 0, len(text)), p.data[p.start:p.end])
-	return record.Borrow(unescaped)
+	return at
 }
 
-func isSpace(c byte) bool { return c == ' ' || c == '\n' || c == '\r' || c == '\t' }
+// quoted returns the string whose quote is at start, and where it ends.
+func (p *Parser) quoted(start int) (s string, end int) {
+	s = p.text[start+1:]
+	s = s[:strings.IndexByte(s, '"')]
+	if !p.hasEscapes || strings.IndexByte(s, '\\') < 0 {
+		return s, start + len(s) + 2
+	}
+	for end = start + 1; p.text[end] != '"'; end++ {
+		if p.text[end] == '\\' {
+			end++
+		}
+	}
+	end++
+	// The string is valid, so this cannot fail.
+	unescaped, _ := jsontext.AppendUnquote(make([]byte, 0, end-start), p.text[start:end])
+	return record.Borrow(unescaped), end
+}
 
 func malformed(err error) error {
 	if errors.Is(err, io.EOF) {

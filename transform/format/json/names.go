@@ -1,4 +1,4 @@
-package arena
+package json
 
 import (
 	"slices"
@@ -9,8 +9,8 @@ import (
 // fewNames is the most members that are compared in pairs.
 const fewNames = 128
 
-// RepeatedName returns a name that two of an object's members have.
-func RepeatedName(members []record.Value) (name string, found bool) {
+// repeatedName returns a name that two of an object's members have.
+func repeatedName(members []record.Value) (name string, found bool) {
 	if len(members) > fewNames {
 		return repeatedAmongMany(members)
 	}

@@ -72,7 +72,7 @@ func (p *blueprint) addFields(schema *record.Schema) error {
 		return errors.New("the records have no schema, and one record cannot tell a column's type; create the table yourself (lockstep init proposes one), or use a format with schemas")
 	case len(schema.Fields) > maxColumns:
 		return fmt.Errorf("the records' schema has more than %d fields; create the table yourself", maxColumns)
-	case schema.Type != record.TypeObject && !p.storesObject:
+	case schema.Type != record.TypeObject && !p.stores(p.object):
 		return fmt.Errorf("the records' schema is of type %s, which has no fields; create the table yourself", schema.Type)
 	}
 	for _, field := range schema.Fields {

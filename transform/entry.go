@@ -35,8 +35,8 @@ type entry struct {
 	excluded map[string]bool
 	// read has the fields that some expression reads.
 	read map[string]bool
-	// storesObject is set if one of the entry's columns reads all of the object.
-	storesObject bool
+	// stored has what the entry's own columns read.
+	stored []place
 	// unknown is the action for an unknown field, or "" to gather it.
 	unknown table.Action
 	// emitted is set if rows come from a [Func], not from the record.
@@ -95,6 +95,11 @@ func compileEntry(index int, spec *table.Spec, envelope format.Envelope) (*entry
 		e.object = e.placeOf(expr.Path{Variable: "item"})
 	default:
 		e.object = place{"value"}
+	}
+	e.stored = e.placesRead(e.columns)
+	// A roll-up reads only a few fields by its nature.
+	if e.unknown == table.Reject && (e.stores(e.object) || spec.Mode == table.Aggregate) {
+		e.unknown = table.Ignore
 	}
 	return e, nil
 }
@@ -156,32 +161,32 @@ func (e *entry) placeOfFormula(f *formula, source string) place {
 // learnReads notes the fields that the expressions of all entries account for.
 func (e *entry) learnReads(entries []*entry) {
 	e.read = map[string]bool{}
-	stored := false
 	for _, other := range entries {
 		if !e.sharesTopic(other) {
 			continue
 		}
-		for _, f := range slices.Concat(other.columns, other.set, []*formula{other.nameFrom, other.where, other.from, other.each}) {
-			if f == nil {
-				continue
-			}
-			for _, path := range f.reads {
-				switch at := other.placeOf(path); {
-				case !at.contains(e.object):
-					if e.object.contains(at) {
-						e.read[at[len(e.object)]] = true
-					}
-				case f.setting[0] == "columns":
-					stored = true
-					e.storesObject = e.storesObject || other == e
-				}
+		for _, at := range other.placesRead(slices.Concat(other.columns, other.set, []*formula{other.nameFrom, other.where, other.from, other.each})) {
+			if len(at) > len(e.object) && e.object.contains(at) {
+				e.read[at[len(e.object)]] = true
 			}
 		}
 	}
-	// A roll-up reads only a few fields by its nature.
-	if e.unknown == table.Reject && (stored || e.spec.Mode == table.Aggregate) {
-		e.unknown = table.Ignore
+}
+
+func (e *entry) placesRead(formulas []*formula) (places []place) {
+	for _, f := range formulas {
+		if f != nil {
+			for _, path := range f.reads {
+				places = append(places, e.placeOf(path))
+			}
+		}
 	}
+	return places
+}
+
+// stores reports whether one of the entry's columns reads all of an object.
+func (e *entry) stores(object place) bool {
+	return slices.ContainsFunc(e.stored, func(at place) bool { return at.contains(object) })
 }
 
 func (e *entry) takesTopic(topic string) bool {

@@ -55,21 +55,23 @@ func (m *Mapper) usedElsewhere(d *draft, i int, field string) bool {
 		return false
 	}
 	for n := range m.lanes {
-		other := m.lanes[n].writes
-		if other == nil || other.entry == d.entry || !other.matches || !slices.Equal(other.object, d.object) {
-			continue
-		}
-		switch r := other.fields.role(i, field); {
-		case r >= 0:
-			// Tables that both follow their records each get the column.
-			if d.unknown != table.AddColumn || other.unknown != table.AddColumn {
-				return true
-			}
-		case r == unknownField && d.unknown == table.Reject:
-			if other.into >= 0 || other.unknown == table.AddColumn {
-				return true
-			}
+		if other := m.lanes[n].writes; other != nil && other.entry != d.entry && other.relieves(d.entry, i, field) {
+			return true
 		}
 	}
 	return false
+}
+
+// relieves reports whether b stores a field of e's object, so that e need not.
+// Keeping every field spares e a rejection, but not a column that it asked for.
+func (b *binding) relieves(e *entry, i int, field string) bool {
+	keepsAll := b.stores(e.object)
+	if b.matches && slices.Equal(b.object, e.object) {
+		if b.fields.role(i, field) >= 0 {
+			// Tables that both follow their records each get the column.
+			return e.unknown != table.AddColumn || b.unknown != table.AddColumn
+		}
+		keepsAll = keepsAll || b.into >= 0 || b.unknown == table.AddColumn
+	}
+	return keepsAll && e.unknown == table.Reject && !b.fields.excludes(field)
 }

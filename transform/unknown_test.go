@@ -34,6 +34,10 @@ tables:
 	for _, keeper := range []string{`columns: {raw: value}`, `unknown_fields: {into: raw}`} {
 		r = newRig(t, `tables: [{name: a}, {name: b, `+keeper+`}]`, "a(id int8)", "b(raw jsonb)")
 		r.expect(value(`{"x":1}`), "a:", `b: raw={"x":1}`)
+		for _, unless := range []string{`otherwise: true`, `exclude: [x]`} {
+			r = newRig(t, `tables: [{name: a}, {name: b, `+unless+`, `+keeper+`}]`, "a(id int8)", "b(raw jsonb)")
+			r.rejects(value(`{"x":1}`), "unknown_field")
+		}
 	}
 }
 

@@ -65,7 +65,7 @@ func (m *Mapper) object(d *draft) (*record.Value, error) {
 
 // checkObject refuses a value without fields that would go nowhere.
 func (e *entry) checkObject(object *record.Value) error {
-	if object.Kind == record.Object || !e.matches || e.storesObject {
+	if object.Kind == record.Object || !e.matches || e.stores(e.object) {
 		return nil
 	}
 	variable := "value"

@@ -27,6 +27,7 @@ func TestCSV(t *testing.T) {
 
 		{`1`, `!expected 2 fields, one for each of the columns in format.csv, and found 1`},
 		{`1,a,b`, `!found 3: quote a field`},
+		{`1,a,`, `!drop the delimiter at the end`},
 		{`1;a`, `!set format.csv.delimiter to ";"`},
 		{"1\ta", `!set format.csv.delimiter to "\t"`},
 		{"1,a\n2,b", `!several lines`},

@@ -114,6 +114,9 @@ func (p *Parser) remedy(data []byte, found int) string {
 			return "set format.csv.delimiter to " + strconv.Quote(string(other))
 		}
 	}
+	if found == len(p.row)+1 && bytes.HasSuffix(data, []byte(string(p.delimiter))) {
+		return "drop the delimiter at the end of the row, or list one more column and exclude it"
+	}
 	if found > len(p.row) {
 		return "quote a field that holds the delimiter, or list every column"
 	}

@@ -178,6 +178,8 @@ func TestFaults(t *testing.T) {
 		{"group: a\n workers: 1", "2:9: ", "indentation"},
 		{"group: a\nworkers:1\nsmall: 1", "2:1: ", "a colon and a space"},
 		{"group: a\nworkers:\u00a01\nsmall: 1", "2:1: ", "no-break space"},
+		{"group:\u00a0a # b\nsmall: 1", "1:1: ", "no-break space"},
+		{"```yaml\ngroup: a\n```", "1:1: ", "Markdown"},
 		{"group: 'a\nworkers: 1", "1:8: ", "close the quote"},
 		{"kafka:\n  brokers: [a\nworkers: 1", "2:12: ", "close the bracket"},
 		{`group: "\d+"`, "1:9: ", "use single quotes"},

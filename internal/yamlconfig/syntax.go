@@ -38,11 +38,16 @@ func (f *File) syntaxFault(err error) error {
 		at = position{failure.ContextMark.Line, failure.ContextMark.Column}
 		problem += " " + failure.ContextMsg
 	}
+	// After such a space the line is still valid, as a text; it is a later one that fails.
+	if line := slices.IndexFunc(f.lines[:min(at.line, len(f.lines))], falseSpace.MatchString); line >= 0 {
+		at = position{line + 1, 1}
+	}
 	return f.faultAt(at, nil, problem+"; "+remedy(failure, f.line(at.line)))
 }
 
 var (
 	tabIndent   = regexp.MustCompile(`^[ -]*\t`)
+	falseSpace  = regexp.MustCompile(`^[ -]*([\w.]+:)?[^\P{Zs} ]`)
 	specialHead = regexp.MustCompile(`(:|^\s*-)\s+[!*&%@|>` + "`]")
 	quotedHead  = regexp.MustCompile(`(:|^\s*-)\s+("[^"]*"|'[^']*'|\[[^]]*\])\s*[^\s#,:}\]]`)
 	secondColon = regexp.MustCompile(`:\s.*:(\s|$)`)
@@ -54,6 +59,8 @@ func remedy(failure *yaml.LoadError, line string) string {
 	switch {
 	case tabIndent.MatchString(line):
 		return "indent with spaces, not tabs"
+	case strings.HasPrefix(line, "```"):
+		return "remove the Markdown fences (```) around the settings"
 	case strings.ContainsAny(line, typographicMarks):
 		return "replace the typographic quotes with straight ones"
 	case strings.ContainsFunc(line, invisible):

@@ -33,7 +33,7 @@ func ends(x, y int64) bool {
 }
 
 // appendQuotient does long division, for a quotient that does not end. It gives
-// what [quotient] would, ten times as fast.
+// what [quotient] would, far faster.
 func appendQuotient(text []byte, x, y int64) []byte {
 	if (x < 0) != (y < 0) {
 		text = append(text, '-')

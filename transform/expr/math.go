@@ -80,6 +80,9 @@ func extreme(sign int) body {
 	return func(s *Scope, args arguments) (*record.Value, error) {
 		if len(args) == 1 && args[0].Kind == record.Array {
 			elements := args[0].Items
+			if err := s.charge(stepCost * len(elements)); err != nil {
+				return nil, err
+			}
 			args = make(arguments, len(elements))
 			for i := range elements {
 				args[i] = &elements[i]
@@ -94,7 +97,7 @@ func extreme(sign int) body {
 			if !ordered.has(next.Kind) {
 				return nil, wrongElement(ordered, next)
 			}
-			err := s.charge(stepCost + len(next.Text))
+			err := s.charge(valueCost + len(next.Text))
 			if err == nil && best.Kind != record.Null {
 				order, err = s.compare(next, best)
 			}

@@ -23,8 +23,8 @@ func parseDecimal(text string) (*apd.Decimal, error) {
 		return nil, tooManyDigits()
 	}
 	d := new(apd.Decimal)
-	// The context's own SetString would compute with the exponent, however large.
-	if exponent := exponentDigits(text); exponent > len("1000") {
+	// SetString computes with the exponent, however large.
+	if exponentDigits(text) > len("1000") {
 		return nil, tooManyDigits()
 	}
 	if _, _, err := d.SetString(text); err != nil {

@@ -51,16 +51,25 @@ func (s *Scope) textValue(kind record.Kind, text string) *record.Value {
 	return v
 }
 
-// keep returns text, which was built on s.buffer[:0], as a value. Short texts
-// share a chunk that is only ever appended to, which spares an allocation each.
+// chunkSize is that of Scope.kept. A text of over an eighth of it stands alone.
+const chunkSize = 4096
+
+// keep is copyText for a text that was built on s.buffer[:0], and may have grown it.
 func (s *Scope) keep(kind record.Kind, text []byte) *record.Value {
-	const chunk = 4096
-	if len(text) > chunk/8 {
+	if cap(text) <= chunkSize {
+		s.buffer = text
+	}
+	return s.copyText(kind, text)
+}
+
+// copyText returns a value whose text may be kept for good. Short texts share a
+// chunk that is only ever appended to, which spares an allocation each.
+func (s *Scope) copyText(kind record.Kind, text []byte) *record.Value {
+	if len(text) > chunkSize/8 {
 		return s.textValue(kind, string(text))
 	}
-	s.buffer = text
 	if len(text) > cap(s.kept)-len(s.kept) {
-		s.kept = make([]byte, 0, chunk)
+		s.kept = make([]byte, 0, chunkSize)
 	}
 	start := len(s.kept)
 	s.kept = append(s.kept, text...)

@@ -3,7 +3,6 @@ package expr
 import (
 	"math"
 	"math/bits"
-	"strconv"
 
 	"github.com/lockstep/lockstep/record"
 )
@@ -74,17 +73,22 @@ func (s *Scope) smallValue(n small) *record.Value {
 	if n.scale == 0 {
 		return s.intValue(n.units)
 	}
-	text := s.buffer[:0]
-	if n.units < 0 {
-		text, n.units = append(text, '-'), -n.units
+	const longest = len("-9.223372036854775807")
+	var text [longest]byte
+	at := longest
+	for rest, place := magnitude(n.units), 0; rest > 0 || place <= n.scale; rest, place = rest/10, place+1 {
+		if place == n.scale {
+			at--
+			text[at] = '.'
+		}
+		at--
+		text[at] = '0' + byte(rest%10)
 	}
-	one := powersOfTen[n.scale]
-	text = strconv.AppendInt(text, n.units/one, 10)
-	// Adding one keeps the fraction's leading zeros; the point then replaces it.
-	point := len(text)
-	text = strconv.AppendInt(text, one+n.units%one, 10)
-	text[point] = '.'
-	return s.keep(record.Number, text)
+	if n.units < 0 {
+		at--
+		text[at] = '-'
+	}
+	return s.copyText(record.Number, text[at:])
 }
 
 func magnitude(n int64) uint64 {

@@ -43,7 +43,7 @@ func parseTemplate(s *Scope, v *record.Value) ([]clause, error) {
 }
 
 func format(s *Scope, args arguments, clauses []clause) (*record.Value, error) {
-	// Rounding uses the scope's buffer.
+	// Not the scope's buffer, which rounding may use.
 	text, rest := make([]byte, 0, 64), args[1].Items
 	for _, next := range clauses {
 		text = append(text, next.literal...)

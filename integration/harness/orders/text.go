@@ -1,6 +1,9 @@
 package orders
 
-import "strconv"
+import (
+	"strconv"
+	"time"
+)
 
 // TimestampLayout is how PostgreSQL prints a timestamptz.
 const TimestampLayout = "2006-01-02 15:04:05.999999-07"
@@ -44,12 +47,19 @@ func (o Order) AppendJSON(b []byte, fields Fields) []byte {
 		b = strconv.AppendBool(append(b, `,"paid":`...), o.Paid)
 	}
 	if fields&CreatedAt != 0 {
-		b = append(o.CreatedAt.AppendFormat(append(b, `,"created_at":"`...), "2006-01-02T15:04:05.000Z"), '"')
+		b = append(appendMillis(append(b, `,"created_at":"`...), o.CreatedAt), '"')
 	}
 	if fields&Note != 0 {
 		b = append(append(append(b, `,"note":"`...), o.Note...), '"')
 	}
 	return append(b, '}')
+}
+
+// appendMillis writes a time in UTC with three decimals. It starts from RFC3339,
+// which package time formats several times faster than a layout of ours.
+func appendMillis(b []byte, t time.Time) []byte {
+	b, ms := t.AppendFormat(b, time.RFC3339), t.Nanosecond()/1e6
+	return append(b[:len(b)-len("Z")], '.', byte('0'+ms/100), byte('0'+ms/10%10), byte('0'+ms%10), 'Z')
 }
 
 // Cells returns the order's columns as PostgreSQL prints them in UTC.

@@ -96,6 +96,7 @@ func TestAvroTypes(t *testing.T) {
 			datum(8, 0, 1, 5, 2, "\x01", 3, []byte{9}, 4, 0, 5, 2, 0, 1, float32(1.5), 0, 6, 1, "k", []byte{1}, 0, 7, 1, 0),
 			`[null 5 #0.01 x09 "A" [null #1.5] {k:true} {d:1970-01-02}]`, "[json?]",
 		},
+		{arrayOf(arrayOf(`"double"`)), datum(-1, 10, 1, 0.5, 0, 0), `[[#0.5]]`, "[[float64]]"},
 		{`["string"]`, datum(0, "a"), `"a"`, "string"},
 		{
 			avroRecord("n.Pair", "a", avroRecord("Row", "x", avroDecimal), "b", `["null","Row"]`, "c", `"n.Row"`),
@@ -153,6 +154,11 @@ func TestAvroRejects(t *testing.T) {
 		{`"string"`, datum(-1), "invalid_avro"},
 		{arrayOf(`"int"`), datum(huge, 1), "invalid_avro"},
 		{arrayOf(`"null"`), datum(huge, 0), "invalid_avro"},
+		{arrayOf(arrayOf(`"null"`)), datum(10_000) + strings.Repeat(datum(4000, 0), 10_000) + "\x00", "too_many_values"},
+		// Each level claims as many children as the bytes after it could hold.
+		{avroRecord("T", "n", `"int"`, "children", arrayOf(`"T"`)), strings.Repeat(datum(0, 50_000), 300) + strings.Repeat("\x80", 100_000), "malformed"},
+		{arrayOf(arrayOf(`"int"`)), datum(1, math.MinInt64, 0), "malformed"},
+		{arrayOf(arrayOf(`["null","int"]`)), datum(1, 1, 2), "malformed"},
 		{`{"type":"map","values":"null"}`, datum(huge, "a"), "invalid_avro"},
 		{avroRecord("L", "next", `["null","L"]`), strings.Repeat("\x02", 100_000) + "\x00", "invalid_avro"},
 	} {

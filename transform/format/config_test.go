@@ -52,8 +52,6 @@ func TestConfigFaults(t *testing.T) {
 		{format.Config{Value: format.Avro, SchemaFile: filepath.Join(dir, "missing")}, "schema_file: open "},
 		{format.Config{Key: format.Avro, KeySchemaFile: garbage}, "key_schema_file: " + garbage + ": an Avro schema must be JSON"},
 		{avroConfig(t, avroRecord("R", "a", `"Missing"`)), "Missing"},
-		{avroConfig(t, arrayOf(arrayOf(`"null"`))), "take no bytes"},
-		{avroConfig(t, avroRecord("R", "a", arrayOf(`"null"`), "r", `["null","R"]`)), "take no bytes"},
 		{format.Config{Value: format.Protobuf, SchemaFile: garbage}, "garbage:1:1"},
 		{protobufConfig(t, `syntax = "proto3"; import "a/b.proto";`), "set import_path"},
 		{format.Config{Value: format.Protobuf, SchemaFile: two}, "message: must name one of the messages"},

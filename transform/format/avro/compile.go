@@ -1,7 +1,6 @@
 package avro
 
 import (
-	"errors"
 	"fmt"
 	"reflect"
 	"strconv"
@@ -17,8 +16,8 @@ import (
 // before twice would double it at every step.
 const maxWeight = 10_000
 
-var errUnbounded = errors.New("an array of values that take no bytes, such as nulls, lies in an array, a map or a recursive type, " +
-	"so that a few bytes could stand for billions of values: give its items another type")
+// variable is the size of a type whose values differ in size.
+const variable = -1
 
 type kind uint8
 
@@ -46,43 +45,49 @@ type node struct {
 	// any, and everything below then has the library's generic types.
 	target reflect.Type
 	// names and children are a record's fields. The children of an array or a
-	// map are its one item type; of a union, its branches but null.
+	// map are its one item type; of a union, its branches.
 	names    []string
 	children []*node
+	// present is the branch beside null, in a union of two.
+	present *node
 
-	weight int
-	// empty is set if a value takes no bytes, unbounded if it may hold an array
-	// of such values, and open while a record's fields are being compiled.
-	empty, unbounded, open bool
+	// size is the bytes that a scalar takes.
+	size, weight     int
+	isEnum, hasArray bool
+	// open is set while a record's fields are being compiled.
+	open bool
 }
 
 type compiler struct {
-	named                 map[string]*node
-	recursive, keepsState bool
+	named map[string]*node
+	// nests is set if an array may lie within an array, a map or its own type.
+	nests, keepsState bool
 }
 
 func (c *compiler) compile(s *avro.SchemaNode, namespace string) (*node, error) {
-	n := &node{tag: s.Type, weight: 1}
+	n := &node{tag: s.Type, size: variable, weight: 1, isEnum: s.Type == "enum"}
 	var base record.Type
 	var err error
 	switch s.Type {
 	case "null":
-		n.kind, base, n.target, n.empty = nullKind, record.TypeJSON, reflect.TypeFor[any](), true
+		n.kind, base, n.target, n.size = nullKind, record.TypeJSON, reflect.TypeFor[any](), 0
 	case "boolean":
-		n.kind, base, n.target = boolKind, record.TypeBool, reflect.TypeFor[bool]()
+		n.kind, base, n.target, n.size = boolKind, record.TypeBool, reflect.TypeFor[bool](), 1
 	case "int":
 		n.kind, base, n.target = intKind, record.TypeInt32, reflect.TypeFor[int32]()
 	case "long":
 		n.kind, base, n.target = intKind, record.TypeInt64, reflect.TypeFor[int64]()
 	case "float":
-		n.kind, base, n.target = floatKind, record.TypeFloat32, reflect.TypeFor[float32]()
+		n.kind, base, n.target, n.size = floatKind, record.TypeFloat32, reflect.TypeFor[float32](), 4
 	case "double":
-		n.kind, base, n.target = doubleKind, record.TypeFloat64, reflect.TypeFor[float64]()
+		n.kind, base, n.target, n.size = doubleKind, record.TypeFloat64, reflect.TypeFor[float64](), 8
 	case "string", "enum":
 		n.kind, base, n.target = stringKind, record.TypeString, reflect.TypeFor[string]()
 	case "bytes", "fixed":
 		n.kind, base, n.target = bytesKind, record.TypeBytes, reflect.TypeFor[[]byte]()
-		n.empty = s.Type == "fixed" && s.Size == 0
+		if s.Type == "fixed" {
+			n.size = s.Size
+		}
 	case "record", "error":
 		n.kind, base = recordKind, record.TypeObject
 	case "array":
@@ -95,7 +100,7 @@ func (c *compiler) compile(s *avro.SchemaNode, namespace string) (*node, error) 
 		return c.reference(s.Type, namespace)
 	}
 	var name string
-	if n.kind == recordKind || s.Type == "enum" || s.Type == "fixed" {
+	if n.kind == recordKind || n.isEnum || s.Type == "fixed" {
 		name = qualified(s.Name, s.Namespace)
 		n.tag, c.named[name] = name, n
 	}
@@ -133,9 +138,9 @@ func (c *compiler) reference(name, namespace string) (*node, error) {
 // adopt makes child a part of n, and returns its Go type and its description.
 func (c *compiler) adopt(n, child *node) (reflect.Type, *record.Schema) {
 	n.children = append(n.children, child)
-	n.unbounded = n.unbounded || child.unbounded
-	c.recursive = c.recursive || child.open
+	n.hasArray = n.hasArray || child.hasArray
 	if child.open {
+		c.nests = true
 		return c.generic(), &record.Schema{Type: record.TypeJSON, Name: child.Schema.Name}
 	}
 	if n.weight+child.weight > maxWeight {
@@ -154,7 +159,6 @@ func (c *compiler) fields(n *node, fields []avro.SchemaField) error {
 	namespace := n.tag[:max(0, strings.LastIndexByte(n.tag, '.'))]
 	members := make([]reflect.StructField, len(fields))
 	n.open = true
-	empty := true
 	for i := range fields {
 		name := fields[i].Name
 		child, err := c.compile(&fields[i].Type, namespace)
@@ -165,9 +169,8 @@ func (c *compiler) fields(n *node, fields []avro.SchemaField) error {
 		members[i] = reflect.StructField{Name: "F" + strconv.Itoa(i), Type: target, Tag: reflect.StructTag(`avro:"` + name + `"`)}
 		n.names = append(n.names, name)
 		n.Schema.Fields = append(n.Schema.Fields, record.SchemaField{Name: name, Schema: schema})
-		empty = empty && child.empty
 	}
-	n.open, n.empty, n.target = false, empty, reflect.StructOf(members)
+	n.open, n.target = false, reflect.StructOf(members)
 	return nil
 }
 
@@ -176,37 +179,37 @@ func (c *compiler) items(n *node, items *avro.SchemaNode, namespace string) erro
 	if err != nil {
 		return err
 	}
-	if child.unbounded {
-		return errUnbounded
-	}
+	c.nests = c.nests || child.hasArray
 	target, schema := c.adopt(n, child)
 	if n.kind == mapKind {
 		n.target, c.keepsState = reflect.MapOf(reflect.TypeFor[string](), target), true
 	} else {
-		n.target, n.Schema.Element, n.unbounded = reflect.SliceOf(target), schema, child.empty
+		n.target, n.Schema.Element, n.hasArray = reflect.SliceOf(target), schema, true
 	}
 	return nil
 }
 
 func (c *compiler) union(s *avro.SchemaNode, namespace string) (*node, error) {
-	n := &node{kind: unionKind}
+	n := &node{kind: unionKind, size: variable}
 	var target reflect.Type
 	var schema *record.Schema
+	others := 0
 	for i := range s.Branches {
 		branch, err := c.compile(&s.Branches[i], namespace)
 		if err != nil {
 			return nil, err
 		}
-		if branch.kind != nullKind {
-			target, schema = c.adopt(n, branch)
+		if branchTarget, branchSchema := c.adopt(n, branch); branch.kind != nullKind {
+			n.present, target, schema = branch, branchTarget, branchSchema
+			others++
 		}
 	}
 	n.Schema.Type = record.TypeJSON
-	if len(n.children) == 1 {
+	if others == 1 {
 		n.Schema = *schema
 	}
-	n.Schema.Optional = len(n.children) < len(s.Branches)
-	if len(n.children) == 1 && n.Schema.Optional && target.Kind() != reflect.Interface {
+	n.Schema.Optional = others < len(s.Branches)
+	if others == 1 && n.Schema.Optional && target.Kind() != reflect.Interface {
 		n.target = reflect.PointerTo(target)
 	} else {
 		n.target = c.generic()

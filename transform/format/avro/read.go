@@ -17,7 +17,8 @@ import (
 )
 
 const (
-	code = "invalid_avro"
+	code   = "invalid_avro"
+	remedy = "check that the producer writes with this schema"
 	// maxKept is the largest record whose decoded form stays allocated for the next.
 	maxKept = 4 << 10
 )
@@ -47,15 +48,20 @@ func (r *Reader) Schema() *record.Schema { return &r.schema.root.Schema }
 // Parse reads data, which must never change afterwards. The value's Items last
 // until the arena is reset, as each call does.
 func (r *Reader) Parse(data []byte) (record.Value, error) {
+	if r.schema.guarded {
+		if err := checkCounts(r.schema.root, data); err != nil {
+			return record.Value{}, err
+		}
+	}
 	if !r.schema.reusable || len(data) > maxKept {
 		defer r.target.Elem().SetZero()
 	}
 	rest, err := r.schema.wire.Decode(data, r.target.Interface(), r.options...)
 	if err != nil {
-		return record.Value{}, record.Rejectf(code, "%.300s: check that the producer writes with this schema", strings.ToValidUTF8(err.Error(), "?"))
+		return record.Value{}, record.Rejectf(code, "%.300s: %s", strings.ToValidUTF8(err.Error(), "?"), remedy)
 	}
 	if len(rest) > 0 {
-		return record.Value{}, record.Rejectf(code, "%d bytes follow the datum: check that the producer writes with this schema", len(rest))
+		return record.Value{}, record.Rejectf(code, "%d bytes follow the datum: %s", len(rest), remedy)
 	}
 	r.arena.Reset(len(data))
 	r.value = record.Value{}
@@ -117,7 +123,7 @@ func (r *Reader) union(v *record.Value, n *node, from reflect.Value, depth int) 
 		return nil
 	}
 	if from.Kind() == reflect.Pointer {
-		return r.read(v, n.children[0], from.Elem(), depth)
+		return r.read(v, n.present, from.Elem(), depth)
 	}
 	for _, branch := range n.children {
 		if tagged := from.MapIndex(reflect.ValueOf(branch.tag)); tagged.IsValid() {

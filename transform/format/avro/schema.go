@@ -24,6 +24,8 @@ type Schema struct {
 	root *node
 	// reusable is set if decoding overwrites all of a target that was used before.
 	reusable bool
+	// guarded is set if counts must be checked before decoding.
+	guarded bool
 }
 
 // Compile reads a schema in JSON. Each of references defines named types for
@@ -52,10 +54,7 @@ func Compile(text string, references ...string) (*Schema, error) {
 	if err != nil {
 		return nil, err
 	}
-	if c.recursive && root.unbounded {
-		return nil, errUnbounded
-	}
-	return &Schema{wire: wire, root: root, reusable: !c.keepsState}, nil
+	return &Schema{wire: wire, root: root, reusable: !c.keepsState, guarded: c.nests}, nil
 }
 
 // IsBytes reports whether the whole schema is the type bytes.

@@ -9,7 +9,7 @@ const (
 	MaxValues = 1 << 20
 	// Binary formats spend no bytes on some values, so a record may hold a few
 	// for each of its bytes, and some besides.
-	valuesPerByte, spareValues = 8, 1 << 13
+	valuesPerByte, spareValues = 16, 1 << 16
 	// keptValues is the most that stays allocated after an outsize record.
 	keptValues = 1 << 15
 )
@@ -28,6 +28,9 @@ type Arena struct {
 	textLeft int
 }
 
+// Allowance is how many values a record of size bytes may hold.
+func Allowance(size int) int { return min(MaxValues, spareValues+valuesPerByte*size) }
+
 // Reset takes back every value, and readies a for a record of size bytes.
 func (a *Arena) Reset(size int) {
 	if a.capacity > keptValues {
@@ -36,7 +39,7 @@ func (a *Arena) Reset(size int) {
 	for depth := range a.levels {
 		a.levels[depth] = a.levels[depth][:0]
 	}
-	a.left = min(MaxValues, spareValues+valuesPerByte*size)
+	a.left = Allowance(size)
 	a.textLeft = spareText + textPerByte*size
 }
 

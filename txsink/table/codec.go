@@ -112,7 +112,7 @@ func (c *Codec) encode(dst []byte, v *record.Value) ([]byte, error) {
 		return c.appendInteger(dst, v)
 	case floatFamily:
 		return c.appendFloat(dst, v)
-	case numericFamily:
+	case numericFamily, moneyFamily:
 		return c.appendNumeric(dst, v)
 	case boolFamily:
 		return c.appendBool(dst, v)
@@ -134,8 +134,6 @@ func (c *Codec) encode(dst []byte, v *record.Value) ([]byte, error) {
 		return c.appendText(dst, v)
 	case bitFamily:
 		return c.appendBits(dst, v)
-	case moneyFamily:
-		return c.appendMoney(dst, v)
 	case otherFamily:
 		return c.appendOther(dst, v)
 	default:

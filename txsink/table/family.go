@@ -21,9 +21,10 @@ const (
 	intervalFamily
 	// labelFamily is enums and citext, whose binary form is their text.
 	labelFamily
+	// moneyFamily travels as numeric, since money's own forms follow lc_monetary.
+	moneyFamily
 	// The families whose cells are input text.
 	bitFamily
-	moneyFamily
 	hstoreFamily
 	vectorFamily
 	arrayFamily
@@ -35,35 +36,36 @@ const (
 
 // The built-in types that get special treatment. Their OIDs never change.
 const (
-	boolOID        = 16
-	byteaOID       = 17
-	charOID        = 18
-	nameOID        = 19
-	int8OID        = 20
-	int2OID        = 21
-	int4OID        = 23
-	textOID        = 25
-	oidOID         = 26
-	jsonOID        = 114
-	pointOID       = 600
-	float4OID      = 700
-	float8OID      = 701
-	moneyOID       = 790
-	textArrayOID   = 1009
-	bpcharOID      = 1042
-	varcharOID     = 1043
-	dateOID        = 1082
-	timeOID        = 1083
-	timestampOID   = 1114
-	timestamptzOID = 1184
-	intervalOID    = 1186
-	timetzOID      = 1266
-	bitOID         = 1560
-	varbitOID      = 1562
-	numericOID     = 1700
-	uuidOID        = 2950
-	jsonbOID       = 3802
-	firstUserOID   = 16384
+	boolOID         = 16
+	byteaOID        = 17
+	charOID         = 18
+	nameOID         = 19
+	int8OID         = 20
+	int2OID         = 21
+	int4OID         = 23
+	textOID         = 25
+	oidOID          = 26
+	jsonOID         = 114
+	pointOID        = 600
+	float4OID       = 700
+	float8OID       = 701
+	moneyOID        = 790
+	textArrayOID    = 1009
+	bpcharOID       = 1042
+	varcharOID      = 1043
+	dateOID         = 1082
+	timeOID         = 1083
+	timestampOID    = 1114
+	timestamptzOID  = 1184
+	intervalOID     = 1186
+	numericArrayOID = 1231
+	timetzOID       = 1266
+	bitOID          = 1560
+	varbitOID       = 1562
+	numericOID      = 1700
+	uuidOID         = 2950
+	jsonbOID        = 3802
+	firstUserOID    = 16384
 )
 
 func (t *Type) family() family {
@@ -127,14 +129,17 @@ func extensionFamily(name string) family {
 }
 
 // Binary reports whether cells are in the type's binary COPY form. Otherwise a
-// cell is the type's input text.
+// cell is the type's input text, or for money a numeric.
 func (t *Type) Binary() bool { return t.family() <= labelFamily }
 
 // Parameter returns the OIDs with which cells travel as one binary array. If
-// cast is set that array is text[], and the statement casts each element to t.SQL.
+// cast is set they are another type's, and the statement casts each element to t.SQL.
 func (t *Type) Parameter() (element, array uint32, cast bool) {
-	if t.family() < labelFamily {
+	switch f := t.family(); {
+	case f < labelFamily:
 		return t.OID, t.ArrayOID, false
+	case f == moneyFamily:
+		return numericOID, numericArrayOID, true
 	}
 	return textOID, textArrayOID, true
 }

@@ -20,7 +20,7 @@ func (c *Codec) appendPart(dst []byte, v *record.Value) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	if c.typ.Binary() {
+	if c.family <= moneyFamily {
 		// A part goes through the same checks as a column, and then back to text.
 		end := len(dst)
 		dst = c.appendLiteral(dst, dst[start:end])
@@ -54,6 +54,8 @@ func (c *Codec) appendLiteral(dst, cell []byte) []byte {
 		return strconv.AppendFloat(dst, readFloat(cell), 'g', -1, 8*len(cell))
 	case numericFamily:
 		return numeric(cell).appendLiteral(dst)
+	case moneyFamily:
+		return numeric(cell).appendMoneyLiteral(dst)
 	case boolFamily:
 		return strconv.AppendBool(dst, cell[0] != 0)
 	case uuidFamily:

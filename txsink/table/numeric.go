@@ -47,6 +47,11 @@ func (n numeric) group(weight int) int {
 	return 0
 }
 
+// digit returns the decimal digit that is worth 10^place.
+func (n numeric) digit(place int) byte {
+	return byte('0' + n.group(place>>2)/int(powersOfTen[place&3])%10)
+}
+
 func appendNumericHeader(dst []byte, groups, weight, sign, scale int) []byte {
 	return binary.BigEndian.AppendUint64(dst, uint64(groups)<<48|uint64(uint16(weight))<<32|uint64(sign)<<16|uint64(scale))
 }
@@ -57,7 +62,8 @@ func (c *Codec) appendNumeric(dst []byte, v *record.Value) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	if !d.storable() {
+	// Money is an int64 of the smallest coin; the server finds the exact limit.
+	if !d.storable() || c.family == moneyFamily && (d.form != finite || d.point > 19) {
 		return nil, c.outOfRange(v)
 	}
 	if precision, scale, declared := c.typ.precision(); declared {
@@ -179,12 +185,28 @@ func (n numeric) appendLiteral(dst []byte) []byte {
 		exponent = n.lowest() * groupDigits
 	}
 	for place := (n.weight()+1)*groupDigits - 1; place >= exponent; place-- {
-		digit := n.group(place>>2) / int(powersOfTen[place&3]) % 10
-		if digit > 0 || len(dst) > start || place == exponent {
-			dst = append(dst, byte('0'+digit))
+		if digit := n.digit(place); digit != '0' || len(dst) > start || place == exponent {
+			dst = append(dst, digit)
 		}
 	}
 	return strconv.AppendInt(append(dst, 'e'), int64(exponent), 10)
+}
+
+// appendMoneyLiteral writes n for money's input, which follows lc_monetary.
+func (n numeric) appendMoneyLiteral(dst []byte) []byte {
+	const finestCoin = 10
+	if n.sign() == negativeSign {
+		dst = append(dst, '-')
+	}
+	for place := max(0, (n.weight()+1)*groupDigits-1); place >= max(min(0, n.lowest()*groupDigits), -finestCoin); place-- {
+		if place == -1 {
+			// Where the point is the decimal mark, commas group digits and are skipped.
+			// Where the point would be skipped, making 1.50 into 150, two are an error.
+			dst = append(dst, ".,,"...)
+		}
+		dst = append(dst, n.digit(place))
+	}
+	return dst
 }
 
 var powersOfTen = [...]int64{1, 10, 100, 1000, 10_000, 100_000, 1_000_000}

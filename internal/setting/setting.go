@@ -73,6 +73,17 @@ func Choose[T ~string](path string, value *T, choices ...T) error {
 	return Errorf(path, "%q is not one of %s%s", *value, strings.Join(names, ", "), Suggest(string(*value), names))
 }
 
+// Positive gives an unset *value its default, and refuses a negative one.
+func Positive[T ~int | ~int64 | ~float64](path string, value *T, fallback T) error {
+	if *value == 0 {
+		*value = fallback
+	}
+	if *value >= 0 {
+		return nil
+	}
+	return Errorf(path, "must not be negative")
+}
+
 // Suggest returns `; did you mean "x"?` for the name nearest to typed, or
 // nothing if none is near.
 func Suggest(typed string, names []string) string {

@@ -24,6 +24,9 @@ import (
 // work_mem; past it Postgres would scan them again for each row.
 const maxStepRows = 65536
 
+// maxIdleProfiles bounds what is kept of targets that DDL has replaced.
+const maxIdleProfiles = 256
+
 // A Planner makes one plan at a time, and reuses its memory for the next.
 type Planner struct {
 	movedRows string
@@ -95,6 +98,9 @@ func (p *Planner) Begin(targets []*table.Target, checking Checking) {
 	p.ops, p.steps, p.merged, p.active = p.ops[:0], p.steps[:0], p.merged[:0], p.active[:0]
 	p.floor, p.check = 0, nil
 	clear(p.keys)
+	if len(p.profiles) > len(targets)+maxIdleProfiles {
+		clear(p.profiles)
+	}
 
 	var deferred []string
 	for _, target := range targets {
@@ -135,9 +141,6 @@ func (p *Planner) activate(target *table.Target) {
 		p.active = append(p.active, p.profiles[target])
 	}
 }
-
-// Forget drops what was learned of targets, after the catalog has changed.
-func (p *Planner) Forget() { clear(p.profiles) }
 
 // HasDeferred reports whether the plan's tables have constraints that wait for the commit.
 func (p *Planner) HasDeferred() bool { return p.deferred }

@@ -1,8 +1,11 @@
 package plan
 
 import (
+	"bytes"
 	"regexp"
 	"strings"
+
+	"github.com/lockstep/lockstep/txsink/table"
 )
 
 var (
@@ -63,4 +66,10 @@ func withBatch(statement, source string) string {
 		return opening + batch + "," + statement[len(opening):]
 	}
 	return "WITH" + batch + " " + statement
+}
+
+// Script returns the statements of a target in SQL mode, as they are run.
+func Script(target *table.Target) *Statement {
+	all := bytes.Repeat(pattern{supplied}, len(target.Table.Columns))
+	return newProfile(target).shape(script, 0, all, false).statement(true, "")
 }

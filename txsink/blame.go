@@ -1,0 +1,148 @@
+package txsink
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/jackc/pgx/v5/pgconn"
+
+	"github.com/lockstep/lockstep/internal/pg"
+	"github.com/lockstep/lockstep/record"
+	"github.com/lockstep/lockstep/txsink/plan"
+	"github.com/lockstep/lockstep/txsink/table"
+)
+
+// Reason is the fixed word for the cause of a [Hold].
+type Reason string
+
+// The reasons for which writing holds a partition.
+const (
+	// Database is a refusal that is no record's fault: a grant, a full disk, a missing partition.
+	Database Reason = "database"
+	// BadRecord is a bad record under on_bad_record: hold.
+	BadRecord Reason = "bad_record"
+	// Flood is more bad records than max_bad allows.
+	Flood Reason = "max_bad"
+	// Waiting is a record whose parent row may yet come.
+	Waiting Reason = "foreign_key_wait"
+	// HookFailed is an error or a panic in the hook.
+	HookFailed Reason = "hook"
+)
+
+// A Hold is a failure that is the operator's. Its text names the cause and the
+// remedy, and quotes no record.
+type Hold struct {
+	Reason Reason
+	Err    error
+}
+
+func holdf(reason Reason, format string, args ...any) *Hold {
+	return &Hold{reason, fmt.Errorf(format, args...)}
+}
+
+func (h *Hold) Error() string { return h.Err.Error() }
+func (h *Hold) Unwrap() error { return h.Err }
+
+// ErrStale says that a table has changed since the records were mapped. They
+// must be mapped again, with the catalog read anew.
+var ErrStale = errors.New("a target table has changed")
+
+// A refusal is a failure that some record may have caused.
+type refusal struct {
+	// Only one of reject and hold is set.
+	reject *record.Reject
+	hold   *Hold
+	// late, duplicate and racy qualify a reject: another partition may mend it,
+	// on_conflict skips it, or it may not happen twice.
+	late, duplicate, racy bool
+	// first and last bound the suspects among the batch's records, if located.
+	first, last int
+	located     bool
+}
+
+func (r *refusal) Error() string {
+	if r.hold != nil {
+		return r.hold.Error()
+	}
+	return r.reject.Error()
+}
+
+// rejectCodes names the SQLSTATEs that are a record's fault; by class, the rest of 22 and 23.
+var rejectCodes = map[string]string{
+	"23502": "not_null_violation", pg.ForeignKeyViolation: "foreign_key_violation", pg.UniqueViolation: "unique_violation",
+	"23514": "check_violation", "44000": "check_violation", pg.ExclusionViolation: "exclusion_violation",
+	"54000": "too_large", "54001": "too_large", "P0001": "raised",
+	"22": "invalid_value", "23": "constraint_violation",
+	// A sequence has run out, or our encoding does not fit the column.
+	"2200H": "", "22P03": "", "22P04": "",
+}
+
+// blame sorts the failure of a statement that carried records, or of the
+// commit, for which step is nil.
+func blame(err error, step *plan.Step) error {
+	cause, isServers := errors.AsType[*pgconn.PgError](err)
+	if !isServers || pg.Passing(err) {
+		return err
+	}
+	code, listed := rejectCodes[cause.Code]
+	switch {
+	case cause.Routine == "ExecFindPartition", cause.Position > 0:
+		// A missing partition has the code of a failed CHECK; a position is in our SQL.
+		code = ""
+	case cause.Code == pg.SyntaxError && step != nil && step.Casts && cause.InternalQuery == "":
+		code = rejectCodes["22"] // Some types report bad input so.
+	case !listed:
+		code = rejectCodes[cause.Code[:2]]
+	}
+	var target *table.Target
+	if step != nil {
+		target = step.Target()
+	}
+	if code == "" {
+		return &refusal{hold: databaseHold(err, target)}
+	}
+
+	r := &refusal{reject: &record.Reject{Code: code, Detail: strings.TrimSuffix(cause.Message+": "+cause.Detail, ": ")}}
+	r.late = cause.Code == pg.ForeignKeyViolation
+	if conflict := cause.Code == pg.UniqueViolation || cause.Code == pg.ExclusionViolation; conflict && target != nil {
+		// A conflict inside a trigger is not the row's own.
+		own := !strings.Contains(cause.Where, "\n") && cause.InternalQuery == ""
+		r.duplicate, r.racy = own && target.Spec.OnConflict == table.SkipRecord, step.Racy
+	}
+	return r
+}
+
+// databaseHold words a refusal that is the operator's, with the remedy where one is known.
+func databaseHold(err error, target *table.Target) *Hold {
+	remedy := "the partition goes on by itself once that is mended"
+	cause, _ := errors.AsType[*pgconn.PgError](err)
+	switch {
+	case cause == nil:
+	case cause.Code == pg.InsufficientPrivilege:
+		remedy = "`lockstep check` prints the GRANT that is missing"
+	case cause.Routine == "ExecFindPartition":
+		remedy = "create the table's partition for this row, or a DEFAULT one"
+	case cause.Code == "53100":
+		remedy = "free some space on the database's disk"
+	}
+	if target == nil {
+		return holdf(Database, "%w; %s", pg.Redact(err), remedy)
+	}
+	return holdf(Database, "writing %s: %w; %s", target.Table.Name, pg.Redact(err), remedy)
+}
+
+// missingRow is the refusal of a row that needed a stored one.
+func missingRow(step *plan.Step) *refusal {
+	target := step.Target()
+	if target.Spec.OnMissing == table.Reject && !step.Late {
+		return &refusal{reject: &record.Reject{
+			Code:   "missing_row",
+			Detail: fmt.Sprintf("%s has no row with this key; on_missing: skip passes over such records", target.Table.Name),
+		}}
+	}
+	return &refusal{late: step.Late, reject: &record.Reject{
+		Code:   "unavailable_value",
+		Detail: fmt.Sprintf("the source left out an unchanged value, and %s has no row to take it from; set REPLICA IDENTITY FULL on the source table", target.Table.Name),
+	}}
+}

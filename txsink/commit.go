@@ -1,0 +1,134 @@
+package txsink
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/lockstep/lockstep/internal/pg"
+	"github.com/lockstep/lockstep/offsets"
+	"github.com/lockstep/lockstep/txsink/table"
+)
+
+// A run is the part of a batch that one transaction commits.
+type run struct {
+	start, end int
+	// spans are those that move, each with its step.
+	spans []*Span
+	// tolerances has, by span, what its cursor's becomes.
+	tolerances map[*Span]*Tolerance
+	targets    []*table.Target
+	// letters become dead letters. reread may have one from an earlier reading.
+	letters, reread []*entry
+}
+
+// commit writes the records in [start, end) with their offsets and dead
+// letters. A run that ends the batch also takes each span to its End.
+func (w *Writer) commit(ctx context.Context, start, end int) error {
+	r := w.tally(start, end)
+	if len(r.spans) == 0 {
+		return nil
+	}
+	steps := make([]offsets.Step, len(r.spans))
+	for i, span := range r.spans {
+		steps[i] = span.step
+	}
+	err := w.transact(ctx, r,
+		func(statements *pgx.Batch) { w.Store.Advance(statements, w.Owner, steps) },
+		func(ctx context.Context, tx pgx.Tx) error {
+			if err := w.storeLetters(ctx, tx, r); err != nil {
+				return w.holdLetters(err, r)
+			}
+			return w.verify(ctx)
+		})
+	if err != nil {
+		return err
+	}
+	for _, span := range r.spans {
+		cursor, step := span.Cursor, span.step
+		span.From, cursor.Offset, cursor.LeaderEpoch = step.To, step.To, step.LeaderEpoch
+		cursor.Counts, cursor.Tolerance, cursor.HoldReason = cursor.Plus(step.Counts), *r.tolerances[span], ""
+		if !step.RecordTime.IsZero() {
+			cursor.RecordTime = &step.RecordTime
+		}
+	}
+	for _, e := range r.letters {
+		w.report.Rejects = append(w.report.Rejects, e.reject.Code)
+	}
+	return nil
+}
+
+// tally works out what the run does to each partition, and stops a partition
+// at the first bad record that the policy will not let pass.
+func (w *Writer) tally(start, end int) *run {
+	r := &run{start: start, end: end, tolerances: map[*Span]*Tolerance{}}
+	now := time.Now()
+	for _, span := range w.batch.Spans {
+		span.step = offsets.Step{Partition: span.Cursor.Partition, From: span.From, To: span.From}
+		tolerance := span.Cursor.Tolerance
+		tolerance.roll(&w.Policy, now)
+		r.tolerances[span] = &tolerance
+	}
+	var span *Span
+	var tolerance *Tolerance
+	for i := start; i < end; i++ {
+		e := &w.batch.entries[i]
+		if e.dropped() {
+			continue
+		}
+		if e.span != span {
+			span, tolerance = e.span, r.tolerances[e.span]
+		}
+		switch {
+		case e.fate == rejected:
+			if hold := tolerance.admit(&w.Policy, e, span.Cursor.RejectThrough, now); hold != nil {
+				span.Cursor.waitingFor, span.Cursor.waitingSince = tolerance.waitingFor, tolerance.waitingSince
+				span.stopAt(e.Offset, hold)
+				continue
+			}
+			span.step.Rejected++
+			r.letters = append(r.letters, e)
+		case e.fate == pending && (e.firstRow < e.endRow || len(span.targets) == 0 && w.Hook != nil):
+			span.step.Applied++
+			tolerance.noteGood()
+		default:
+			span.step.Skipped++
+		}
+		if e.Offset <= span.Cursor.LastDeadLetter {
+			r.reread = append(r.reread, e)
+		}
+		span.step.To, span.step.LeaderEpoch, span.step.RecordTime = e.Offset+1, e.LeaderEpoch, e.Timestamp
+	}
+	for _, span := range w.batch.Spans {
+		if _, held := span.Err.(*Hold); end == len(w.batch.entries) && span.step.To < span.End && !held {
+			span.step.To, span.step.LeaderEpoch = span.End, span.endEpoch
+		}
+		if span.step.To > span.From {
+			r.spans = append(r.spans, span)
+			r.addTargets(span.targets)
+		}
+	}
+	return r
+}
+
+func (r *run) addTargets(targets []*table.Target) {
+	for _, target := range targets {
+		if !slices.Contains(r.targets, target) {
+			r.targets = append(r.targets, target)
+		}
+	}
+}
+
+// holdLetters stops the partitions whose dead letters cannot be stored.
+func (w *Writer) holdLetters(err error, r *run) error {
+	if pg.Passing(err) {
+		return err
+	}
+	hold := holdf(Database, "storing a dead letter in kafka_dead_letters: %w", databaseHold(err, nil))
+	for _, e := range slices.Concat(r.letters, r.reread) {
+		e.span.stopAt(e.Offset, hold)
+	}
+	return errSpansStopped
+}

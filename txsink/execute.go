@@ -1,0 +1,174 @@
+package txsink
+
+import (
+	"context"
+	"errors"
+	"regexp"
+	"strconv"
+	"strings"
+
+	"github.com/jackc/pgx/v5/pgconn"
+
+	"github.com/lockstep/lockstep/txsink/plan"
+)
+
+const (
+	// minCopyRows is where COPY pays for the round trip that it takes by itself.
+	minCopyRows = 16
+	// flightSteps and flightRows bound what is sent before any answer is read.
+	flightSteps = 256
+	flightRows  = 20000
+)
+
+var binaryFormat = []int16{1}
+
+func (w *Writer) plan(r *run) []*plan.Step {
+	checking := w.checking
+	if _, _, count := w.suspects(r.start, r.end); count <= 1 {
+		checking = plan.AtCommit
+	}
+	w.planner.Begin(r.targets, checking)
+	for i := r.start; i < r.end; i++ {
+		if e := &w.batch.entries[i]; w.canFail(e) {
+			w.planner.Add(i, w.batch.rowsOf(e))
+		}
+	}
+	return w.planner.Steps()
+}
+
+func copies(step *plan.Step) bool { return step.Copy != "" && step.Rows() >= minCopyRows }
+
+// execute runs the steps in order, many to a round trip.
+func (w *Writer) execute(ctx context.Context, conn *pgconn.PgConn, steps []*plan.Step) error {
+	prepared := newPrepared(steps)
+	for len(steps) > 0 {
+		if step := steps[0]; copies(step) {
+			if _, err := conn.CopyFrom(ctx, step.CopyData(), step.Copy); err != nil {
+				return locate(blame(err, step), step, copyLine(err, step))
+			}
+			steps = steps[1:]
+			continue
+		}
+		n, rows := 0, 0
+		for n < min(len(steps), flightSteps) && rows < flightRows && !copies(steps[n]) {
+			n, rows = n+1, rows+steps[n].Rows()
+		}
+		if err := w.fly(ctx, conn, steps[:n], prepared); err != nil {
+			return err
+		}
+		steps = steps[n:]
+	}
+	return nil
+}
+
+// prepared names the statements that a transaction runs more than once. They
+// live no longer than it, so need no session, and no plan outlives its table's size.
+type prepared struct {
+	uses  map[*plan.Statement]int
+	names map[*plan.Statement]string
+}
+
+func newPrepared(steps []*plan.Step) prepared {
+	p := prepared{map[*plan.Statement]int{}, map[*plan.Statement]string{}}
+	for _, step := range steps {
+		if !copies(step) {
+			p.uses[step.Statement]++
+		}
+	}
+	return p
+}
+
+// send queues a step, and returns how many answers it will get.
+func (p prepared) send(pipeline *pgconn.Pipeline, step *plan.Step, params [][]byte) (answers int) {
+	p.uses[step.Statement]--
+	prefix, known := p.names[step.Statement]
+	isLast := p.uses[step.Statement] == 0
+	if !known && !isLast {
+		prefix = "lockstep_" + strconv.Itoa(len(p.names)) + "_"
+		p.names[step.Statement] = prefix
+	}
+	for i, sql := range step.SQL {
+		answers++
+		if prefix == "" {
+			pipeline.SendQueryParams(sql, params, step.Types, binaryFormat, nil)
+			continue
+		}
+		name := prefix + strconv.Itoa(i)
+		if !known {
+			pipeline.SendDeallocate(name) // A failed transaction may have left one.
+			pipeline.SendPrepare(name, sql, step.Types)
+			answers += 2
+		}
+		pipeline.SendQueryPrepared(name, params, binaryFormat, nil)
+		if isLast {
+			pipeline.SendDeallocate(name)
+			answers++
+		}
+	}
+	return answers
+}
+
+// fly sends steps in one round trip.
+func (w *Writer) fly(ctx context.Context, conn *pgconn.PgConn, steps []*plan.Step, prepared prepared) (err error) {
+	pipeline := conn.StartPipeline(ctx)
+	defer func() {
+		if closed := pipeline.Close(); err == nil {
+			err = closed
+		}
+	}()
+	answers := make([]int, len(steps))
+	for i, step := range steps {
+		answers[i] = prepared.send(pipeline, step, w.encoder.Params(step))
+	}
+	if err := pipeline.Sync(); err != nil {
+		return err
+	}
+	for i, step := range steps {
+		for range answers[i] {
+			missing, err := readAnswer(pipeline, step)
+			if err != nil {
+				return locate(blame(err, step), step, 0)
+			}
+			if missing > 0 {
+				return locate(missingRow(step), step, missing)
+			}
+		}
+	}
+	return nil
+}
+
+// readAnswer returns the number of the row whose stored one is missing, or 0.
+func readAnswer(pipeline *pgconn.Pipeline, step *plan.Step) (missing int, err error) {
+	answer, err := pipeline.GetResults()
+	rows, isRows := answer.(*pgconn.ResultReader)
+	if err != nil || !isRows {
+		return 0, err
+	}
+	if step.Missing && rows.NextRow() {
+		missing, _ = strconv.Atoi(string(rows.Values()[0])) // It is an integer column.
+	}
+	_, err = rows.Close()
+	return missing, err
+}
+
+// locate notes which records a refusal of the step's row, or of any if 0, points at.
+func locate(err error, step *plan.Step, row int) error {
+	if refused, ok := errors.AsType[*refusal](err); ok {
+		refused.first, refused.last, refused.located = step.Records(row)
+	}
+	return err
+}
+
+var firstNumber = regexp.MustCompile(`\d+`)
+
+// copyLine reads the row of a failed COPY from "COPY t, line 7", in any
+// language, or returns 0. It is only a hint.
+func copyLine(err error, step *plan.Step) int {
+	cause, ok := errors.AsType[*pgconn.PgError](err)
+	if !ok {
+		return 0
+	}
+	_, rest, _ := strings.Cut(cause.Where, "COPY "+step.Target().Table.Name.Table)
+	line, _ := strconv.Atoi(firstNumber.FindString(rest))
+	return line
+}

@@ -1,0 +1,127 @@
+package txsink
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"runtime"
+	"runtime/debug"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
+
+	"github.com/lockstep/lockstep/internal/pg"
+	"github.com/lockstep/lockstep/record"
+)
+
+// A Hook runs inside each transaction, after the rows are written. It gets the
+// transaction's records, in order, without those that were rejected. What it
+// does through tx commits with their offsets, exactly once; anything else that
+// it does may be repeated. Several workers call it at once.
+//
+// An error from [record.Rejectf] blames a record: the hook is called with fewer
+// and fewer, and the one that fails alone becomes a dead letter. An error from
+// [record.Retry], a lost connection or a deadlock has the records tried again.
+// Any other error, or a panic, holds the partition of the record that causes it.
+type Hook func(ctx context.Context, tx Tx, records []record.Record) error
+
+// Tx is a transaction that its user cannot end: a COMMIT sent through it fails.
+type Tx interface {
+	Exec(ctx context.Context, sql string, arguments ...any) (pgconn.CommandTag, error)
+	Query(ctx context.Context, sql string, args ...any) (pgx.Rows, error)
+	QueryRow(ctx context.Context, sql string, args ...any) pgx.Row
+	SendBatch(ctx context.Context, b *pgx.Batch) pgx.BatchResults
+	CopyFrom(ctx context.Context, tableName pgx.Identifier, columnNames []string, rowSrc pgx.CopyFromSource) (int64, error)
+}
+
+// lentTx hides pgx.Tx's other methods. Once the transaction has ended it hands
+// pgx a dead context, since a statement would then commit by itself.
+type lentTx struct {
+	tx pgx.Tx
+}
+
+func (l lentTx) within(ctx context.Context) context.Context {
+	if l.tx.Conn().PgConn().TxStatus() != 'I' {
+		return ctx
+	}
+	ctx, cancel := context.WithCancel(ctx)
+	cancel()
+	return ctx
+}
+
+func (l lentTx) Exec(ctx context.Context, sql string, arguments ...any) (pgconn.CommandTag, error) {
+	return l.tx.Exec(l.within(ctx), sql, arguments...)
+}
+
+func (l lentTx) Query(ctx context.Context, sql string, args ...any) (pgx.Rows, error) {
+	return l.tx.Query(l.within(ctx), sql, args...)
+}
+
+func (l lentTx) QueryRow(ctx context.Context, sql string, args ...any) pgx.Row {
+	return l.tx.QueryRow(l.within(ctx), sql, args...)
+}
+
+func (l lentTx) SendBatch(ctx context.Context, b *pgx.Batch) pgx.BatchResults {
+	return l.tx.SendBatch(l.within(ctx), b)
+}
+
+func (l lentTx) CopyFrom(ctx context.Context, tableName pgx.Identifier, columnNames []string, rowSrc pgx.CopyFromSource) (int64, error) {
+	return l.tx.CopyFrom(l.within(ctx), tableName, columnNames, rowSrc)
+}
+
+// A cursor WITH HOLD is run when its transaction commits. This one fails, so no
+// commit can succeed while it is open.
+const (
+	forbidCommit = `DECLARE lockstep_hook CURSOR WITH HOLD FOR SELECT ('a hook must not commit' || left(random()::text, 0))::int`
+	allowCommit  = `CLOSE lockstep_hook`
+)
+
+func (w *Writer) runHook(ctx context.Context, tx pgx.Tx, r *run) error {
+	if w.Hook == nil {
+		return nil
+	}
+	var records []record.Record
+	for i := r.start; i < r.end; i++ {
+		if e := &w.batch.entries[i]; w.canFail(e) {
+			records = append(records, e.Record)
+		}
+	}
+	if len(records) == 0 {
+		return nil
+	}
+	conn := tx.Conn().PgConn()
+	if err := conn.Exec(ctx, forbidCommit).Close(); err != nil {
+		return err
+	}
+	err := w.callHook(ctx, lentTx{tx}, records)
+	switch reject, isReject := errors.AsType[*record.Reject](err); {
+	case conn.IsClosed():
+		return record.Retry(fmt.Errorf("the connection was lost in the hook: %w", pg.Redact(err)))
+	case conn.TxStatus() == 'I':
+		err = errors.New("it ended the transaction, which only Lockstep may")
+	case isReject:
+		return &refusal{reject: reject}
+	case errors.Is(err, record.ErrPassing), pg.Code(err) != "" && pg.Passing(err):
+		return err
+	case err == nil && conn.TxStatus() == 'E':
+		err = errors.New("a statement of its own failed, and it returned no error")
+	case err == nil:
+		if err = conn.Exec(ctx, allowCommit).Close(); err == nil || pg.Passing(err) {
+			return err
+		}
+	}
+	return &refusal{hold: holdf(HookFailed, "the hook failed: %w", pg.Redact(err))}
+}
+
+func (w *Writer) callHook(ctx context.Context, tx Tx, records []record.Record) (err error) {
+	defer func() {
+		switch cause := recover().(type) {
+		case nil:
+		case runtime.Error:
+			err = fmt.Errorf("panic: %w\n%s", cause, debug.Stack())
+		default:
+			err = fmt.Errorf("panic with a %T\n%s", cause, debug.Stack()) // Its value may quote a record.
+		}
+	}()
+	return w.Hook(ctx, tx, records)
+}

@@ -1,0 +1,67 @@
+package txsink
+
+import (
+	"context"
+	"errors"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
+
+	"github.com/lockstep/lockstep/record"
+	"github.com/lockstep/lockstep/txsink/plan"
+)
+
+// ErrNoLetter says that a dead letter is gone: someone else has retried or discarded it.
+var ErrNoLetter = errors.New("the dead letter is no longer there")
+
+// Redeem writes a batch of one record and removes the dead letter that it was
+// read from, in one transaction. If the record fails again, the error is a
+// [record.Reject], and the dead letter stays. A record that on_conflict skips
+// counts as redeemed.
+func (w *Writer) Redeem(ctx context.Context, batch *Batch, letter int64) error {
+	remove := func(statements *pgx.Batch) {
+		statements.Queue(w.Store.SQL(`DELETE FROM {schema}.kafka_dead_letters WHERE id = $1 AND consumer_group = $2`), letter, w.Store.Group).
+			Exec(func(tag pgconn.CommandTag) error {
+				if tag.RowsAffected() == 0 {
+					return ErrNoLetter
+				}
+				return nil
+			})
+	}
+	return w.writeOne(ctx, batch, remove, func(context.Context, pgx.Tx) error { return nil })
+}
+
+var errTried = errors.New("only tried")
+
+// Try writes a batch of one record, checks its constraints, and rolls back. The
+// error is a [record.Reject] if the record is bad. As after any rollback,
+// sequences keep what was drawn from them.
+func (w *Writer) Try(ctx context.Context, batch *Batch) error {
+	err := w.writeOne(ctx, batch, func(*pgx.Batch) {}, func(ctx context.Context, tx pgx.Tx) error {
+		if _, err := tx.Exec(ctx, `SET CONSTRAINTS ALL IMMEDIATE`); err != nil {
+			return blame(err, nil)
+		}
+		return errTried
+	})
+	if errors.Is(err, errTried) {
+		return nil
+	}
+	return err
+}
+
+func (w *Writer) writeOne(ctx context.Context, batch *Batch, guard func(*pgx.Batch), finish func(context.Context, pgx.Tx) error) error {
+	w.batch, w.checking, w.report = batch, plan.AtCommit, Report{}
+	e := &batch.entries[0]
+	for e.fate != rejected {
+		err := w.transact(ctx, &run{end: 1, targets: e.span.targets}, guard, finish)
+		if refused, ok := errors.AsType[*refusal](err); ok && w.canFail(e) {
+			w.convict(e, refused)
+		} else if !errors.Is(err, errSpansStopped) {
+			return err
+		}
+		if e.span.Err != nil {
+			return e.span.Err
+		}
+	}
+	return &record.Reject{Code: e.reject.Code, Detail: storable(e.reject.Detail)}
+}

@@ -1,0 +1,60 @@
+package txsink
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/lockstep/lockstep/txsink/table"
+)
+
+// Tolerance is a partition's recent history of bad records. It outlasts a claim.
+type Tolerance struct {
+	windowStart time.Time
+	good, bad   int
+	inARow      int
+	// flooded keeps a flood's hold past its window, until a record is good again.
+	flooded bool
+	// waitingFor is the offset whose parent row has been missing since waitingSince.
+	waitingFor   int64
+	waitingSince time.Time
+}
+
+func (t *Tolerance) roll(policy *Policy, now time.Time) {
+	if now.Sub(t.windowStart) > policy.MaxBad.Window {
+		t.windowStart, t.good, t.bad = now, 0, 0
+	}
+}
+
+func (t *Tolerance) noteGood() {
+	if t.flooded {
+		t.flooded, t.good, t.bad = false, 0, 0
+	}
+	t.good, t.inARow = t.good+1, 0
+}
+
+// admit counts a rejected record, or returns the hold that keeps it from
+// becoming a dead letter. through is the partition's reject_through.
+func (t *Tolerance) admit(policy *Policy, e *entry, through int64, now time.Time) *Hold {
+	if e.Offset <= through {
+		return nil
+	}
+	resolve := fmt.Sprintf("`lockstep resolve --topic %s --partition %d --reject-through %d`", e.Topic, e.Partition, e.Offset)
+	preview := fmt.Sprintf("`lockstep preview --topic %s --partition %d --offset %d` shows why", e.Topic, e.Partition, e.Offset)
+	if e.late {
+		if t.waitingFor != e.Offset || t.waitingSince.IsZero() {
+			t.waitingFor, t.waitingSince = e.Offset, now
+		}
+		if wait := *policy.ForeignKeyWait; now.Sub(t.waitingSince) < wait {
+			return holdf(Waiting, "record %d needs a row that is not there (%s), and waits up to %s for it, as errors.foreign_key_wait says; %s rejects it now", e.Offset, e.reject.Code, wait, resolve)
+		}
+	}
+	if policy.OnBadRecord == table.Hold {
+		return holdf(BadRecord, "record %d is bad (%s), and errors.on_bad_record is hold; %s. Mend the table or the configuration, or make it a dead letter with %s", e.Offset, e.reject.Code, preview, resolve)
+	}
+	limit := policy.MaxBad
+	if t.flooded || t.inARow >= limit.Records || t.bad >= limit.Records && float64(t.bad+1) > limit.Ratio*float64(t.bad+t.good+1) {
+		return holdf(Flood, "too many records are bad for errors.max_bad, the next being %d (%s); %s. Mend the table or the configuration, or let them become dead letters with %s or a later offset", e.Offset, e.reject.Code, preview, resolve)
+	}
+	t.bad, t.inARow = t.bad+1, t.inARow+1
+	return nil
+}

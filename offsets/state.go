@@ -54,15 +54,12 @@ type Glance struct {
 	Offset int64
 	// Ours and Free say whether the owner is the one asking, or no one alive.
 	Ours, Free bool
-	// Resolved is set if an operator has allowed the partition past a hold.
-	Resolved bool
 }
 
 // Survey glances at the group's rows. It takes no lock, so proves nothing.
 func (s *Store) Survey(ctx context.Context, owner Owner, partitions []Partition) ([]Glance, error) {
 	rows, _ := s.Pool.Query(ctx, s.SQL(`
-		SELECT o.topic, o.partition, o."offset", o.owner IS NOT DISTINCT FROM $2::uuid, lease.owner IS NULL,
-			o.accept_loss OR o.reject_through IS NOT NULL`+stateSource+`
+		SELECT o.topic, o.partition, o."offset", o.owner IS NOT DISTINCT FROM $2::uuid, lease.owner IS NULL`+stateSource+`
 		WHERE o.consumer_group = $1 AND (o.topic, o.partition) IN (SELECT unnest($3::text[]), unnest($4::int[]))`),
 		s.Group, string(owner), topics(partitions), numbers(partitions))
 	return pgx.CollectRows(rows, pgx.RowToStructByPos[Glance])

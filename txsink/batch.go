@@ -2,6 +2,7 @@ package txsink
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"time"
 	"unsafe"
@@ -47,6 +48,12 @@ type Span struct {
 
 // Extend ends the span at next, past offsets that hold no record.
 func (s *Span) Extend(next int64, leaderEpoch int32) { s.End, s.endEpoch = next, leaderEpoch }
+
+// Drop gives up the span's records, unwritten.
+func (s *Span) Drop() { s.stopAt(s.From, ErrDropped) }
+
+// ErrDropped is the Err of a span that was given up.
+var ErrDropped = errors.New("the partition was given up")
 
 // stopAt cuts the span short of offset.
 func (s *Span) stopAt(offset int64, err error) {

@@ -41,7 +41,7 @@ func (w *Writer) commit(ctx context.Context, start, end int) error {
 			if err := w.storeLetters(ctx, tx, r); err != nil {
 				return w.holdLetters(err, r)
 			}
-			return w.verify(ctx)
+			return w.verify()
 		})
 	if err != nil {
 		return err

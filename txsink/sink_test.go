@@ -1,7 +1,6 @@
 package txsink_test
 
 import (
-	"context"
 	"errors"
 	"testing"
 	"time"
@@ -101,7 +100,7 @@ func (b *bench) try(messages ...message) (txsink.Report, error) {
 		}
 		b.batch.Add(span, &rec, rows, reject)
 	}
-	report := b.writer.Write(b.t.Context(), &b.batch, func(context.Context) error { return nil })
+	report := b.writer.Write(b.t.Context(), &b.batch, func() error { return nil })
 	return report, span.Err
 }
 

@@ -29,7 +29,7 @@ type Writer struct {
 	clean, gap int
 
 	batch    *Batch
-	verify   func(context.Context) error
+	verify   func() error
 	checking plan.Checking
 	report   Report
 }
@@ -54,7 +54,7 @@ type Report struct {
 // Write commits as much of the batch as it can. Afterwards each span either
 // has no Err and is committed to its End, or must be claimed and read again.
 // verify runs before each commit, and can forbid it.
-func (w *Writer) Write(ctx context.Context, batch *Batch, verify func(context.Context) error) Report {
+func (w *Writer) Write(ctx context.Context, batch *Batch, verify func() error) Report {
 	w.batch, w.verify, w.checking, w.report = batch, verify, plan.AtOnce, Report{}
 	for _, span := range batch.Spans {
 		if span.Cursor.stopped {

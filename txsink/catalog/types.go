@@ -81,7 +81,7 @@ func (known typeRows) resolve(use typeUse) *table.Type {
 		return base
 	}
 	t := &table.Type{
-		OID: uint32(row.OID), ArrayOID: uint32(row.ArrayOID), Name: row.Name, SQL: pgx.Identifier{row.Schema, row.Name}.Sanitize(),
+		OID: uint32(row.OID), ArrayOID: uint32(row.ArrayOID), Name: row.Name, Schema: row.Schema, SQL: pgx.Identifier{row.Schema, row.Name}.Sanitize(),
 		Class: table.Base, Modifier: use.modifier, Delimiter: row.Delimiter,
 	}
 	switch {

@@ -148,8 +148,22 @@ func (b *builder) assignments(value func(int) string) string {
 	})
 }
 
+// compare sets a new value against the stored one, by their own type's operator.
+func (b *builder) compare(i int, value, operator string) string {
+	t, stored := b.columns[i].Type, b.stored(i)
+	if t.Domain {
+		// A domain over an enum has no operators.
+		value, stored = value+"::"+t.SQL, stored+"::"+t.SQL
+	}
+	if t.Class == table.Base && t.Schema != "pg_catalog" {
+		// Off the search path, citext would silently be compared as text.
+		operator = "OPERATOR(" + table.Quote(t.Schema) + "." + operator + ")"
+	}
+	return value + " " + operator + " " + stored
+}
+
 func (b *builder) sameKey() string {
-	return b.each(" AND ", b.Key, func(i int) string { return b.stored(i) + " = " + b.cell(i) })
+	return b.each(" AND ", b.Key, func(i int) string { return b.compare(i, b.cell(i), "=") })
 }
 
 // notStale is the condition of the version, after joint. NULL is the oldest,
@@ -164,11 +178,11 @@ func (b *builder) notStale(joint string, value func(int) string) string {
 	case deletes && !given:
 		return ""
 	case deletes:
-		return fmt.Sprintf("%s(%s >= %s) IS NOT FALSE", joint, value(i), b.stored(i))
+		return joint + "(" + b.compare(i, value(i), ">=") + ") IS NOT FALSE"
 	case !given:
 		return joint + b.stored(i) + " IS NULL"
 	}
-	return fmt.Sprintf("%s(%s >= %s OR %[3]s IS NULL)", joint, value(i), b.stored(i))
+	return joint + "(" + b.compare(i, value(i), ">=") + " OR " + b.stored(i) + " IS NULL)"
 }
 
 func (b *builder) onConflict() string {

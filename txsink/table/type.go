@@ -19,7 +19,8 @@ type Type struct {
 	// ArrayOID is the type of an array of this type, or 0.
 	ArrayOID uint32
 	// Name is pg_type.typname, such as int4 or citext.
-	Name string
+	Name   string
+	Schema string
 	// SQL is the qualified and quoted name. A cast to it has no length, so cuts nothing.
 	SQL   string
 	Class Class

@@ -1,0 +1,67 @@
+package main
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/jackc/pgx/v5/pgxpool"
+
+	"github.com/lockstep/lockstep/etl"
+	"github.com/lockstep/lockstep/migrations"
+)
+
+type migrateCommand struct {
+	Up      migrateUp      `cmd:"" help:"Create or upgrade the tables."`
+	Down    migrateDown    `cmd:"" help:"Undo the newest migration."`
+	Version migrateVersion `cmd:"" help:"Print the tables' version, and the one that this binary needs."`
+}
+
+type migrateUp struct{}
+
+func (migrateUp) Run(ctx context.Context, g *Globals) error {
+	return g.withPipeline(func(pipeline *etl.Pipeline, pool *pgxpool.Pool) error {
+		if err := migrations.Up(ctx, pool, pipeline.Schema()); err != nil {
+			return err
+		}
+		return printVersion(ctx, pipeline, pool)
+	})
+}
+
+type migrateDown struct {
+	Execute bool `help:"Do it. Without this, only the plan is printed."`
+}
+
+func (c migrateDown) Run(ctx context.Context, g *Globals) error {
+	return g.withPipeline(func(pipeline *etl.Pipeline, pool *pgxpool.Pool) error {
+		version, err := migrations.Version(ctx, pool, pipeline.Schema())
+		if err != nil || version == 0 {
+			return printVersion(ctx, pipeline, pool) // It meets the same error, or says that there is nothing.
+		}
+		fmt.Printf("Plan: take schema %s from version %d to %d.\n", pipeline.Schema(), version, version-1)
+		if version == 1 {
+			fmt.Println("This drops the offsets and the dead letters of every group in it.")
+		}
+		if !c.Execute {
+			fmt.Println("Nothing was changed. Add --execute to do it.")
+			return nil
+		}
+		if err := migrations.Down(ctx, pool, pipeline.Schema()); err != nil {
+			return err
+		}
+		return printVersion(ctx, pipeline, pool)
+	})
+}
+
+type migrateVersion struct{}
+
+func (migrateVersion) Run(ctx context.Context, g *Globals) error {
+	return g.withPipeline(func(pipeline *etl.Pipeline, pool *pgxpool.Pool) error { return printVersion(ctx, pipeline, pool) })
+}
+
+func printVersion(ctx context.Context, pipeline *etl.Pipeline, pool *pgxpool.Pool) error {
+	version, err := migrations.Version(ctx, pool, pipeline.Schema())
+	if err == nil {
+		fmt.Printf("Schema %s is at version %d; this binary needs %d.\n", pipeline.Schema(), version, migrations.Latest())
+	}
+	return err
+}

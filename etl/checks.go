@@ -1,0 +1,179 @@
+package etl
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/lockstep/lockstep/etl/source"
+	"github.com/lockstep/lockstep/internal/pg"
+	"github.com/lockstep/lockstep/internal/setting"
+	"github.com/lockstep/lockstep/offsets"
+	"github.com/lockstep/lockstep/record"
+	"github.com/lockstep/lockstep/txsink"
+	"github.com/lockstep/lockstep/txsink/catalog"
+	"github.com/lockstep/lockstep/txsink/table"
+)
+
+// passing reports whether err ends without anyone's help.
+func passing(err error) bool { return errors.Is(err, record.ErrPassing) || pg.Passing(err) }
+
+// checkDatabase reports whether the database can be reached, with the remedy if not.
+func (s *session) checkDatabase(ctx context.Context) error {
+	err := s.pool.Ping(ctx)
+	if err == nil {
+		return nil
+	}
+	remedy := "check postgres.url, and that the server is up"
+	if code := pg.Code(err); strings.HasPrefix(code, "28") {
+		remedy = "check the user and the password in postgres.url or postgres.password_file, and the server's pg_hba.conf"
+	} else if code != "" {
+		remedy = "check postgres.url"
+	}
+	return fmt.Errorf("cannot reach Postgres: %w; %s", err, remedy)
+}
+
+// checkTargets binds and checks each entry whose table is known beforehand.
+func (s *session) checkTargets(ctx context.Context) (targets []*table.Target, err error) {
+	tables := catalog.New(s.store, s.config.Tables)
+	var faults []error
+	for entry, spec := range s.config.Tables {
+		if spec.Name == "" {
+			continue
+		}
+		at := []string{"tables", strconv.Itoa(entry)}
+		name, _ := table.ParseName(spec.Name) // The spec is resolved.
+		target, err := tables.Target(ctx, entry, name)
+		if _, placed := errors.AsType[*setting.Error](err); placed {
+			faults = append(faults, err)
+			continue
+		}
+		if err == nil {
+			targets = append(targets, target)
+			err = errors.Join(s.program.Check(entry, target), txsink.Check(ctx, s.store, target))
+		} else {
+			at = append(at, "name")
+		}
+		if passing(err) {
+			return nil, err
+		}
+		if !spec.Create || !errors.Is(err, table.ErrNoTable) {
+			faults = append(faults, setting.Under(err, at...))
+		}
+	}
+	return targets, errors.Join(faults...)
+}
+
+// identity is what the group remembers of this pipeline.
+func (s *session) identity(targets []*table.Target) offsets.Pipeline {
+	var names []string
+	for i := range s.config.Tables {
+		spec := &s.config.Tables[i]
+		// As written too, since a table that `create` makes is not there to be resolved at first.
+		if name, err := table.ParseName(spec.Name); spec.Create && err == nil {
+			names = append(names, name.String())
+		} else if spec.NameFrom != "" {
+			names = append(names, "tables matching "+spec.Allow)
+		}
+	}
+	for _, target := range targets {
+		names = append(names, target.Table.Name.String())
+	}
+	if len(names) == 0 {
+		names = []string{"a Go hook"}
+	}
+	slices.Sort(names)
+	return offsets.Pipeline{Targets: slices.Compact(names), GoCode: s.config.Transform != nil || s.config.Hook != nil}
+}
+
+// checkTopics reports the named topics and partitions that Kafka lacks, and that
+// the group has never read. One that it has read is lost data, which holds.
+func (s *session) checkTopics(topology source.Topology, stored []offsets.State) error {
+	var faults []error
+	for _, topic := range s.config.Kafka.Named() {
+		if slices.ContainsFunc(stored, func(state offsets.State) bool { return state.Topic == topic }) {
+			continue
+		}
+		found, exists := topology.Topics[topic]
+		numbers, fixed := s.config.Kafka.Partitions[topic]
+		at := []string{"kafka", "topics", strconv.Itoa(slices.Index(s.config.Kafka.Topics, topic))}
+		if fixed {
+			at = []string{"kafka", "partitions", topic}
+		}
+		if !exists {
+			names, _ := s.cluster.TopicNames() // Only for the suggestion.
+			faults = append(faults, setting.Under(fmt.Errorf("%s has no topic %s; create it, or correct the name%s", &s.config.Kafka, topic, setting.Suggest(topic, names)), at...))
+		} else if fixed && slices.Max(numbers) >= found.Partitions {
+			faults = append(faults, setting.Under(fmt.Errorf("the topic has only the partitions 0 to %d", found.Partitions-1), at...))
+		}
+	}
+	return errors.Join(faults...)
+}
+
+// A querier is a pool or a transaction.
+type querier interface {
+	QueryRow(ctx context.Context, sql string, args ...any) pgx.Row
+}
+
+// checkFirstStart refuses to begin, unasked, on tables that may already hold
+// these very records.
+func (s *session) checkFirstStart(ctx context.Context, db querier, targets []*table.Target) error {
+	if !s.config.Kafka.Start.IsZero() {
+		return nil
+	}
+	for _, target := range targets {
+		if target.Spec.Mode.Idempotent() {
+			continue
+		}
+		name := target.Table.Name
+		var readable, filled bool
+		err := db.QueryRow(ctx, `SELECT has_table_privilege($1, 'SELECT'), (SELECT sum(pg_relation_size(id)) > 0 FROM unnest(`+
+			s.store.SQL(`{schema}.lockstep_relations(to_regclass($1))) id)`), name.SQL()).Scan(&readable, &filled)
+		if err == nil && readable {
+			err = db.QueryRow(ctx, `SELECT EXISTS (SELECT FROM `+name.SQL()+`)`).Scan(&filled)
+		}
+		if err != nil {
+			return err
+		}
+		if filled {
+			return setupError{setting.Errorf("kafka.start", "must be written out: group %s has no stored offsets, and %s already has rows, which reading the topic from its beginning could double; set it to earliest or latest, or use `lockstep offsets import`", s.config.Group, name)}
+		}
+	}
+	return nil
+}
+
+// locate returns a position as places in the partitions' present logs.
+func (s *session) locate(ctx context.Context, topology source.Topology, position Position, partitions []offsets.Partition) ([]offsets.Position, error) {
+	located, err := s.cluster.Locate(ctx, position, partitions)
+	if err != nil {
+		return nil, err
+	}
+	positions := make([]offsets.Position, len(partitions))
+	for i, partition := range partitions {
+		positions[i] = topology.Position(partition, located[partition])
+	}
+	return positions, nil
+}
+
+// locateInLog is locate for a place to read from, which must be in the log.
+func (s *session) locateInLog(ctx context.Context, topology source.Topology, position Position, partitions []offsets.Partition) ([]offsets.Position, error) {
+	positions, err := s.locate(ctx, topology, position, partitions)
+	if err != nil {
+		return nil, err
+	}
+	bounds, err := s.cluster.Bounds(ctx, partitions, false)
+	if err != nil {
+		return nil, err
+	}
+	for _, at := range positions {
+		if log := bounds[at.Partition]; at.Offset < log.Low || at.Offset > log.High {
+			return nil, fmt.Errorf("%w: offset %d is outside %s, which runs from %d to %d", source.ErrPosition, at.Offset, at.Partition, log.Low, log.High)
+		}
+	}
+	return positions, nil
+}

@@ -1,0 +1,123 @@
+package etl
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/lockstep/lockstep/migrations"
+	"github.com/lockstep/lockstep/offsets"
+	"github.com/lockstep/lockstep/txsink"
+)
+
+const historyInterval = 50 * time.Second
+
+// startChores starts what runs beside the workers, each at its own pace, so
+// that none waits for another.
+func (s *service) startChores(ctx context.Context, running *sync.WaitGroup) *mirror {
+	every := func(interval time.Duration, activity string, chore func(context.Context) error) {
+		running.Go(func() {
+			for {
+				attempt, cancel := context.WithTimeout(ctx, choreTimeout)
+				err := chore(attempt)
+				cancel()
+				if err != nil && ctx.Err() == nil {
+					s.retrying(activity, err)
+				}
+				select {
+				case <-time.After(interval):
+				case <-ctx.Done():
+					return
+				}
+			}
+		})
+	}
+	every(offsets.LeaseTimeout/5, "renewing the lease", s.renew)
+	every(5*time.Second, "measuring the lag", s.measureLag)
+	every(historyInterval, "writing the history", func(ctx context.Context) error {
+		return s.store.NotePositions(ctx, s.sink.Owner, historyInterval+choreTimeout)
+	})
+	every(10*time.Minute, "pruning", func(ctx context.Context) error {
+		return errors.Join(s.store.Prune(ctx), txsink.PruneMovedRows(ctx, s.store))
+	})
+	if s.config.Until.IsZero() {
+		every(3*time.Second, "looking for new partitions", s.discover)
+	} else {
+		every(100*time.Millisecond, "reading the stored offsets", s.checkEnd)
+	}
+	return s.startMirror(ctx)
+}
+
+// renew also notices that another binary has upgraded the tables past this one.
+func (s *service) renew(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, offsets.LeaseTimeout/3)
+	defer cancel()
+	err := migrations.Check(ctx, s.pool, s.Schema())
+	if errors.Is(err, migrations.ErrUnusable) {
+		s.finish(setupError{err})
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	return s.store.Renew(ctx, &s.lease)
+}
+
+func (s *service) discover(ctx context.Context) error {
+	topology, partitions, err := s.cluster.Discover(ctx, s.config.Errors.Topic)
+	if err != nil {
+		return err
+	}
+	if trouble := s.cluster.Trouble(); trouble != nil {
+		s.warn("Kafka reports", trouble)
+	}
+	s.topology.Store(&topology)
+	found := slices.DeleteFunc(partitions, func(partition offsets.Partition) bool { return s.known[partition] })
+	if err := s.seed(ctx, topology, found, Position{}); err != nil {
+		return err
+	}
+	if len(found) > 0 {
+		s.log.Info("found new partitions", "partitions", len(found), "first", found[0].String())
+	}
+	return s.adopt(found)
+}
+
+func (s *service) measureLag(ctx context.Context) error {
+	topology := s.topology.Load()
+	partitions := slices.DeleteFunc(s.monitor.partitionList(), func(partition offsets.Partition) bool { return !topology.Has(partition) })
+	bounds, err := s.cluster.Bounds(ctx, partitions, true)
+	s.monitor.setBounds(bounds)
+	return err
+}
+
+// checkEnd finishes a run whose stored offsets have reached its end, whoever moved them.
+func (s *service) checkEnd(ctx context.Context) error {
+	states, err := s.store.States(ctx)
+	if err != nil {
+		return err
+	}
+	ours := map[offsets.Partition]PartitionStatus{}
+	for _, status := range s.monitor.snapshot().Partitions {
+		ours[status.Partition] = status
+	}
+	var held []string
+	for _, state := range states {
+		status, isOurs := ours[state.Partition]
+		switch {
+		case !s.known[state.Partition]:
+		case status.Hold != nil && status.Hold.Reason != string(txsink.Waiting):
+			held = append(held, fmt.Sprintf("%s: %s", state.Partition, status.Hold.Detail))
+		case isOurs && status.Phase == Claiming, state.Offset < s.until[state.Partition], s.topology.Load().CheckIdentity(state.Position) != nil:
+			return nil
+		}
+	}
+	if len(held) > 0 {
+		s.finish(fmt.Errorf("%w: %s", ErrHeld, strings.Join(held[:min(len(held), 10)], "\n")))
+	}
+	s.finish(errFinished)
+	return nil
+}

@@ -1,0 +1,183 @@
+package etl
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/lockstep/lockstep/etl/source"
+	"github.com/lockstep/lockstep/offsets"
+	"github.com/lockstep/lockstep/txsink"
+)
+
+// surveyInterval is how soon an idle partition notices that its row has
+// changed, and a standby that one is free.
+const surveyInterval = 750 * time.Millisecond
+
+func names(partitions []*partition) []offsets.Partition {
+	list := make([]offsets.Partition, len(partitions))
+	for i, p := range partitions {
+		list[i] = p.Partition
+	}
+	return list
+}
+
+// survey finds the partitions that should be claimed again. Those with records
+// in hand are left to their commit's guard.
+func (w *worker) survey(ctx context.Context) {
+	var quiet []*partition
+	for _, p := range w.partitions {
+		if p.pending == 0 && p.phase != Claiming && p.phase != leaving {
+			quiet = append(quiet, p)
+		}
+	}
+	if len(quiet) == 0 {
+		return
+	}
+	glances, err := w.store.Survey(ctx, w.sink.Owner, names(quiet))
+	if err != nil {
+		w.fail(quiet[:1], "reading the stored offsets", err)
+		return
+	}
+	rows := make(map[offsets.Partition]offsets.Glance, len(glances))
+	for _, glance := range glances {
+		rows[glance.Partition] = glance
+	}
+	topology := w.topology.Load()
+	for _, p := range quiet {
+		switch row, exists := rows[p.Partition]; {
+		case !exists:
+		case p.phase == Standby && !row.Free && !row.Ours:
+			w.monitor.setPosition(p.Partition, &offsets.State{Position: offsets.Position{Offset: row.Offset}}, offsets.Counts{})
+			continue
+		case p.phase != Standby && row.Ours && row.Offset == p.next && topology.CheckIdentity(p.cursor.Position) == nil:
+			continue
+		}
+		w.retry(p, 0)
+	}
+}
+
+// claim takes the partitions that it may, and returns those that can be read
+// from their stored offsets.
+func (w *worker) claim(ctx context.Context, partitions []*partition) []*partition {
+	if len(partitions) == 0 {
+		return nil
+	}
+	// Kafka is asked first: an instance that cannot read must displace no one.
+	topology, err := w.cluster.Describe(ctx, topicsOf(partitions, func(p *partition) string { return p.Topic }))
+	var claims []offsets.Claim
+	if err == nil {
+		claims, err = w.claimRows(ctx, partitions)
+	}
+	if blocked, ok := errors.AsType[*offsets.BlockedError](err); ok {
+		partitions = slices.DeleteFunc(partitions, func(p *partition) bool { return !slices.Contains(blocked.Partitions, p.Partition) })
+	}
+	if err != nil {
+		w.fail(partitions, "claiming partitions", err)
+		return nil
+	}
+	claimed := w.accept(partitions, claims)
+
+	bounds, unanswered := w.cluster.Bounds(ctx, slices.DeleteFunc(names(claimed), func(p offsets.Partition) bool { return !topology.Has(p) }), false)
+	var readable, unreachable []*partition
+	for _, p := range claimed {
+		log, answered := bounds[p.Partition]
+		if !answered && topology.Has(p.Partition) {
+			unreachable = append(unreachable, p)
+		} else if err := w.check(ctx, p, topology, log); err != nil {
+			w.fail([]*partition{p}, "checking a position", err)
+		} else if p.phase == Claiming && p.next < p.until {
+			readable = append(readable, p)
+		} else {
+			w.enter(p, Finished)
+		}
+	}
+	w.fail(unreachable, "asking Kafka for offsets", unanswered)
+	return readable
+}
+
+// claimRows claims in Postgres, and first puts back any rows that have gone.
+func (w *worker) claimRows(ctx context.Context, partitions []*partition) ([]offsets.Claim, error) {
+	requests := make([]offsets.Request, len(partitions))
+	for i, p := range partitions {
+		requests[i] = offsets.Request{Partition: p.Partition, Force: p.force}
+	}
+	rows, err := w.store.Survey(ctx, w.sink.Owner, names(partitions))
+	if err == nil && len(rows) < len(partitions) {
+		err = w.reseed(ctx)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return w.store.Claim(ctx, w.sink.Owner, requests)
+}
+
+// accept gives each claimed partition a cursor at its row, and stands by for the rest.
+func (w *worker) accept(partitions []*partition, claims []offsets.Claim) (claimed []*partition) {
+	rows := make(map[offsets.Partition]offsets.Claim, len(claims))
+	for _, claim := range claims {
+		rows[claim.Partition] = claim
+	}
+	taken, displaced := 0, 0
+	for _, p := range partitions {
+		claim, granted := rows[p.Partition]
+		if !granted {
+			if p.cursor != nil || p.force != offsets.DisplaceNone {
+				displaced++
+			}
+			p.cursor, p.hold, p.force = nil, nil, offsets.DisplaceNone
+			w.enter(p, Standby)
+			continue
+		}
+		if claim.Owner != w.sink.Owner {
+			// What others have counted is not ours; a commit of ours whose reply was lost is.
+			p.counted = claim.Counts
+			taken++
+		} else if p.cursor == nil {
+			p.counted = claim.Counts
+		}
+		if p.cursor != nil && claim.Offset < p.cursor.Offset {
+			w.log.Warn("the stored offset has moved back; reading from there", "partition", p.String(), "from", p.cursor.Offset, "to", claim.Offset)
+		}
+		p.cursor, p.force = txsink.NewCursor(claim, p.tolerance), offsets.DisplaceNone
+		p.next, p.epoch = claim.Offset, claim.LeaderEpoch
+		w.noteProgress(p)
+		claimed = append(claimed, p)
+	}
+	if taken > 0 {
+		w.monitor.metrics.takeovers.Add(float64(taken))
+		w.log.Info("claimed", "partitions", taken)
+	}
+	if displaced > 0 {
+		w.log.Info("standing by: another instance has the partitions", "partitions", displaced)
+	}
+	return claimed
+}
+
+// check finds out whether Kafka still has the log that the cursor is in, and
+// steps over a loss if that is allowed.
+func (w *worker) check(ctx context.Context, p *partition, topology source.Topology, bounds source.Bounds) error {
+	row := &p.cursor.State
+	err := w.cluster.Check(ctx, topology, bounds, row.Position, p.probe)
+	loss, isLoss := errors.AsType[*source.Loss](err)
+	if isLoss && loss.Resume != nil && (row.AcceptLoss || w.config.Kafka.OnDataLoss == source.ContinueOnLoss) {
+		if err := w.store.SkipGap(ctx, w.sink.Owner, row.Offset, *loss.Resume, loss.Cause); err != nil {
+			return err
+		}
+		w.log.Warn("going on past lost data", "partition", p.String(), "cause", loss.Cause, "offset", loss.Resume.Offset)
+		// The client remembers the old log's leader epochs, and would wait for them.
+		w.restartReading()
+		row.Position, row.HoldReason, p.next, p.epoch, err = *loss.Resume, "", loss.Resume.Offset, offsets.NoEpoch, nil
+		w.noteProgress(p)
+	}
+	if err == nil {
+		if p.probe = false; p.hold != nil && (!recursUntilPassed(p.hold.Reason) || p.next >= bounds.High) {
+			w.endHold(p)
+		}
+	}
+	// A hold that an earlier run left in the row is cleared by the next commit, if there is one to come.
+	p.holdUnsaved = p.holdUnsaved || p.hold != nil && p.hold.Detail != row.HoldDetail ||
+		p.hold == nil && row.HoldReason != "" && (!recursUntilPassed(row.HoldReason) || p.next >= bounds.High)
+	return err
+}

@@ -1,0 +1,135 @@
+package etl
+
+import (
+	"strconv"
+	"sync/atomic"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/lockstep/lockstep/txsink"
+)
+
+// metrics are counted only after the commit that they tell of.
+type metrics struct {
+	retries, takeovers, failedCommits, mirrorFailures prometheus.Counter
+	holds, deadLetters                                *prometheus.CounterVec
+	batchRecords, transform, write, commit, latency   prometheus.Histogram
+	lastLatency                                       atomic.Int64
+
+	records, lag, delay, headroom, held, partitions *prometheus.Desc
+	// collectors are all but the descriptions, which are filled from a snapshot.
+	collectors []prometheus.Collector
+}
+
+func newMetrics() *metrics {
+	m := &metrics{}
+	counter := func(name, help string) prometheus.Counter {
+		c := prometheus.NewCounter(prometheus.CounterOpts{Name: name, Help: help})
+		m.collectors = append(m.collectors, c)
+		return c
+	}
+	labelled := func(name, help, label string) *prometheus.CounterVec {
+		c := prometheus.NewCounterVec(prometheus.CounterOpts{Name: name, Help: help}, []string{label})
+		m.collectors = append(m.collectors, c)
+		return c
+	}
+	histogram := func(name, help string, buckets []float64) prometheus.Histogram {
+		h := prometheus.NewHistogram(prometheus.HistogramOpts{Name: name, Help: help, Buckets: buckets})
+		m.collectors = append(m.collectors, h)
+		return h
+	}
+	seconds := prometheus.ExponentialBuckets(0.0005, 2, 16)
+	m.retries = counter("lockstep_retries_total", "Passing failures, each of which is tried again.")
+	m.takeovers = counter("lockstep_takeovers_total", "Partitions that this instance has claimed from another, or from no one.")
+	m.failedCommits = counter("lockstep_failed_commits_total", "Transactions that were refused, or whose outcome was unknown.")
+	m.mirrorFailures = counter("lockstep_mirror_failures_total", "Failed copies of the offsets to Kafka.")
+	m.holds = labelled("lockstep_holds_total", "Holds that have begun.", "reason")
+	m.deadLetters = labelled("lockstep_dead_letters_total", "Dead letters, by the code of their reason.", "code")
+	m.batchRecords = histogram("lockstep_batch_records", "Records in a batch.", prometheus.ExponentialBuckets(1, 4, 9))
+	m.transform = histogram("lockstep_transform_seconds", "Time to take a batch's records from the client and map them.", seconds)
+	m.write = histogram("lockstep_write_seconds", "Time in a batch's statements.", seconds)
+	m.commit = histogram("lockstep_commit_seconds", "Time in a batch's COMMIT.", seconds)
+	m.latency = histogram("lockstep_latency_seconds", "From the timestamp of a batch's oldest record to its commit.", prometheus.ExponentialBuckets(0.001, 2, 22))
+
+	partition := []string{"topic", "partition"}
+	m.records = prometheus.NewDesc("lockstep_records_total", "Records committed, by their fate.", []string{"fate"}, nil)
+	m.lag = prometheus.NewDesc("lockstep_lag_records", "Offsets between the stored one and the last stable one.", partition, nil)
+	m.delay = prometheus.NewDesc("lockstep_lag_seconds", "How old the oldest unwritten record may be.", partition, nil)
+	m.headroom = prometheus.NewDesc("lockstep_retention_headroom_records", "Offsets that retention can delete before it reaches an unwritten record.", partition, nil)
+	m.held = prometheus.NewDesc("lockstep_held", "Partitions that are held.", []string{"reason"}, nil)
+	m.partitions = prometheus.NewDesc("lockstep_partitions", "Partitions, by what this instance is doing about them.", []string{"phase"}, nil)
+	return m
+}
+
+// observeWrite counts a batch that the writer has finished, and that took mapping to fill.
+func (m *metrics) observeWrite(batch *txsink.Batch, report txsink.Report, mapping time.Duration) {
+	m.failedCommits.Add(float64(report.Failures))
+	if report.Commits == 0 {
+		return
+	}
+	for _, code := range report.Rejects {
+		m.deadLetters.WithLabelValues(code).Inc()
+	}
+	m.batchRecords.Observe(float64(batch.Len()))
+	m.transform.Observe(mapping.Seconds())
+	m.write.Observe(report.Write.Seconds())
+	m.commit.Observe(report.Commit.Seconds())
+	var latency time.Duration
+	for _, span := range batch.Spans {
+		if span.Err == nil && !span.Oldest.IsZero() {
+			latency = max(latency, time.Since(span.Oldest))
+		}
+	}
+	if latency > 0 {
+		m.latency.Observe(latency.Seconds())
+		m.lastLatency.Store(int64(latency))
+	}
+}
+
+var holdReasons = []txsink.Reason{
+	txsink.Database, txsink.BadRecord, txsink.Flood, txsink.Waiting, txsink.HookFailed, DataLoss, OtherCluster, Unreadable, Locked, Setup,
+}
+
+// Describe implements [prometheus.Collector].
+func (m *monitor) Describe(out chan<- *prometheus.Desc) {
+	for _, collector := range m.metrics.collectors {
+		collector.Describe(out)
+	}
+	for _, desc := range []*prometheus.Desc{m.metrics.records, m.metrics.lag, m.metrics.delay, m.metrics.headroom, m.metrics.held, m.metrics.partitions} {
+		out <- desc
+	}
+}
+
+// Collect implements [prometheus.Collector].
+func (m *monitor) Collect(out chan<- prometheus.Metric) {
+	for _, collector := range m.metrics.collectors {
+		collector.Collect(out)
+	}
+	gauge := func(desc *prometheus.Desc, value float64, labels ...string) {
+		out <- prometheus.MustNewConstMetric(desc, prometheus.GaugeValue, value, labels...)
+	}
+	snapshot := m.snapshot()
+	for fate, count := range map[string]int64{"applied": snapshot.Counts.Applied, "skipped": snapshot.Counts.Skipped, "rejected": snapshot.Counts.Rejected} {
+		out <- prometheus.MustNewConstMetric(m.metrics.records, prometheus.CounterValue, float64(count), fate)
+	}
+	held, phases := map[string]float64{}, map[Phase]float64{}
+	for _, p := range snapshot.Partitions {
+		if phases[p.Phase]++; p.Hold != nil {
+			held[p.Hold.Reason]++
+		}
+		// A standby would count its owner's lag again.
+		if p.Bounds != nil && p.Offset >= 0 && p.Phase != Standby {
+			number := strconv.Itoa(int(p.Number))
+			gauge(m.metrics.lag, float64(p.Lag), p.Topic, number)
+			gauge(m.metrics.delay, p.Delay.Seconds(), p.Topic, number)
+			gauge(m.metrics.headroom, float64(p.Offset-p.Bounds.Low), p.Topic, number)
+		}
+	}
+	for _, reason := range holdReasons {
+		gauge(m.metrics.held, held[string(reason)], string(reason))
+	}
+	for _, phase := range []Phase{Claiming, Reading, Throttled, Finished, Standby} {
+		gauge(m.metrics.partitions, phases[phase], string(phase))
+	}
+}

@@ -1,0 +1,61 @@
+package source
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/confluentinc/confluent-kafka-go/v2/kafka"
+
+	"github.com/lockstep/lockstep/offsets"
+)
+
+// A Member is told what the group's coordinator decides. The rebalance waits
+// for its methods.
+type Member interface {
+	Assigned(partitions []offsets.Partition)
+	// Revoked is told if the partitions are lost: someone else may have them already.
+	Revoked(partitions []offsets.Partition, lost bool)
+}
+
+// Join joins the group for topics, or changes them.
+func (c *Cluster) Join(topics []string, member Member) error {
+	return c.consumer.SubscribeTopics(topics, func(consumer *kafka.Consumer, event kafka.Event) error {
+		switch event := event.(type) {
+		case kafka.AssignedPartitions:
+			partitions := partitionsOf(event.Partitions)
+			// The readers fetch; this client only holds the assignment.
+			idle := topicPartitions(partitions, kafka.OffsetEnd)
+			err := errors.Join(consumer.IncrementalAssign(idle), consumer.Pause(idle))
+			member.Assigned(partitions)
+			return err
+		case kafka.RevokedPartitions:
+			member.Revoked(partitionsOf(event.Partitions), consumer.AssignmentLost())
+			return consumer.IncrementalUnassign(event.Partitions)
+		}
+		return nil
+	})
+}
+
+func partitionsOf(list []kafka.TopicPartition) []offsets.Partition {
+	partitions := make([]offsets.Partition, len(list))
+	for i, tp := range list {
+		partitions[i] = partitionOf(tp)
+	}
+	return partitions
+}
+
+// Mirror commits offsets to Kafka, for lag tools. Without a coordinator it can
+// take as long as the session's time-out.
+func (c *Cluster) Mirror(next map[offsets.Partition]int64) error {
+	list := make([]kafka.TopicPartition, 0, len(next))
+	for partition, offset := range next {
+		list = append(list, topicPartition(partition, kafka.Offset(offset)))
+	}
+	committed, err := c.consumer.CommitOffsets(list)
+	for _, tp := range committed {
+		if tp.Error != nil {
+			err = fmt.Errorf("%s: %w", partitionOf(tp), tp.Error)
+		}
+	}
+	return err
+}

@@ -1,0 +1,151 @@
+package source
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/confluentinc/confluent-kafka-go/v2/kafka"
+
+	"github.com/lockstep/lockstep/offsets"
+)
+
+// The offsets that stand for the ends of a log, as in Spark.
+const (
+	EarliestOffset = -2
+	LatestOffset   = -1
+)
+
+// A Position is a place in every partition. The zero Position is unset, which
+// reads as the earliest.
+type Position struct {
+	end     int64
+	at      time.Time
+	offsets map[string]map[int32]int64
+}
+
+// Earliest is the first record that each partition still has.
+func Earliest() Position { return Position{end: EarliestOffset} }
+
+// Latest is each partition's last stable offset: its end, short of any open transaction.
+func Latest() Position { return Position{end: LatestOffset} }
+
+// At is each partition's first record at or after t, or its end if there is none.
+func At(t time.Time) Position { return Position{at: t} }
+
+// Offsets gives the next offset to read, by topic and partition.
+func Offsets(next map[string]map[int32]int64) Position { return Position{offsets: next} }
+
+// IsZero reports whether the position is unset.
+func (p Position) IsZero() bool { return p.end == 0 && p.at.IsZero() && p.offsets == nil }
+
+// UnmarshalText reads earliest, latest, an RFC 3339 time, or offsets as JSON.
+func (p *Position) UnmarshalText(text []byte) error {
+	text = bytes.TrimSpace(text)
+	at, err := time.Parse(time.RFC3339, string(text))
+	switch {
+	case string(text) == "earliest":
+		*p = Earliest()
+	case string(text) == "latest":
+		*p = Latest()
+	case err == nil && at.Unix() >= 0:
+		*p = At(at)
+	case bytes.HasPrefix(text, []byte("{")):
+		return p.UnmarshalJSON(text)
+	default:
+		return errors.New(`a position is earliest, latest, a time with its zone such as 2026-01-31T12:00:00Z, or offsets such as {"orders":{"0":1000}}`)
+	}
+	return nil
+}
+
+// UnmarshalJSON reads offsets by topic and partition.
+func (p *Position) UnmarshalJSON(text []byte) error {
+	malformed := errors.New(`offsets are whole numbers by topic and partition, such as {"orders":{"0":1000,"1":1200}}, with -2 for earliest and -1 for latest`)
+	var given map[string]map[int32]*int64
+	if json.Unmarshal(text, &given) != nil || len(given) == 0 {
+		return malformed
+	}
+	next := map[string]map[int32]int64{}
+	for topic, partitions := range given {
+		next[topic] = map[int32]int64{}
+		for number, offset := range partitions {
+			if offset == nil || *offset < EarliestOffset {
+				return malformed
+			}
+			next[topic][number] = *offset
+		}
+	}
+	*p = Offsets(next)
+	return nil
+}
+
+// String returns what UnmarshalText reads.
+func (p Position) String() string {
+	switch {
+	case p.offsets != nil:
+		text, _ := json.Marshal(p.offsets) // Maps of numbers always encode.
+		return string(text)
+	case !p.at.IsZero():
+		return p.at.Format(time.RFC3339Nano)
+	case p.end == LatestOffset:
+		return "latest"
+	}
+	return "earliest"
+}
+
+// Covers reports whether the position says anything of a partition.
+func (p Position) Covers(partition offsets.Partition) bool {
+	_, listed := p.offsets[partition.Topic][partition.Number]
+	return listed || p.offsets == nil
+}
+
+// ErrPosition matches the error for a position that does not fit the partitions.
+var ErrPosition = errors.New("the position does not fit")
+
+// Locate returns where a position is in each of partitions. Offsets must be
+// given for exactly those.
+func (c *Cluster) Locate(ctx context.Context, position Position, partitions []offsets.Partition) (map[offsets.Partition]int64, error) {
+	for _, topic := range slices.Sorted(maps.Keys(position.offsets)) {
+		for _, number := range slices.Sorted(maps.Keys(position.offsets[topic])) {
+			if partition := (offsets.Partition{Topic: topic, Number: number}); !slices.Contains(partitions, partition) {
+				return nil, fmt.Errorf("%w: it names %s, which this configuration does not read", ErrPosition, partition)
+			}
+		}
+	}
+	located, asked := map[offsets.Partition]int64{}, map[offsets.Partition]kafka.OffsetSpec{}
+	for _, partition := range partitions {
+		offset := position.offsets[partition.Topic][partition.Number]
+		switch {
+		case !position.Covers(partition):
+			return nil, fmt.Errorf("%w: it has no offset for %s; give every partition one, or -2 for earliest or -1 for latest", ErrPosition, partition)
+		case position.offsets != nil && offset >= 0:
+			located[partition] = offset
+		case !position.at.IsZero():
+			// Records have whole milliseconds, so a time between two rounds up.
+			asked[partition] = kafka.NewOffsetSpecForTimestamp(position.at.Add(time.Millisecond - 1).UnixMilli())
+		case position.end == LatestOffset || offset == LatestOffset:
+			asked[partition] = kafka.LatestOffsetSpec
+		default:
+			asked[partition] = kafka.EarliestOffsetSpec
+		}
+	}
+	if !position.at.IsZero() {
+		// Asked first: a record that comes between the two answers is then not passed over.
+		var err error
+		if located, err = c.Locate(ctx, Latest(), partitions); err != nil {
+			return nil, err
+		}
+	}
+	found, err := c.listOffsets(ctx, asked, kafka.IsolationLevelReadCommitted)
+	for partition, offset := range found {
+		if offset >= 0 {
+			located[partition] = offset
+		}
+	}
+	return located, err
+}

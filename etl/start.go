@@ -1,0 +1,133 @@
+package etl
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/lockstep/lockstep/etl/source"
+	"github.com/lockstep/lockstep/internal/setting"
+	"github.com/lockstep/lockstep/migrations"
+	"github.com/lockstep/lockstep/offsets"
+)
+
+// startTimeout bounds one attempt to start, so that a dead connection is left behind.
+const startTimeout = time.Minute
+
+// start waits for both servers, runs the checks, and gives each partition its
+// row. It claims nothing, so an instance that fails them displaces no one.
+func (s *service) start(ctx context.Context) (partitions []offsets.Partition, err error) {
+	var pause backoff
+	for {
+		attempt, cancel := context.WithTimeout(ctx, startTimeout)
+		partitions, err = s.tryStart(attempt)
+		cancel()
+		switch {
+		case err == nil || ctx.Err() != nil:
+			return partitions, ctx.Err()
+		case !passing(err):
+			return nil, setupError{err}
+		}
+		s.retrying("waiting to start", err)
+		select {
+		case <-time.After(pause.next()):
+		case <-ctx.Done():
+		}
+	}
+}
+
+func (s *service) tryStart(ctx context.Context) ([]offsets.Partition, error) {
+	if err := s.prepareDatabase(ctx); err != nil {
+		return nil, err
+	}
+	stored, err := s.store.States(ctx)
+	if err != nil {
+		return nil, err
+	}
+	topology, partitions, err := s.cluster.Discover(ctx, s.config.Errors.Topic)
+	if err == nil {
+		err = s.checkTopics(topology, stored)
+	}
+	if err != nil {
+		return nil, err
+	}
+	if err := s.locateUntil(ctx, partitions); err != nil {
+		return nil, err
+	}
+	unseeded := slices.DeleteFunc(slices.Clone(partitions), func(partition offsets.Partition) bool {
+		_, found := slices.BinarySearchFunc(stored, partition, func(state offsets.State, p offsets.Partition) int { return state.Compare(p) })
+		return found
+	})
+	if err := s.seed(ctx, topology, unseeded, s.config.Kafka.Start); err != nil {
+		return nil, err
+	}
+	// A named topic that is gone keeps its partitions, so that they show as held.
+	for _, state := range stored {
+		if !topology.Has(state.Partition) && s.config.Kafka.TopicPattern == "" && s.config.Kafka.Wants(state.Topic, state.Number) {
+			partitions = append(partitions, state.Partition)
+		}
+	}
+	s.topology.Store(&topology)
+	return partitions, errors.Join(s.store.SetPipeline(ctx, s.identity(s.targets)), s.store.Renew(ctx, &s.lease))
+}
+
+func (s *service) prepareDatabase(ctx context.Context) (err error) {
+	if err := s.checkDatabase(ctx); err != nil {
+		return err
+	}
+	prepare := migrations.Check
+	if *s.config.Postgres.Migrate {
+		prepare = migrations.Up
+	}
+	if err := prepare(ctx, s.pool, s.Schema()); err != nil {
+		return err
+	}
+	if s.targets, err = s.checkTargets(ctx); err != nil || s.config.Adopt {
+		return err
+	}
+	return s.store.CheckPipeline(ctx, s.identity(s.targets))
+}
+
+func (s *service) locateUntil(ctx context.Context, partitions []offsets.Partition) (err error) {
+	if !s.config.Until.IsZero() {
+		s.until, err = s.cluster.Locate(ctx, s.config.Until, partitions)
+	}
+	if errors.Is(err, source.ErrPosition) {
+		return setting.Under(err, "until")
+	}
+	return err
+}
+
+// seed gives rows to partitions that may lack them: at start if these are the
+// group's first, and otherwise at their beginning.
+func (s *service) seed(ctx context.Context, topology source.Topology, partitions []offsets.Partition, start Position) error {
+	if len(partitions) == 0 {
+		return nil
+	}
+	beginning, err := s.locate(ctx, topology, source.Earliest(), partitions)
+	if err != nil {
+		return err
+	}
+	return s.store.Seed(ctx, beginning, func(tx pgx.Tx) ([]offsets.Position, error) {
+		if err := s.checkFirstStart(ctx, tx, s.targets); err != nil || start.IsZero() {
+			return beginning, err
+		}
+		positions, err := s.locateInLog(ctx, topology, start, partitions)
+		if errors.Is(err, source.ErrPosition) {
+			err = setting.Under(err, "kafka", "start")
+		}
+		return positions, err
+	})
+}
+
+// reseed replaces rows that have gone while running, as after a restore.
+func (s *service) reseed(ctx context.Context) error {
+	topology, partitions, err := s.cluster.Discover(ctx, s.config.Errors.Topic)
+	if err != nil {
+		return err
+	}
+	return s.seed(ctx, topology, partitions, s.config.Kafka.Start)
+}

@@ -1,0 +1,181 @@
+package etl
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"sync"
+	"time"
+
+	"github.com/lockstep/lockstep/offsets"
+	"github.com/lockstep/lockstep/record"
+	"github.com/lockstep/lockstep/txsink"
+)
+
+// dispatch hands the open batch to the writer.
+func (w *worker) dispatch(ctx context.Context) {
+	batch := w.swap(time.Now())
+	for _, span := range batch.Spans {
+		w.partitions[span.Cursor.Partition].span = nil
+	}
+	go func() {
+		identities := make([]offsets.Position, len(batch.Spans))
+		for i, span := range batch.Spans {
+			identities[i] = span.Cursor.Position
+		}
+		verified := sync.OnceValue(func() error { return w.verifyTopics(ctx, identities) })
+		go verified() //nolint:errcheck // Asked beside the writes; the commit waits for the answer.
+		report := w.writer.Write(ctx, batch, verified)
+		_ = verified() // It must not outlive the client.
+		w.written <- report
+	}()
+}
+
+// verifyTopics checks, after records were fetched, that their topics are still
+// those that were claimed. Records carry no topic id, and the client reads on
+// in a topic that was deleted and made again.
+func (w *worker) verifyTopics(ctx context.Context, identities []offsets.Position) error {
+	topology, err := w.cluster.Describe(ctx, topicsOf(identities, func(at offsets.Position) string { return at.Topic }))
+	for _, at := range identities {
+		if err == nil {
+			err = topology.CheckIdentity(at)
+		}
+	}
+	if err != nil {
+		return record.Retry(fmt.Errorf("confirming the topics before a commit: %v", err)) //nolint:errorlint // The next claim sorts out the cause.
+	}
+	return nil
+}
+
+func topicsOf[T any](items []T, topic func(T) string) []string {
+	topics := make([]string, len(items))
+	for i, item := range items {
+		topics[i] = topic(item)
+	}
+	return topics
+}
+
+// settle acts on the outcome of each span of the batch that the writer has finished.
+func (w *worker) settle(report txsink.Report) {
+	batch := w.writing
+	w.monitor.metrics.observeWrite(batch, report, w.mapped)
+	for _, span := range batch.Spans {
+		p := w.partitions[span.Cursor.Partition]
+		p.pending--
+		p.tolerance = span.Cursor.Tolerance
+		if from := w.noteProgress(p); from < span.Cursor.Offset && w.log.Enabled(context.Background(), slog.LevelDebug) {
+			w.log.Debug("committed", "partition", p.String(), "from", from, "to", span.Cursor.Offset)
+		}
+		if span.Err != nil {
+			w.stopped(p, span.Err)
+		}
+	}
+	if len(report.Rejects) > 0 {
+		w.warn("some records became dead letters; `lockstep dead-letters list` shows them", fmt.Errorf("%d of a batch, the first for %s", len(report.Rejects), report.Rejects[0]))
+	}
+	w.reclaim(report.Slowest)
+}
+
+// noteProgress publishes where the cursor stands, and returns where it stood.
+func (w *worker) noteProgress(p *partition) (before int64) {
+	cursor := p.cursor
+	before = w.monitor.setPosition(p.Partition, &cursor.State, cursor.Minus(p.counted))
+	p.counted = cursor.Counts
+	if cursor.Offset != before {
+		p.pause = backoff{}
+	}
+	if p.hold != nil && cursor.Offset != p.heldAt {
+		w.endHold(p)
+	}
+	return before
+}
+
+// stopped sends a partition whose span fell short back to its row: after
+// anything but a commit, only the table knows where it stands.
+func (w *worker) stopped(p *partition, err error) {
+	if _, fenced := errors.AsType[*offsets.FencedError](err); fenced || errors.Is(err, txsink.ErrStale) || errors.Is(err, txsink.ErrDropped) {
+		if errors.Is(err, txsink.ErrStale) {
+			w.tables.Forget()
+		}
+		w.retry(p, 0)
+		return
+	}
+	if !passing(err) {
+		w.tables.Forget() // The remedy may be DDL.
+	}
+	w.fail([]*partition{p}, "writing to Postgres", err)
+}
+
+// retry has a partition claimed again after a pause, unless it is leaving.
+func (w *worker) retry(p *partition, pause time.Duration) {
+	if p.wakeAt = time.Now().Add(pause); p.phase != leaving {
+		w.enter(p, Claiming)
+	}
+}
+
+// fail has partitions try again after a pause. A failure that is not passing holds them meanwhile.
+func (w *worker) fail(partitions []*partition, activity string, err error) {
+	if len(partitions) == 0 {
+		return
+	}
+	isPassing := passing(err)
+	if isPassing && !errors.Is(err, context.Canceled) {
+		w.retrying(activity, err)
+	}
+	// One pause for all, so that they are claimed together again.
+	pause := partitions[0].pause.next()
+	for _, p := range partitions {
+		if p.pause = partitions[0].pause; !isPassing {
+			w.beginHold(p, p.asHold(err))
+		}
+		w.retry(p, pause)
+	}
+}
+
+func (w *worker) beginHold(p *partition, hold *txsink.Hold) {
+	status := HoldStatus{Reason: string(hold.Reason), Detail: hold.Error(), Since: time.Now()}
+	if p.hold != nil && p.hold.Reason == status.Reason && p.hold.Detail == status.Detail {
+		return
+	}
+	if p.cursor != nil {
+		p.heldAt = p.cursor.Offset
+	}
+	level := slog.LevelError
+	if hold.Reason == txsink.Waiting {
+		level = slog.LevelInfo
+	}
+	if p.hold == nil {
+		w.monitor.metrics.holds.WithLabelValues(status.Reason).Inc()
+	} else if status.Since = p.hold.Since; p.hold.Reason == status.Reason {
+		level = slog.LevelDebug // Only the wording has changed.
+	}
+	w.log.Log(context.Background(), level, "partition held", "partition", p.String(), "offset", p.heldAt, "reason", status.Reason, "cause", status.Detail)
+	p.hold, p.holdUnsaved = &status, true
+}
+
+func (w *worker) endHold(p *partition) {
+	w.log.Info("hold ended", "partition", p.String(), "reason", p.hold.Reason)
+	p.hold, p.holdUnsaved = nil, true
+	w.monitor.setPhase(w, p)
+}
+
+// saveHolds writes holds to their rows, where `status` finds them whether or not we are up.
+func (w *worker) saveHolds(ctx context.Context) {
+	var holds []offsets.Hold
+	for _, p := range w.partitions {
+		if p.holdUnsaved && p.pending == 0 {
+			hold := offsets.Hold{Partition: p.Partition}
+			if p.holdUnsaved = false; p.hold != nil {
+				hold.Reason, hold.Detail = p.hold.Reason, p.hold.Detail
+			}
+			holds = append(holds, hold)
+		}
+	}
+	if len(holds) == 0 {
+		return
+	}
+	if err := w.store.SetHolds(ctx, w.sink.Owner, holds); err != nil {
+		w.warn("saving holds", err) // The next claim sees that the row differs.
+	}
+}

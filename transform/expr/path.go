@@ -4,6 +4,7 @@ import (
 	"maps"
 	"slices"
 	"strconv"
+	"strings"
 
 	"cel.dev/cel-go/common/ast"
 	"cel.dev/cel-go/common/operators"
@@ -91,6 +92,8 @@ func (c *compiler) variable(e ast.Expr) (node, error) {
 		return n, nil
 	}
 	names := slices.Concat(c.locals, slices.Sorted(maps.Keys(c.variables)), []string{"true", "false", "null"})
+	// Any short word is within two letters of key or op.
+	names = slices.DeleteFunc(names, func(known string) bool { return len(known) <= 3 && !strings.EqualFold(known, name) })
 	return node{}, c.errorf(e, `unknown variable %s: a field is written value.%[1]s, and a text "%[1]s" (in YAML, '"%[1]s"')%s`,
 		name, setting.Suggest(name, names))
 }

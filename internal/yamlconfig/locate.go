@@ -54,22 +54,27 @@ func (f *File) Locate(err error) error {
 	if _, ok := errors.AsType[*setting.Error](err); !ok || f == nil {
 		return err
 	}
-	var located []error
+	return errors.Join(f.locateAll(err, nil)...)
+}
+
+// locateAll looks inside wrappers too. Their words give way to the place, but
+// [errors.Is] still sees the outermost.
+func (f *File) locateAll(err, wrapper error) (located []error) {
 	for _, each := range setting.Split(err) {
 		known, ok := errors.AsType[*setting.Error](each)
 		if _, done := errors.AsType[*fault](each); done || !ok {
 			located = append(located, each)
 		} else if inner := errors.Unwrap(each); inner != nil {
-			located = append(located, f.Locate(inner))
+			located = append(located, f.locateAll(inner, cmp.Or(wrapper, each))...)
 		} else {
-			located = append(located, f.locate(*known))
+			located = append(located, f.locate(*known, wrapper))
 		}
 	}
-	return errors.Join(located...)
+	return located
 }
 
-func (f *File) locate(known setting.Error) error {
-	located := &fault{file: f.name, setting: &known}
+func (f *File) locate(known setting.Error, wrapper error) error {
+	located := &fault{file: f.name, setting: &known, cause: wrapper}
 	for depth := len(known.Path); depth >= 0; depth-- {
 		at, ok := f.places[strings.Join(known.Path[:depth], ".")]
 		if !ok {
@@ -112,8 +117,9 @@ func (f *File) redact(path []string, problem string) string {
 // A fault is a setting's error with its place in the file.
 type fault struct {
 	file string
-	// position is zero for a file that cannot be read, and cause says why.
+	// position is zero for a file that cannot be read.
 	position
+	// cause, if set, is the error that this one stands in for.
 	cause   error
 	setting *setting.Error
 }

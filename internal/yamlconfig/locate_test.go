@@ -54,6 +54,10 @@ workers: ${N}`)
 	if want := "EOF\nc.yaml:1:8: group: a\nc.yaml:4:1: kafka: b"; got.Error() != want || !errors.Is(got, io.EOF) {
 		t.Errorf("got %v, want %s", got, want)
 	}
+	wrapped := fmt.Errorf("checking: %w", setting.Errorf("group", "a"))
+	if got := file.Locate(wrapped); !errors.Is(got, wrapped) {
+		t.Errorf("%v no longer matches its wrapper", got)
+	}
 	if got := file.Locate(nil); got != nil {
 		t.Errorf("Locate(nil) = %v", got)
 	}

@@ -301,7 +301,7 @@ func TestCostLimit(t *testing.T) {
 		value.l.all(a, value.l.all(b, value.l.all(c, true))) => ! cost limit
 		value.l.exists(a, value.l.exists(b, value.s.x)) => ! cost limit
 		value.l.map(a, value.s) => ! cost limit
-		value.l.all(a, size(value.s) > 0) => ! cost limit
+		value.l.all(a, value.s.startsWith("a")) => ! cost limit
 		value.s.replace("a", value.s) => ! cost limit
 		value.l.join(value.s) => ! cost limit
 		value.s.split("") => ! cost limit

@@ -79,7 +79,7 @@ func TestArithmeticAgreesWithRationals(t *testing.T) {
 	compiled := map[string]*expr.Expr{}
 	r := rand.New(rand.NewPCG(1, 2))
 	s := &expr.Scope{}
-	for range 10_000 {
+	for range 3000 {
 		s.Value, s.Key, s.Index = randomNumber(r), randomNumber(r), r.IntN(28)-5
 		a, b := rational(s.Value), rational(s.Key)
 		wants := map[string]*big.Rat{

@@ -1,0 +1,12 @@
+# JSON orders into the table of schema.sql. Each field goes to the column of its
+# name; an order that does not fit goes to kafka_dead_letters.
+group: orders
+kafka:
+  brokers: ["${KAFKA_BROKERS:-localhost:9092}"]
+  topics: [orders]
+postgres:
+  url: "${DATABASE_URL}"
+http:
+  listen: "${HTTP_LISTEN:-127.0.0.1:9464}"
+tables:
+  - name: orders

@@ -1,0 +1,60 @@
+package main
+
+import (
+	"io"
+	"os"
+	"regexp"
+	"strconv"
+	"strings"
+	"testing"
+
+	"github.com/lockstep/lockstep/integration/harness/postgres"
+)
+
+func TestMain(m *testing.M) { postgres.Main(m) }
+
+func TestDemo(t *testing.T) {
+	// Not t.TempDir, which PostgreSQL cannot enter when the test runs as root.
+	tmp, err := os.MkdirTemp("", "lockstep-demo-test-")
+	if err != nil {
+		t.Fatal(err)
+	}
+	if err := os.Chmod(tmp, 0o755); err != nil {
+		t.Fatal(err)
+	}
+	t.Setenv("TMPDIR", tmp)
+
+	var out strings.Builder
+	if err := run(t.Context(), &out, 3); err != nil {
+		t.Fatalf("%v\n%s", err, &out)
+	}
+	figure := func(name string) int {
+		match := regexp.MustCompile(`(?m)^  ` + name + ` +(\d+)$`).FindStringSubmatch(out.String())
+		if match == nil {
+			t.Fatalf("no figure for %s:\n%s", name, &out)
+		}
+		n, _ := strconv.Atoi(match[1])
+		return n
+	}
+	produced := figure("produced")
+	bad := (produced + badEvery - 1) / badEvery
+	if strings.Count(out.String(), "kill -9") != 3 || figure("dead-lettered") != bad || figure("stored") != produced-bad {
+		t.Errorf("want 3 kills, %d dead letters and the rest stored:\n%s", bad, &out)
+	}
+	if err := os.Remove(tmp); err != nil {
+		t.Errorf("the demo did not clean up: %v", err)
+	}
+}
+
+func TestCountSeesLossAndDuplicates(t *testing.T) {
+	db := postgres.New(t)
+	db.Exec(`CREATE TABLE orders AS SELECT unnest('{1,1,2}'::bigint[]) AS id;
+		CREATE TABLE kafka_dead_letters AS SELECT unnest('{2,3}'::bytea[]) AS key`)
+	got, err := count(t.Context(), db.Pool, 5)
+	if want := (counts{produced: 5, stored: 3, deadLettered: 2, duplicated: 2, lost: 2}); err != nil || got != want {
+		t.Fatalf("got %+v, %v; want %+v", got, err, want)
+	}
+	if got.report(io.Discard) == nil {
+		t.Error("the report calls that a success")
+	}
+}

@@ -1,0 +1,200 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"math/rand/v2"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"syscall"
+	"time"
+
+	"github.com/jackc/pgx/v5/pgxpool"
+	"github.com/twmb/franz-go/pkg/kfake"
+
+	"github.com/lockstep/lockstep/integration/harness"
+	"github.com/lockstep/lockstep/integration/harness/broker"
+	"github.com/lockstep/lockstep/integration/harness/daemon"
+	"github.com/lockstep/lockstep/integration/harness/orders"
+	"github.com/lockstep/lockstep/integration/harness/postgres"
+)
+
+const (
+	topic           = "orders"
+	ordersPerSecond = 20_000
+	badEvery        = 5000
+
+	schema = `CREATE TABLE orders (` + orders.Columns + `, CHECK (qty > 0))`
+	config = `group: demo
+kafka: {brokers: [%q], topics: [%s]}
+postgres: {url: %q}
+http: {listen: ""}
+tables: [{name: orders}]
+`
+)
+
+// stage is the servers, and the folder that lockstep runs in.
+type stage struct {
+	daemon.CleanUps
+	dir      string
+	binary   string
+	db       *pgxpool.Pool
+	producer *broker.Client
+}
+
+func (s *stage) setUp(ctx context.Context) error {
+	server, err := postgres.NewServer(postgres.Options{})
+	if err != nil {
+		return err
+	}
+	s.OnClose(server.Close)
+	if s.db, err = pgxpool.New(ctx, server.URL()); err != nil {
+		return err
+	}
+	s.OnClose(s.db.Close)
+	if _, err := s.db.Exec(ctx, schema); err != nil {
+		return err
+	}
+
+	cluster, err := kfake.NewCluster(kfake.NumBrokers(1), kfake.SeedTopics(orders.Partitions, topic))
+	if err != nil {
+		return err
+	}
+	s.OnClose(cluster.Close)
+	addr := cluster.ListenAddrs()[0]
+	if s.producer, err = broker.Connect(addr, nil); err != nil {
+		return err
+	}
+	s.OnClose(s.producer.Close)
+
+	dir, err := daemon.TempDir("demo")
+	if err != nil {
+		return err
+	}
+	s.OnClose(dir.Remove)
+	s.dir = dir.Path
+	if s.binary, err = harness.Build(s.dir); err != nil {
+		return err
+	}
+	return os.WriteFile(filepath.Join(s.dir, "lockstep.yaml"), fmt.Appendf(nil, config, addr, topic, server.URL()), 0o600)
+}
+
+// stream produces orders 1, 2, 3... until stop is closed, and returns how many.
+func (s *stage) stream(ctx context.Context, stop <-chan struct{}) (produced int64, err error) {
+	const ticksPerSecond = 50
+	ticker := time.NewTicker(time.Second / ticksPerSecond)
+	defer ticker.Stop()
+	chunk := make([]broker.Record, ordersPerSecond/ticksPerSecond)
+	for {
+		for i := range chunk {
+			produced++
+			chunk[i] = record(produced)
+		}
+		if err := s.producer.Produce(topic, slices.Values(chunk)); err != nil {
+			return 0, err
+		}
+		select {
+		case <-ticker.C:
+		case <-stop:
+			return produced, nil
+		case <-ctx.Done():
+			return 0, ctx.Err()
+		}
+	}
+}
+
+// record returns order n. The bad ones by turns fail the CHECK and are not JSON.
+func record(n int64) broker.Record {
+	order := orders.New(n)
+	switch n % (2 * badEvery) {
+	case 1:
+		order.Qty = 0
+	case badEvery + 1:
+		cut := order.Record()
+		cut.Value = cut.Value[:len(cut.Value)/2]
+		return cut
+	}
+	return order.Record()
+}
+
+// runAndKill starts lockstep, and kills it at a random moment once rows flow.
+func (s *stage) runAndKill(ctx context.Context, out io.Writer, kill int) error {
+	before, err := s.stored(ctx)
+	if err != nil {
+		return err
+	}
+	started := time.Now()
+	lockstep, err := s.start("run")
+	if err != nil {
+		return err
+	}
+	defer lockstep.Kill()
+	if err := lockstep.Await(ctx, func(ctx context.Context) error {
+		now, err := s.stored(ctx)
+		if err == nil && now == before {
+			return errors.New("no rows arrive")
+		}
+		return err
+	}); err != nil {
+		return failure(ctx, lockstep, err)
+	}
+	flowing := time.Since(started)
+
+	select {
+	case <-time.After(300*time.Millisecond + rand.N(time.Second)):
+	case <-lockstep.Done():
+		return failure(ctx, lockstep, errors.New("lockstep ended before it was killed"))
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+	lockstep.Kill()
+	after, err := s.stored(ctx)
+	if err != nil {
+		return err
+	}
+	fmt.Fprintf(out, "  run %d: rows flow after %4d ms; kill -9 at %6d rows\n", kill, flowing.Milliseconds(), after)
+	return nil
+}
+
+// drain runs lockstep until it has read the whole topic.
+func (s *stage) drain(ctx context.Context) error {
+	lockstep, err := s.start("run", "--until", "latest")
+	if err != nil {
+		return err
+	}
+	defer lockstep.Kill()
+	ctx, cancel := context.WithTimeout(ctx, daemon.Patience)
+	defer cancel()
+	select {
+	case <-lockstep.Done():
+	case <-ctx.Done():
+		return failure(ctx, lockstep, errors.New("lockstep did not reach the end of the topic"))
+	}
+	if state := lockstep.State(); !state.Success() {
+		return failure(ctx, lockstep, fmt.Errorf("lockstep: %v", state))
+	}
+	return nil
+}
+
+func (s *stage) start(args ...string) (*daemon.Process, error) {
+	cmd := exec.Command(s.binary, args...)
+	cmd.Dir = s.dir
+	return daemon.Start(cmd, filepath.Join(s.dir, "log"), syscall.SIGKILL)
+}
+
+func (s *stage) stored(ctx context.Context) (rows int64, err error) {
+	err = s.db.QueryRow(ctx, `SELECT count(*) FROM orders`).Scan(&rows)
+	return rows, err
+}
+
+// failure adds lockstep's log to err, unless the user has interrupted the demo.
+func failure(ctx context.Context, lockstep *daemon.Process, err error) error {
+	if errors.Is(ctx.Err(), context.Canceled) {
+		return ctx.Err()
+	}
+	return fmt.Errorf("%w; its log ends:\n%s", err, lockstep.LogTail())
+}

@@ -1,0 +1,45 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"iter"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/lockstep/lockstep/integration/harness/broker"
+	"github.com/lockstep/lockstep/integration/harness/daemon"
+)
+
+// producer fills a topic with franz-go. The harness's client crosses into C
+// twice for each record, which about doubles the wait between measurements.
+type producer struct {
+	*kgo.Client
+}
+
+func newProducer(brokers, topic string, linger time.Duration) (producer, error) {
+	client, err := kgo.NewClient(
+		kgo.SeedBrokers(brokers),
+		kgo.DefaultProduceTopic(topic),
+		kgo.RecordPartitioner(kgo.ManualPartitioner()),
+		kgo.ProducerBatchCompression(kgo.Lz4Compression()),
+		kgo.ProducerLinger(linger),
+		kgo.MaxBufferedRecords(100_000),
+		kgo.RecordDeliveryTimeout(daemon.Patience),
+	)
+	return producer{client}, err
+}
+
+// send returns once the broker has acknowledged every record.
+func (p producer) send(ctx context.Context, records iter.Seq[broker.Record]) error {
+	outcome := kgo.AbortingFirstErrPromise(p.Client)
+	for r := range records {
+		p.Produce(ctx, &kgo.Record{Partition: r.Partition, Key: r.Key, Value: r.Value}, outcome.Promise())
+	}
+	if err := errors.Join(p.Flush(ctx), outcome.Err()); err != nil {
+		return fmt.Errorf("produce: %w", err)
+	}
+	return ctx.Err()
+}

@@ -1,0 +1,121 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"runtime"
+	"syscall"
+
+	"github.com/jackc/pgx/v5/pgxpool"
+	"github.com/twmb/franz-go/pkg/sr/srfake"
+
+	"github.com/lockstep/lockstep/integration/harness"
+	"github.com/lockstep/lockstep/integration/harness/broker"
+	"github.com/lockstep/lockstep/integration/harness/daemon"
+	"github.com/lockstep/lockstep/integration/harness/postgres"
+)
+
+// rig is the servers, which all runs share.
+type rig struct {
+	daemon.CleanUps
+	binary      string
+	postgresURL string
+	brokers     string
+	topics      *broker.Client
+	registryURL string
+	description string
+}
+
+func (r *rig) start(ctx context.Context) error {
+	dir, err := daemon.TempDir("bench")
+	if err != nil {
+		return err
+	}
+	r.OnClose(dir.Remove)
+	if r.binary, err = harness.Build(dir.Path); err != nil {
+		return err
+	}
+
+	database, err := postgres.NewServer(postgres.Options{Settings: map[string]string{
+		"fsync":                  "on",
+		"synchronous_commit":     "on",
+		"shared_buffers":         "2GB",
+		"max_wal_size":           "16GB",
+		"track_commit_timestamp": "on",
+	}})
+	if err != nil {
+		return err
+	}
+	r.OnClose(database.Close)
+	r.postgresURL = database.URL()
+
+	kafka, err := broker.NewServer(broker.Options{
+		JVM:        []string{"-Xms1g", "-Xmx1g"},
+		Properties: map[string]string{"log.segment.delete.delay.ms": "0"}, // frees the disk between runs
+	})
+	if err != nil {
+		return err
+	}
+	r.OnClose(kafka.Close)
+	r.brokers = kafka.Addr
+	if r.topics, err = broker.Connect(r.brokers, nil); err != nil {
+		return err
+	}
+	r.OnClose(r.topics.Close)
+
+	registry := srfake.New()
+	r.OnClose(registry.Close)
+	seedRegistry(registry)
+	r.registryURL = registry.URL()
+	return r.describe(ctx)
+}
+
+func (r *rig) describe(ctx context.Context) error {
+	db, err := pgxpool.New(ctx, r.postgresURL)
+	if err != nil {
+		return err
+	}
+	defer db.Close()
+	var version string
+	if err := db.QueryRow(ctx, `SELECT split_part(current_setting('server_version'), ' ', 1)`).Scan(&version); err != nil {
+		return err
+	}
+	r.description = fmt.Sprintf("%d cores, Kafka %s, PostgreSQL %s", runtime.NumCPU(), broker.Release(), version)
+	return nil
+}
+
+// database is a fresh database, which Close drops.
+type database struct {
+	*pgxpool.Pool
+	url  string
+	drop func() error
+}
+
+func (r *rig) newDatabase(ctx context.Context, schema string) (*database, error) {
+	url, drop, err := postgres.CreateDatabase(ctx, r.postgresURL)
+	if err != nil {
+		return nil, err
+	}
+	pool, err := pgxpool.New(ctx, url)
+	if err != nil {
+		return nil, err
+	}
+	db := &database{Pool: pool, url: url, drop: drop}
+	if _, err := db.Exec(ctx, schema); err != nil {
+		db.Close()
+		return nil, err
+	}
+	return db, nil
+}
+
+// settle writes out what earlier work left dirty, so that it is not timed.
+func (db *database) settle(ctx context.Context) error {
+	_, err := db.Exec(ctx, `CHECKPOINT`)
+	syscall.Sync()
+	return err
+}
+
+func (db *database) Close() {
+	db.Pool.Close()
+	_ = db.drop() // only frees the disk sooner than the rig's Close
+}

@@ -1,0 +1,145 @@
+package main
+
+import (
+	"context"
+	"strconv"
+	"time"
+
+	"github.com/lockstep/lockstep/integration/harness/broker"
+	"github.com/lockstep/lockstep/integration/harness/orders"
+)
+
+// workload is a stream of records, the tables that it feeds, and what they hold
+// afterwards.
+type workload struct {
+	name   string
+	schema string
+	config string // the YAML beyond the connections
+
+	// record returns record n, counted from 0, appending its value to a buffer.
+	record func(n int64, value []byte) broker.Record
+	// expected works out the tables after the first count records.
+	expected func(count int64) contents
+	// ceiling times the trial's records after the warm-up, with no Lockstep.
+	ceiling func(ctx context.Context, t *trial, warmUp int64) (time.Duration, error)
+
+	backlogFactor int64   // lengthens a workload that is too quick to time
+	rowsPerRecord float64 // if set, the target counts rows in place of records
+	target        target
+}
+
+// target is a least share of another workload's rate, or of the own ceiling's.
+type target struct {
+	share float64
+	of    string
+}
+
+const ownCeiling = "ceiling"
+
+func workloads(keys int64) []workload {
+	return []workload{
+		appendWorkload(), upsertWorkload(keys), aggregateWorkload(), sparseWorkload(keys), dirtyWorkload(),
+		transformWorkload(), avroWorkload(), protobufWorkload(), debeziumWorkload(keys),
+	}
+}
+
+func workloadNames() (names []string) {
+	for _, w := range workloads(1) {
+		names = append(names, w.name)
+	}
+	return names
+}
+
+// keyed returns a record with an order's partition, and its id as the key.
+func keyed(o orders.Order, value []byte) broker.Record {
+	return broker.Record{Partition: o.Partition(), Key: strconv.AppendInt(nil, o.ID, 10), Value: value}
+}
+
+// appendWorkload inserts ascending ids.
+func appendWorkload() workload {
+	return workload{
+		name:   "append",
+		schema: orders.Table,
+		config: `tables: [{name: orders}]`,
+		record: func(n int64, value []byte) broker.Record {
+			o := orders.New(n)
+			return keyed(o, o.AppendJSON(value, orders.All))
+		},
+		expected: func(count int64) contents {
+			want := contents{}
+			for n := range count {
+				want.expectRow("orders", orders.New(n).Cells()...)
+			}
+			return want
+		},
+		ceiling: copyCeiling,
+		target:  target{0.40, ownCeiling},
+	}
+}
+
+// dirtyWorkload is append with one bad record in 1,000: by turns, one that does
+// not parse and one that fails a CHECK.
+func dirtyWorkload() workload {
+	// Within each thousand the bad one moves, so that every partition has some.
+	bad := func(n int64) bool { return n%1000 == n/2000%1000 }
+	return workload{
+		name:   "dirty",
+		schema: orders.Table + `; ALTER TABLE orders ADD CHECK (qty > 0)`,
+		config: `tables: [{name: orders}]`,
+		record: func(n int64, value []byte) broker.Record {
+			o := orders.New(n)
+			if bad(n) {
+				o.Qty = 0
+			}
+			value = o.AppendJSON(value, orders.All)
+			if bad(n) && n/1000%2 == 0 {
+				value = value[:len(value)/4]
+			}
+			return keyed(o, value)
+		},
+		expected: func(count int64) contents {
+			want := contents{}
+			for n := range count {
+				if cells := orders.New(n).Cells(); bad(n) {
+					want.expectRow(deadLetters, cells[0])
+				} else {
+					want.expectRow("orders", cells...)
+				}
+			}
+			return want
+		},
+		target: target{0.40, "append"},
+	}
+}
+
+// aggregateWorkload counts and sums orders by country and status.
+func aggregateWorkload() workload {
+	return workload{
+		name:   "aggregate",
+		schema: `CREATE TABLE totals (country text, status text, n bigint, amount numeric(18,2), PRIMARY KEY (country, status))`,
+		config: `tables: [{name: totals, mode: aggregate, aggregate: {n: count, amount: sum}, unknown_fields: ignore}]`,
+		record: appendWorkload().record,
+		expected: func(count int64) contents {
+			type group struct{ country, status string }
+			type total struct{ n, cents int64 }
+			totals := map[group]total{}
+			for n := range count {
+				o := orders.New(n)
+				g := group{o.Country, o.Status}
+				totals[g] = total{totals[g].n + 1, totals[g].cents + o.Cents}
+			}
+			want := contents{}
+			for g, t := range totals {
+				want.expectRow("totals", g.country, g.status, integer(t.n), money(t.cents))
+			}
+			return want
+		},
+		ceiling:       pollCeiling,
+		backlogFactor: 3,
+		target:        target{1.40, "append"},
+	}
+}
+
+func integer(n int64) string { return strconv.FormatInt(n, 10) }
+
+func money(cents int64) string { return string(orders.AppendCents(nil, cents)) }

@@ -1,0 +1,136 @@
+package main
+
+import (
+	"math/rand/v2"
+	"strconv"
+
+	"github.com/lockstep/lockstep/integration/harness/broker"
+	"github.com/lockstep/lockstep/integration/harness/orders"
+)
+
+const upsertConfig = `tables: [{name: orders, mode: upsert}]`
+
+// changes is a stream of writes and deletes, to ids drawn evenly from keys.
+type changes struct {
+	keys          int64
+	sparse        bool // each field but the id is absent half the time
+	deletePercent uint64
+}
+
+// change writes some fields of order n to the row id, or deletes that row.
+type change struct {
+	n, id   int64
+	fields  orders.Fields
+	deleted bool
+}
+
+func (s changes) at(n int64) change {
+	var dice rand.PCG
+	dice.Seed(uint64(n), 1)
+	c := change{n: n, id: int64(dice.Uint64() % uint64(s.keys)), fields: orders.All, deleted: dice.Uint64()%100 < s.deletePercent}
+	if s.sparse {
+		c.fields = orders.Fields(dice.Uint64())
+	}
+	return c
+}
+
+func (c change) order() orders.Order {
+	o := orders.New(c.n)
+	o.ID = c.id
+	return o
+}
+
+// record returns change n as plain JSON, or as a tombstone.
+func (s changes) record(n int64, value []byte) broker.Record {
+	c := s.at(n)
+	o := c.order()
+	if c.deleted {
+		return keyed(o, nil)
+	}
+	return keyed(o, o.AppendJSON(value, c.fields))
+}
+
+// expected replays the changes backwards: a cell comes from the last change that
+// has its field, unless a delete came after that.
+func (s changes) expected(count int64) contents {
+	type row struct {
+		cells   []string // nil if the row does not exist
+		settled orders.Fields
+	}
+	rows := make([]row, s.keys)
+	for n := count - 1; n >= 0; n-- {
+		c := s.at(n)
+		r := &rows[c.id]
+		if c.deleted {
+			r.settled = orders.All
+		}
+		if r.settled == orders.All {
+			continue
+		}
+		cells := c.order().Cells()
+		for i := range cells[1:] {
+			switch field := orders.Fields(1) << i; {
+			case r.settled&field != 0:
+				cells[1+i] = r.cells[1+i]
+			case c.fields&field == 0:
+				cells[1+i] = null
+			}
+		}
+		r.cells, r.settled = cells, r.settled|c.fields
+	}
+	want := contents{}
+	want.expectTable("orders")
+	for _, r := range rows {
+		if r.cells != nil {
+			want.expectRow("orders", r.cells...)
+		}
+	}
+	return want
+}
+
+// upsertWorkload overwrites whole rows.
+func upsertWorkload(keys int64) workload {
+	s := changes{keys: keys}
+	return workload{
+		name: "upsert", schema: orders.Table, config: upsertConfig, record: s.record, expected: s.expected,
+		ceiling: s.upsertCeiling,
+		target:  target{0.55, ownCeiling},
+	}
+}
+
+// sparseWorkload is upsert with absent fields, and 5% tombstones.
+func sparseWorkload(keys int64) workload {
+	s := changes{keys: keys, sparse: true, deletePercent: 5}
+	return workload{
+		name: "sparse", schema: orders.Table, config: upsertConfig, record: s.record, expected: s.expected,
+		target: target{0.50, "upsert"},
+	}
+}
+
+// debeziumWorkload is upsert in Debezium's JSON envelope, with no schemas, and
+// 10% deletes.
+func debeziumWorkload(keys int64) workload {
+	s := changes{keys: keys, deletePercent: 10}
+	return workload{
+		name: "debezium", schema: orders.Table, config: "format: {envelope: debezium}\n" + upsertConfig,
+		record: s.debeziumRecord, expected: s.expected,
+		target: target{0.60, "upsert"},
+	}
+}
+
+func (s changes) debeziumRecord(n int64, b []byte) broker.Record {
+	c := s.at(n)
+	o := c.order()
+	if c.deleted {
+		b = append(o.AppendJSON(append(b, `{"before":`...), 0), `,"after":null,"op":"d"`...)
+	} else {
+		b = append(o.AppendJSON(append(b, `{"before":null,"after":`...), orders.All), `,"op":"u"`...)
+	}
+	millis := o.CreatedAt.UnixMilli()
+	b = append(b, `,"source":{"version":"3.7.1.Final","connector":"postgresql","name":"shop","snapshot":"false",`...)
+	b = strconv.AppendInt(append(b, `"db":"shop","schema":"public","table":"orders","txId":`...), 1000+n, 10)
+	b = strconv.AppendInt(append(b, `,"lsn":`...), 24_000_000+n*256, 10)
+	b = strconv.AppendInt(append(b, `,"ts_ms":`...), millis, 10)
+	b = strconv.AppendInt(append(b, `},"transaction":null,"ts_ms":`...), millis+50, 10)
+	return broker.Record{Partition: o.Partition(), Key: o.AppendJSON(nil, 0), Value: append(b, '}')}
+}

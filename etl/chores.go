@@ -20,21 +20,7 @@ const historyInterval = 50 * time.Second
 // that none waits for another.
 func (s *service) startChores(ctx context.Context, running *sync.WaitGroup) *mirror {
 	every := func(interval time.Duration, activity string, chore func(context.Context) error) {
-		running.Go(func() {
-			for {
-				attempt, cancel := context.WithTimeout(ctx, choreTimeout)
-				err := chore(attempt)
-				cancel()
-				if err != nil && ctx.Err() == nil {
-					s.retrying(activity, err)
-				}
-				select {
-				case <-time.After(interval):
-				case <-ctx.Done():
-					return
-				}
-			}
-		})
+		running.Go(func() { s.repeat(ctx, interval, activity, chore) })
 	}
 	every(offsets.LeaseTimeout/5, "renewing the lease", s.renew)
 	every(5*time.Second, "measuring the lag", s.measureLag)
@@ -49,7 +35,27 @@ func (s *service) startChores(ctx context.Context, running *sync.WaitGroup) *mir
 	} else {
 		every(100*time.Millisecond, "reading the stored offsets", s.checkEnd)
 	}
+	if s.config.Errors.Topic != "" {
+		running.Go(func() { s.relay(ctx) })
+	}
 	return s.startMirror(ctx)
+}
+
+// repeat runs a chore now, and again after each interval, until ctx ends.
+func (s *service) repeat(ctx context.Context, interval time.Duration, activity string, chore func(context.Context) error) {
+	for {
+		attempt, cancel := context.WithTimeout(ctx, choreTimeout)
+		err := chore(attempt)
+		cancel()
+		if err != nil && ctx.Err() == nil {
+			s.retrying(activity, err)
+		}
+		select {
+		case <-time.After(interval):
+		case <-ctx.Done():
+			return
+		}
+	}
 }
 
 // renew also notices that another binary has upgraded the tables past this one.

@@ -30,11 +30,6 @@ type fileConfig struct {
 	HTTP httpConfig `yaml:"http"`
 }
 
-type httpConfig struct {
-	// Listen is the address to serve on. The default is 127.0.0.1:9464, and "" turns it off.
-	Listen *string `yaml:"listen"`
-}
-
 func (g *Globals) load() (config fileConfig, err error) {
 	config, g.file, err = yamlconfig.Load[fileConfig](g.Config, os.LookupEnv)
 	return config, err

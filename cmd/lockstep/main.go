@@ -26,6 +26,7 @@ type commands struct {
 	Globals
 
 	Run     runCommand     `cmd:"" help:"Move records into their tables, until stopped."`
+	Repair  repairCommands `embed:""`
 	Migrate migrateCommand `cmd:"" help:"Manage Lockstep's own tables."`
 	Version versionCommand `cmd:"" help:"Print the versions of Lockstep and librdkafka."`
 }

@@ -26,11 +26,17 @@ func (c *runCommand) Run(ctx context.Context, g *Globals) error {
 		return err
 	}
 	config.Until, config.Adopt = c.Until, c.Adopt
+	serve := instrument(&config)
 	pipeline, pool, err := g.build(config.Config)
 	if err != nil {
 		return err
 	}
 	defer pool.Close()
+	stop, err := serve(pipeline)
+	if err != nil {
+		return err
+	}
+	defer stop()
 	return pipeline.Run(ctx)
 }
 

@@ -1,0 +1,4 @@
+package main
+
+// repairCommands move positions and settle dead letters.
+type repairCommands struct{}

@@ -1,0 +1,146 @@
+package etl
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/lockstep/lockstep/etl/source"
+	"github.com/lockstep/lockstep/internal/pg"
+	"github.com/lockstep/lockstep/offsets"
+)
+
+// statusTimeout is how long a server may take before the status does without it.
+const statusTimeout = 3 * time.Second
+
+// A Status is where a group stands, across all of its instances.
+type Status struct {
+	Group string `json:"group"`
+	// Partitions are those that have a row or that the configuration reads, in order.
+	Partitions []PartitionReport `json:"partitions"`
+	// Instances are the running processes, the newest first.
+	Instances []offsets.Instance `json:"instances"`
+	// DeadLetters counts the stored dead letters by their code.
+	DeadLetters map[string]int64 `json:"dead_letters"`
+	// DatabaseError and KafkaError say why that server's part is missing.
+	DatabaseError string `json:"database_error,omitempty"`
+	KafkaError    string `json:"kafka_error,omitempty"`
+}
+
+// A PartitionReport is one partition of a [Status]. What is not known is nil.
+type PartitionReport struct {
+	offsets.Partition
+	// Offset is the next one to read.
+	Offset *int64 `json:"offset"`
+	// End is the offset after the log's last record, and Lag its distance from Offset.
+	End *int64 `json:"end"`
+	Lag *int64 `json:"lag"`
+	// Owner names the running instance that has the partition, or is "".
+	Owner string `json:"owner"`
+	offsets.Counts
+	// RecordTime is the Kafka timestamp of the last record.
+	RecordTime *time.Time  `json:"record_time"`
+	Hold       *HoldStatus `json:"hold"`
+}
+
+// Status asks Postgres and Kafka where the group stands, whether or not it is
+// running. If a server fails to answer within a few seconds, the status has
+// what the other knows, and the error says what is missing.
+func (p *Pipeline) Status(ctx context.Context) (Status, error) {
+	ctx, cancel := context.WithTimeout(ctx, statusTimeout)
+	defer cancel()
+	measured := make(chan logs, 1)
+	go p.measureLogs(ctx, measured)
+
+	status, err := p.StoredStatus(ctx)
+	if err != nil {
+		status.DatabaseError = err.Error()
+	}
+	found := <-measured
+	if found.err != nil {
+		status.KafkaError = found.err.Error()
+	}
+	status.addLogs(found.bounds)
+	return status, errors.Join(err, found.err)
+}
+
+// StoredStatus is the part of [Pipeline.Status] that the database has: all but
+// the ends of the logs, and so the lag.
+func (p *Pipeline) StoredStatus(ctx context.Context) (Status, error) {
+	s := &session{Pipeline: p, store: offsets.NewStore(p.pool, p.Schema(), p.config.Group)}
+	defer func() { _ = s.store.Close() }() // It only lets go of the pool.
+	status := Status{Group: p.config.Group, Partitions: []PartitionReport{}, Instances: []offsets.Instance{}, DeadLetters: map[string]int64{}}
+	if err := s.checkDatabase(ctx); err != nil {
+		return status, err
+	}
+	// Before the first start there are no tables, and nothing to tell.
+	if err := s.readStatus(ctx, &status); err != nil && pg.Code(err) != pg.UndefinedTable {
+		return status, fmt.Errorf("reading Lockstep's tables in schema %s: %w; `lockstep check` shows what is missing", p.Schema(), err)
+	}
+	return status, nil
+}
+
+func (s *session) readStatus(ctx context.Context, status *Status) error {
+	states, err := s.store.States(ctx)
+	if err != nil {
+		return err
+	}
+	for _, state := range states {
+		report := PartitionReport{Partition: state.Partition, Offset: &state.Offset, Owner: state.Instance, Counts: state.Counts, RecordTime: state.RecordTime}
+		if state.HoldReason != "" && state.HeldSince != nil {
+			report.Hold = &HoldStatus{Reason: state.HoldReason, Detail: state.HoldDetail, Since: *state.HeldSince}
+		}
+		status.Partitions = append(status.Partitions, report)
+	}
+	if status.Instances, err = s.store.Instances(ctx); err != nil {
+		return err
+	}
+	var counts []struct {
+		Code  string
+		Count int64
+	}
+	err = s.store.Reads.SelectContext(ctx, &counts, s.store.SQL(`
+		SELECT code, count(*) FROM {schema}.kafka_dead_letters WHERE consumer_group = $1 GROUP BY code`), s.store.Group)
+	for _, letters := range counts {
+		status.DeadLetters[letters.Code] = letters.Count
+	}
+	return err
+}
+
+// logs are the bounds of the partitions that answered, and why any did not.
+type logs struct {
+	bounds map[offsets.Partition]source.Bounds
+	err    error
+}
+
+// measureLogs answers before it closes its client, which is slow.
+func (p *Pipeline) measureLogs(ctx context.Context, answer chan<- logs) {
+	cluster, err := source.Connect(&p.config.Kafka)
+	if err != nil {
+		answer <- logs{err: err}
+		return
+	}
+	defer cluster.Close()
+	var found logs
+	_, partitions, err := cluster.Discover(ctx, p.config.Errors.Topic)
+	if found.err = err; err == nil {
+		found.bounds, found.err = cluster.Bounds(ctx, partitions, false)
+	}
+	answer <- found
+}
+
+func (s *Status) addLogs(bounds map[offsets.Partition]source.Bounds) {
+	for i := range s.Partitions {
+		report := &s.Partitions[i]
+		if log, known := bounds[report.Partition]; known {
+			report.End, report.Lag = &log.High, new(max(0, log.High-*report.Offset))
+			delete(bounds, report.Partition)
+		}
+	}
+	for partition, log := range bounds {
+		s.Partitions = append(s.Partitions, PartitionReport{Partition: partition, End: &log.High})
+	}
+	slices.SortFunc(s.Partitions, func(a, b PartitionReport) int { return a.Compare(b.Partition) })
+}

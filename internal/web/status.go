@@ -1,0 +1,29 @@
+package web
+
+import (
+	"encoding/json"
+	"net/http"
+	"time"
+
+	"github.com/lockstep/lockstep/etl"
+)
+
+// status is the answer of /status.
+type status struct {
+	Group string    `json:"group"`
+	Time  time.Time `json:"time"`
+	Ready bool      `json:"ready"`
+	// Instance is what this process knows of itself.
+	Instance etl.Snapshot `json:"instance"`
+}
+
+func (s *site) serveStatus(w http.ResponseWriter, _ *http.Request) {
+	answer := status{Group: s.Group, Time: time.Now(), Instance: s.pipeline.Snapshot()}
+	answer.Ready, _ = readiness(answer.Instance)
+	writeJSON(w, answer)
+}
+
+func writeJSON[T any](w http.ResponseWriter, answer T) {
+	w.Header().Set("Content-Type", "application/json")
+	_ = json.NewEncoder(w).Encode(answer) // It fails only once the viewer has gone.
+}

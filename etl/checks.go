@@ -132,8 +132,8 @@ func (s *session) checkFirstStart(ctx context.Context, db querier, targets []*ta
 		}
 		name := target.Table.Name
 		var readable, filled bool
-		err := db.QueryRow(ctx, `SELECT has_table_privilege($1, 'SELECT'), (SELECT sum(pg_relation_size(id)) > 0 FROM unnest(`+
-			s.store.SQL(`{schema}.lockstep_relations(to_regclass($1))) id)`), name.SQL()).Scan(&readable, &filled)
+		err := db.QueryRow(ctx, `SELECT has_table_privilege($1, 'SELECT'), sum(pg_relation_size(id::oid)) > 0 FROM unnest($2::bigint[]) id`,
+			name.SQL(), target.Table.Relations).Scan(&readable, &filled)
 		if err == nil && readable {
 			err = db.QueryRow(ctx, `SELECT EXISTS (SELECT FROM `+name.SQL()+`)`).Scan(&filled)
 		}

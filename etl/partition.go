@@ -98,7 +98,7 @@ func (p *partition) asHold(err error) *txsink.Hold {
 	reason := Setup
 	switch {
 	case isLoss && loss.Resume != nil:
-		reason, err = DataLoss, fmt.Errorf("%w; restore the topic, or go on at offset %d with `lockstep resolve --topic %s --partition %d --accept-loss`", err, loss.Resume.Offset, p.Topic, p.Number)
+		reason, err = DataLoss, fmt.Errorf("%w; restore the topic, or go on at offset %d with `lockstep resolve --topic %s --partition %d --accept-loss --execute`", err, loss.Resume.Offset, p.Topic, p.Number)
 	case isLoss:
 		reason, err = DataLoss, fmt.Errorf("%w; restore the topic, or take it out of the configuration", err)
 	case isBlocked:

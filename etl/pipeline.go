@@ -41,13 +41,11 @@ type Pipeline struct {
 // New checks a configuration, without any I/O. Its error joins every fault.
 // The pool should allow two connections a worker, and three more.
 func New(pool *pgxpool.Pool, config Config) (*Pipeline, error) {
-	if err := config.resolve(); err != nil {
-		return nil, setupError{err}
-	}
+	faults := config.resolve()
 	program, err := transform.Compile(transform.Config{
 		Format: config.Format, Tables: config.Tables, OnUnmatched: config.Errors.OnUnmatched, Func: config.Transform,
 	})
-	if err != nil {
+	if err := errors.Join(faults, err); err != nil {
 		return nil, setupError{err}
 	}
 	return &Pipeline{pool: pool, config: config, program: program, monitor: newMonitor()}, nil

@@ -91,30 +91,11 @@ CREATE TABLE lockstep_moved_rows (
 );
 COMMENT ON TABLE lockstep_moved_rows IS 'Lockstep: rows between the two halves of a change of key.';
 
--- The relations that a write to root can reach: its partitions, and what a view is made of.
-CREATE FUNCTION lockstep_relations(root oid) RETURNS oid[] LANGUAGE plpgsql STABLE AS $$
-BEGIN
-    RETURN ARRAY(
-        WITH RECURSIVE reached(id) AS (
-            SELECT root
-            UNION
-            SELECT next.id FROM reached, LATERAL (
-                SELECT inhrelid FROM pg_inherits WHERE inhparent = reached.id
-                UNION ALL
-                SELECT d.refobjid FROM pg_rewrite r
-                JOIN pg_depend d ON d.classid = 'pg_rewrite'::regclass AND d.objid = r.oid
-                WHERE r.ev_class = reached.id AND d.refclassid = 'pg_class'::regclass
-            ) next(id)
-        )
-        SELECT id FROM reached);
-END $$;
-
--- A text that changes with any DDL that bears on writing to root. Every batch
--- asks for it, and a function keeps its plan without any session state.
-CREATE FUNCTION lockstep_catalog_version(root oid) RETURNS text LANGUAGE plpgsql STABLE
-SET search_path FROM CURRENT SET plan_cache_mode = force_generic_plan SET enable_seqscan = off SET jit = off AS $$
-DECLARE
-    relations oid[] := lockstep_relations(root);
+-- A text that changes with any DDL that bears on writing to root, which
+-- reaches relations. Every batch asks for it, and a function keeps its plan
+-- without any session state.
+CREATE FUNCTION lockstep_catalog_version(root oid, relations oid[]) RETURNS text LANGUAGE plpgsql STABLE
+SET search_path = pg_catalog SET plan_cache_mode = force_generic_plan SET enable_seqscan = off SET jit = off AS $$
 BEGIN
     RETURN (
         SELECT concat_ws(' ', root, row_security_active(root), count(*), sum(hashint8extended(stamp::text::bigint, kind)))
@@ -126,8 +107,9 @@ BEGIN
             UNION ALL SELECT 5, xmin FROM pg_index WHERE indrelid = ANY (relations)
             UNION ALL SELECT 6, xmin FROM pg_constraint WHERE conrelid = ANY (relations)
             UNION ALL SELECT 7, xmin FROM pg_rewrite WHERE ev_class = ANY (relations)
+            UNION ALL SELECT 8, xmin FROM pg_inherits WHERE inhparent = ANY (relations)
             UNION ALL
-            SELECT 8, part.xmin FROM pg_attribute a
+            SELECT 9, part.xmin FROM pg_attribute a
             JOIN pg_type declared ON declared.oid = a.atttypid
             JOIN pg_type t ON t.oid = ANY (ARRAY[declared.oid, declared.typelem, declared.typbasetype]),
             LATERAL (SELECT t.xmin UNION ALL SELECT xmin FROM pg_attribute WHERE attrelid = t.typrelid) part

@@ -37,7 +37,7 @@ var errTried = errors.New("only tried")
 // error is a [record.Reject] if the record is bad. As after any rollback,
 // sequences keep what was drawn from them.
 func (w *Writer) Try(ctx context.Context, batch *Batch) error {
-	err := w.writeOne(ctx, batch, func(*pgx.Batch) {}, func(ctx context.Context, tx pgx.Tx) error {
+	err := w.writeOne(ctx, batch, nil, func(ctx context.Context, tx pgx.Tx) error {
 		if _, err := tx.Exec(ctx, `SET CONSTRAINTS ALL IMMEDIATE`); err != nil {
 			return blame(err, nil)
 		}

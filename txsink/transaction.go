@@ -22,7 +22,8 @@ const (
 )
 
 // transact is the one place where a transaction with records begins and ends.
-// guard queues its first statement, and finish runs last before the commit.
+// guard queues its first statement, and finish runs last before the commit. A
+// trial that never commits has no guard, and so needs none of Lockstep's tables.
 //
 // It has three outcomes. With no error it is done. With a refusal, a fence or
 // ErrStale nothing happened. With any other error the outcome is unknown, and
@@ -88,6 +89,9 @@ func (w *Writer) learn(err error, took time.Duration, timedOut bool) {
 // open runs the guard, then checks under each table's lock that its catalog
 // entries are those that the rows were made for.
 func (w *Writer) open(ctx context.Context, tx pgx.Tx, r *run, guard func(*pgx.Batch)) error {
+	if guard == nil {
+		return nil
+	}
 	var statements pgx.Batch
 	guard(&statements)
 	if w.turns.needed(r.targets) {
@@ -104,7 +108,7 @@ func (w *Writer) open(ctx context.Context, tx pgx.Tx, r *run, guard func(*pgx.Ba
 		}
 		tables = append(tables, t)
 		statements.Queue(`LOCK TABLE ONLY ` + t.Name.SQL() + ` IN ROW EXCLUSIVE MODE`)
-		statements.Queue(w.Store.SQL(`SELECT {schema}.lockstep_catalog_version(to_regclass($1))`), t.Name.SQL()).QueryRow(func(row pgx.Row) error {
+		statements.Queue(w.Store.SQL(`SELECT {schema}.lockstep_catalog_version(to_regclass($1), $2::bigint[]::oid[])`), t.Name.SQL(), t.Relations).QueryRow(func(row pgx.Row) error {
 			var version string
 			if err := row.Scan(&version); err != nil || version == t.Version {
 				locking++

@@ -103,7 +103,7 @@ func (c *Catalog) load(ctx context.Context, entry int, name table.Name, change f
 
 // describeInput puts the columns of the relation batch in place of the table's.
 func describeInput(ctx context.Context, tx pgx.Tx, t *table.Table, spec *table.Spec) (*table.Table, error) {
-	input := &table.Table{OID: t.OID, Name: t.Name, Version: t.Version, Deferred: t.Deferred, Traits: table.Traits{Undurable: t.Undurable}}
+	input := &table.Table{OID: t.OID, Name: t.Name, Version: t.Version, Relations: t.Relations, Deferred: t.Deferred, Traits: table.Traits{Undurable: t.Undurable}}
 	var uses []typeUse
 	for _, types := range []map[string]string{spec.Input, table.Origin} {
 		for _, written := range slices.Sorted(maps.Keys(types)) {

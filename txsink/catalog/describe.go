@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/jackc/pgx/v5"
 
@@ -13,8 +14,33 @@ import (
 
 // The version is read first: DDL during the other reads then shows as a change.
 const relationSQL = `
-	SELECT c.oid, n.nspname::text, c.relname::text, c.relkind::text, {schema}.lockstep_catalog_version(c.oid), {schema}.lockstep_relations(c.oid)::bigint[]
-	FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace WHERE c.oid = to_regclass($1)`
+	WITH RECURSIVE reached(id) AS (
+		SELECT to_regclass($1)::oid
+		UNION
+		SELECT next.id FROM reached, LATERAL (
+			SELECT inhrelid FROM pg_inherits WHERE inhparent = reached.id
+			UNION ALL
+			SELECT d.refobjid FROM pg_rewrite r JOIN pg_depend d ON d.classid = 'pg_rewrite'::regclass AND d.objid = r.oid
+			WHERE r.ev_class = reached.id AND d.refclassid = 'pg_class'::regclass
+		) next(id)
+	)
+	SELECT c.oid, n.nspname::text, c.relname::text, c.relkind::text, {version}, relations::bigint[]
+	FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace, (SELECT array_agg(id) FROM reached) r(relations)
+	WHERE c.oid = to_regclass($1)`
+
+// versionSQL is the version of a table, or of none where Lockstep's own tables
+// are not there yet: a check or a preview needs none, and no batch would match it.
+func (c *Catalog) versionSQL(ctx context.Context, tx pgx.Tx) (string, error) {
+	function := c.store.Table("lockstep_catalog_version")
+	var usable bool
+	err := tx.QueryRow(ctx, `
+		SELECT EXISTS (SELECT FROM pg_proc p JOIN pg_namespace n ON n.oid = p.pronamespace
+			WHERE (n.nspname, p.proname) = ($1, $2) AND has_schema_privilege(n.oid, 'USAGE'))`, function[0], function[1]).Scan(&usable)
+	if !usable {
+		return `''`, err
+	}
+	return function.Sanitize() + `(c.oid, relations)`, nil
+}
 
 // tgtype's bits: 1 for each row, 2 before, 4 insert.
 const traitsSQL = `
@@ -75,8 +101,11 @@ type description struct {
 func (c *Catalog) describe(ctx context.Context, tx pgx.Tx, name table.Name) (*table.Table, error) {
 	d := description{places: map[int16]int{}}
 	var kind string
-	var relations []int64
-	err := tx.QueryRow(ctx, c.store.SQL(relationSQL), name.SQL()).Scan(&d.OID, &d.Name.Schema, &d.Name.Table, &kind, &d.Version, &relations)
+	version, err := c.versionSQL(ctx, tx)
+	if err == nil {
+		err = tx.QueryRow(ctx, strings.Replace(relationSQL, "{version}", version, 1), name.SQL()).
+			Scan(&d.OID, &d.Name.Schema, &d.Name.Table, &kind, &d.Version, &d.Relations)
+	}
 	switch {
 	case errors.Is(err, pgx.ErrNoRows):
 		return nil, missingTable(ctx, tx, name)
@@ -88,12 +117,12 @@ func (c *Catalog) describe(ctx context.Context, tx pgx.Tx, name table.Name) (*ta
 
 	var queries pgx.Batch
 	oid := int64(d.OID)
-	queries.Queue(traitsSQL, oid, relations).QueryRow(func(row pgx.Row) error {
+	queries.Queue(traitsSQL, oid, d.Relations).QueryRow(func(row pgx.Row) error {
 		return row.Scan(&d.Undurable, &d.View, &d.RowSecurity, &d.Checked, &d.Triggers, &d.BeforeInsert, &d.SeesStatement, &d.DeferredTriggers)
 	})
 	queries.Queue(columnsSQL, oid).Query(d.readColumns)
 	queries.Queue(uniquesSQL, oid).Query(d.readUniques)
-	queries.Queue(constraintsSQL, oid, relations).Query(d.readConstraints)
+	queries.Queue(constraintsSQL, oid, d.Relations).Query(d.readConstraints)
 	if err := tx.SendBatch(ctx, &queries).Close(); err != nil {
 		return nil, err
 	}

@@ -130,10 +130,11 @@ func equality(c *table.Column) string {
 	return c.Type.Equality()
 }
 
-// state is the cell's, except that a NULL adds nothing to a fold.
+// state is the cell's, except that a NULL adds nothing to a fold, and that a
+// serial or a random id is never drawn again for a stored row.
 func (c *column) state(cell table.Cell) table.State {
 	state := cell.State()
-	if state == table.Null && c.function != "" && c.function != table.Last {
+	if state == table.Null && c.function != "" && c.function != table.Last || state == table.Reset && c.Volatile {
 		return table.Absent
 	}
 	return state

@@ -9,6 +9,8 @@ type Table struct {
 	Name Name
 	// Version changes with any DDL that bears on the other fields.
 	Version string
+	// Relations are those that a write can reach: the table, its partitions, what a view is made of.
+	Relations []int64
 	// Columns are those that can be written, in the table's order.
 	Columns []Column
 	// Generated names the columns that only Postgres fills.

@@ -4,8 +4,10 @@ package web
 
 import (
 	"context"
+	"embed"
 	"errors"
 	"fmt"
+	"io/fs"
 	"log/slog"
 	"net"
 	"net/http"
@@ -21,6 +23,9 @@ import (
 	"github.com/lockstep/lockstep/etl"
 )
 
+//go:embed page
+var files embed.FS
+
 // Options adjust what [Serve] serves.
 type Options struct {
 	Group   string
@@ -33,7 +38,7 @@ type Options struct {
 // Serve answers on listener until stop, which also closes it.
 func Serve(listener net.Listener, pipeline *etl.Pipeline, options Options) (stop func()) {
 	ctx, cancel := context.WithCancel(context.Background())
-	s := &site{Options: options, pipeline: pipeline}
+	s := &site{Options: options, pipeline: pipeline, stored: cache[etl.Status]{ctx: ctx, read: pipeline.StoredStatus}}
 	address, _ := listener.Addr().(*net.TCPAddr)
 	server := &http.Server{
 		Handler:     s.routes(address != nil && address.IP.IsLoopback()),
@@ -42,6 +47,7 @@ func Serve(listener net.Listener, pipeline *etl.Pipeline, options Options) (stop
 		ErrorLog: slog.NewLogLogger(options.Logger.Handler(), slog.LevelWarn),
 	}
 	var running sync.WaitGroup
+	running.Go(func() { s.history.record(ctx, pipeline.Snapshot) })
 	running.Go(func() {
 		if err := server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
 			options.Logger.Error("HTTP has stopped; records go on, and a restart brings it back", "error", err)
@@ -58,12 +64,17 @@ func Serve(listener net.Listener, pipeline *etl.Pipeline, options Options) (stop
 type site struct {
 	Options
 	pipeline *etl.Pipeline
+	stored   cache[etl.Status]
+	history  history
 }
 
 func (s *site) routes(loopback bool) http.Handler {
 	// These are for people. Probes and scrapers, below, come under any name.
 	views := http.NewServeMux()
+	page, _ := fs.Sub(files, "page") // The name is valid.
+	views.Handle("GET /", http.FileServerFS(page))
 	views.HandleFunc("GET /status", s.serveStatus)
+	views.Handle("GET /history", &s.history)
 	if s.Pprof {
 		// Not cmdline: --database may have a password.
 		views.HandleFunc("GET /debug/pprof/", pprof.Index)

@@ -15,10 +15,12 @@ type status struct {
 	Ready bool      `json:"ready"`
 	// Instance is what this process knows of itself.
 	Instance etl.Snapshot `json:"instance"`
+	// Stored is what the database knows of the whole group.
+	Stored reading[etl.Status] `json:"stored"`
 }
 
 func (s *site) serveStatus(w http.ResponseWriter, _ *http.Request) {
-	answer := status{Group: s.Group, Time: time.Now(), Instance: s.pipeline.Snapshot()}
+	answer := status{Group: s.Group, Stored: s.stored.get(), Time: time.Now(), Instance: s.pipeline.Snapshot()}
 	answer.Ready, _ = readiness(answer.Instance)
 	writeJSON(w, answer)
 }

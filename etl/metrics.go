@@ -2,6 +2,7 @@ package etl
 
 import (
 	"strconv"
+	"strings"
 	"sync/atomic"
 	"time"
 
@@ -17,9 +18,11 @@ type metrics struct {
 	batchRecords, transform, write, commit, latency   prometheus.Histogram
 	lastLatency                                       atomic.Int64
 
-	records, lag, delay, headroom, held, partitions *prometheus.Desc
-	// collectors are all but the descriptions, which are filled from a snapshot.
-	collectors []prometheus.Collector
+	// These are filled from a snapshot at each scrape.
+	running, records, lag, delay, headroom, held, partitions *prometheus.Desc
+
+	collectors   []prometheus.Collector
+	descriptions []*prometheus.Desc
 }
 
 func newMetrics() *metrics {
@@ -39,12 +42,20 @@ func newMetrics() *metrics {
 		m.collectors = append(m.collectors, h)
 		return h
 	}
+	described := func(name, help string, labels ...string) *prometheus.Desc {
+		d := prometheus.NewDesc(name, help, labels, nil)
+		m.descriptions = append(m.descriptions, d)
+		return d
+	}
 	seconds := prometheus.ExponentialBuckets(0.0005, 2, 16)
 	m.retries = counter("lockstep_retries_total", "Passing failures, each of which is tried again.")
 	m.takeovers = counter("lockstep_takeovers_total", "Partitions that this instance has claimed from another, or from no one.")
 	m.failedCommits = counter("lockstep_failed_commits_total", "Transactions that were refused, or whose outcome was unknown.")
 	m.mirrorFailures = counter("lockstep_mirror_failures_total", "Failed copies of the offsets to Kafka.")
 	m.holds = labelled("lockstep_holds_total", "Holds that have begun.", "reason")
+	for _, reason := range holdReasons {
+		m.holds.WithLabelValues(string(reason)) // increase() misses a series that begins at 1.
+	}
 	m.deadLetters = labelled("lockstep_dead_letters_total", "Dead letters, by the code of their reason.", "code")
 	m.batchRecords = histogram("lockstep_batch_records", "Records in a batch.", prometheus.ExponentialBuckets(1, 4, 9))
 	m.transform = histogram("lockstep_transform_seconds", "Time to take a batch's records from the client and map them.", seconds)
@@ -52,13 +63,13 @@ func newMetrics() *metrics {
 	m.commit = histogram("lockstep_commit_seconds", "Time in a batch's COMMIT.", seconds)
 	m.latency = histogram("lockstep_latency_seconds", "From the timestamp of a batch's oldest record to its commit.", prometheus.ExponentialBuckets(0.001, 2, 22))
 
-	partition := []string{"topic", "partition"}
-	m.records = prometheus.NewDesc("lockstep_records_total", "Records committed, by their fate.", []string{"fate"}, nil)
-	m.lag = prometheus.NewDesc("lockstep_lag_records", "Offsets between the stored one and the last stable one.", partition, nil)
-	m.delay = prometheus.NewDesc("lockstep_lag_seconds", "How old the oldest unwritten record may be.", partition, nil)
-	m.headroom = prometheus.NewDesc("lockstep_retention_headroom_records", "Offsets that retention can delete before it reaches an unwritten record.", partition, nil)
-	m.held = prometheus.NewDesc("lockstep_held", "Partitions that are held.", []string{"reason"}, nil)
-	m.partitions = prometheus.NewDesc("lockstep_partitions", "Partitions, by what this instance is doing about them.", []string{"phase"}, nil)
+	m.running = described("lockstep_running", "1 once the start's checks have passed.")
+	m.records = described("lockstep_records_total", "Records committed, by their fate.", "fate")
+	m.lag = described("lockstep_lag_records", "Offsets between the stored one and the last stable one.", "topic", "partition")
+	m.delay = described("lockstep_lag_seconds", "How old the oldest unwritten record may be.", "topic", "partition")
+	m.headroom = described("lockstep_retention_headroom_records", "Offsets that retention can delete before it reaches an unwritten record.", "topic", "partition")
+	m.held = described("lockstep_held", "Partitions that are held.", "reason")
+	m.partitions = described("lockstep_partitions", "Partitions, by what this instance is doing about them.", "phase")
 	return m
 }
 
@@ -69,7 +80,8 @@ func (m *metrics) observeWrite(batch *txsink.Batch, report txsink.Report, mappin
 		return
 	}
 	for _, code := range report.Rejects {
-		m.deadLetters.WithLabelValues(code).Inc()
+		// A Go transform chooses its own codes, and a label that is not UTF-8 panics.
+		m.deadLetters.WithLabelValues(strings.ToValidUTF8(code, "\uFFFD")).Inc()
 	}
 	m.batchRecords.Observe(float64(batch.Len()))
 	m.transform.Observe(mapping.Seconds())
@@ -96,7 +108,7 @@ func (m *monitor) Describe(out chan<- *prometheus.Desc) {
 	for _, collector := range m.metrics.collectors {
 		collector.Describe(out)
 	}
-	for _, desc := range []*prometheus.Desc{m.metrics.records, m.metrics.lag, m.metrics.delay, m.metrics.headroom, m.metrics.held, m.metrics.partitions} {
+	for _, desc := range m.metrics.descriptions {
 		out <- desc
 	}
 }
@@ -110,6 +122,11 @@ func (m *monitor) Collect(out chan<- prometheus.Metric) {
 		out <- prometheus.MustNewConstMetric(desc, prometheus.GaugeValue, value, labels...)
 	}
 	snapshot := m.snapshot()
+	var running float64
+	if snapshot.Running {
+		running = 1
+	}
+	gauge(m.metrics.running, running)
 	for fate, count := range map[string]int64{"applied": snapshot.Counts.Applied, "skipped": snapshot.Counts.Skipped, "rejected": snapshot.Counts.Rejected} {
 		out <- prometheus.MustNewConstMetric(m.metrics.records, prometheus.CounterValue, float64(count), fate)
 	}

@@ -1,0 +1,4 @@
+CREATE TABLE readings (
+    sensor  text NOT NULL,
+    celsius numeric(4, 1) NOT NULL
+);

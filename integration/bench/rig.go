@@ -7,12 +7,12 @@ import (
 	"syscall"
 
 	"github.com/jackc/pgx/v5/pgxpool"
-	"github.com/twmb/franz-go/pkg/sr/srfake"
 
 	"github.com/lockstep/lockstep/integration/harness"
 	"github.com/lockstep/lockstep/integration/harness/broker"
 	"github.com/lockstep/lockstep/integration/harness/daemon"
 	"github.com/lockstep/lockstep/integration/harness/postgres"
+	"github.com/lockstep/lockstep/integration/harness/registry"
 )
 
 // rig is the servers, which all runs share.
@@ -63,10 +63,12 @@ func (r *rig) start(ctx context.Context) error {
 	}
 	r.OnClose(r.topics.Close)
 
-	registry := srfake.New()
-	r.OnClose(registry.Close)
-	seedRegistry(registry)
-	r.registryURL = registry.URL()
+	schemas := registry.Start(registry.Options{})
+	r.OnClose(schemas.Close)
+	r.registryURL = schemas.URL
+	if err := registerSchemas(schemas); err != nil {
+		return err
+	}
 	return r.describe(ctx)
 }
 

@@ -2,17 +2,17 @@ package main
 
 import (
 	"encoding/binary"
+	"errors"
 	"math/bits"
 
-	"github.com/twmb/franz-go/pkg/sr"
-	"github.com/twmb/franz-go/pkg/sr/srfake"
 	"google.golang.org/protobuf/encoding/protowire"
 
 	"github.com/lockstep/lockstep/integration/harness/broker"
 	"github.com/lockstep/lockstep/integration/harness/orders"
+	"github.com/lockstep/lockstep/integration/harness/registry"
 )
 
-// The schemas' ids in the registry.
+// The schemas' ids: a fresh registry numbers them in the order of registerSchemas.
 const (
 	avroID = 1 + iota
 	protobufID
@@ -43,9 +43,10 @@ message Order {
 	string note = 9;
 }`
 
-func seedRegistry(registry *srfake.Registry) {
-	registry.SeedSchema("avro-value", 1, avroID, sr.Schema{Type: sr.TypeAvro, Schema: avroSchema})
-	registry.SeedSchema("protobuf-value", 1, protobufID, sr.Schema{Type: sr.TypeProtobuf, Schema: protobufSchema})
+func registerSchemas(server *registry.Server) error {
+	_, avroErr := server.Register("avro-value", registry.Avro, avroSchema)
+	_, protobufErr := server.Register("protobuf-value", registry.Protobuf, protobufSchema)
+	return errors.Join(avroErr, protobufErr)
 }
 
 func avroWorkload() workload { return registryWorkload("avro", avroID, appendAvro) }

@@ -145,7 +145,8 @@ func (c *Client) Ends(ctx context.Context, topic string, partitions int) ([]int6
 	var ends []int64
 	err := daemon.Await(ctx, func(context.Context) error {
 		for len(ends) < partitions {
-			// Admin.ListOffsets is refused once a partition's leader epoch has risen.
+			// Not Admin.ListOffsets, which after a restart keeps sending the leader
+			// epoch that it has cached, and is refused.
 			_, end, err := c.producer.QueryWatermarkOffsets(topic, int32(len(ends)), requestMillis)
 			if err != nil {
 				return fmt.Errorf("find the end of %s/%d: %w", topic, len(ends), err)

@@ -13,7 +13,7 @@ export CGO_ENABLED = 1
 
 need = command -v $(1) >/dev/null || { echo "$(1) is not on PATH: install $(2)" >&2; exit 1; }
 
-.PHONY: build install dist demo test test-long bench lint clean toolchain
+.PHONY: build install dist demo test test-long chaos soak bench lint clean toolchain
 
 build: toolchain
 	go build -trimpath -ldflags '-s -w -X main.version=$(VERSION)' -o '$(BIN)/lockstep' ./cmd/lockstep
@@ -44,6 +44,15 @@ test: toolchain
 # Adds the tests that take minutes.
 test-long: toolchain
 	go test -count=1 -timeout 3h -tags long -p 1 $(ARGS) ./...
+
+# Seeded faults against a cluster: make chaos ARGS='-seed 7 -duration 10m'.
+# Other flags: -faults, -records, -rate and -assignment.
+chaos: toolchain
+	go test -count=1 -timeout 0 -v ./integration/chaos -run '^TestChaos$$' -duration 5m $(ARGS)
+
+# Fails if memory, goroutines or connections grow: make soak ARGS='-duration 2h'.
+soak: toolchain
+	go test -count=1 -timeout 0 -v -tags long ./integration/chaos/soak -duration 30m $(ARGS)
 
 bench: toolchain
 	@go run ./integration/bench $(ARGS)

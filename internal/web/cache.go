@@ -11,9 +11,9 @@ const (
 	readTimeout = 5 * time.Second
 	// patience is how long a viewer waits for a read, before making do with the last one.
 	patience = 500 * time.Millisecond
-	// A read is followed by a rest of shortestRest, or restFactor times its own length.
-	shortestRest = 2 * time.Second
-	restFactor   = 10
+	// A read is followed by a rest of restFactor times its own length, within these bounds.
+	shortestRest, longestRest = 2 * time.Second, 20 * time.Second
+	restFactor                = 10
 )
 
 // A reading is what a cache last learned.
@@ -75,7 +75,7 @@ func (c *cache[T]) load() {
 	} else {
 		c.last.Error = err.Error()
 	}
-	c.restUntil = time.Now().Add(max(shortestRest, restFactor*time.Since(began)))
+	c.restUntil = time.Now().Add(min(max(restFactor*time.Since(began), shortestRest), longestRest))
 	close(c.done)
 	c.done = nil
 }

@@ -1,0 +1,100 @@
+package etl
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/lockstep/lockstep/etl/source"
+	"github.com/lockstep/lockstep/internal/checkpoint"
+	"github.com/lockstep/lockstep/offsets"
+)
+
+// An Origin is where another job has left its offsets: a [FromGroup], a
+// [FromCheckpoint] or a [FromTable].
+type Origin interface {
+	// read also tells the mover what the history and the operator should know.
+	read(ctx context.Context, m *mover) (nextOffsets, error)
+}
+
+// ImportOffsets is [Pipeline.SetOffsets] to where another job, now stopped, has
+// got. Each configured partition that holds records needs an offset, from there
+// or stored already.
+func (p *Pipeline) ImportOffsets(ctx context.Context, origin Origin, options MoveOptions) (MovePlan, error) {
+	return p.moveOffsets(ctx, options, func(m *mover) (nextOffsets, error) {
+		m.imported = true
+		next, err := origin.read(ctx, m)
+		if err != nil {
+			return nil, err
+		}
+		var unread []offsets.Partition
+		for _, partition := range slices.SortedFunc(maps.Keys(next), offsets.Partition.Compare) {
+			if !m.config.Kafka.Wants(partition.Topic, partition.Number) {
+				unread = append(unread, partition)
+				delete(next, partition)
+			} else if next[partition] < 0 || !m.topology.Has(partition) {
+				return nil, fmt.Errorf("%w: %s has no offset %d in %s; check that the other job read this cluster", source.ErrPosition, partition, next[partition], &m.config.Kafka)
+			}
+		}
+		if len(unread) > 0 {
+			m.note("The other job also read %s, which this configuration does not.", somePartitions(unread))
+		}
+		if len(next) == 0 {
+			return nil, fmt.Errorf("%w: the other job has left no offset for any partition that this configuration reads; check its name, and kafka.topics", source.ErrPosition)
+		}
+		return next, m.addEmpty(ctx, next)
+	})
+}
+
+// addEmpty adds the partitions that have no offset because they hold nothing to read.
+func (m *mover) addEmpty(ctx context.Context, next nextOffsets) error {
+	bounds, err := m.cluster.Bounds(ctx, m.partitions, false)
+	for _, state := range m.stored {
+		delete(bounds, state.Partition)
+	}
+	for partition, log := range bounds {
+		if _, found := next[partition]; !found && log.Low == log.High {
+			next[partition] = log.Low
+		}
+	}
+	return err
+}
+
+func (m *mover) note(format string, args ...any) {
+	m.plan.Notes = append(m.plan.Notes, fmt.Sprintf(format, args...))
+}
+
+// FromGroup is the name of a Kafka consumer group that has no members left.
+type FromGroup string
+
+func (g FromGroup) read(ctx context.Context, m *mover) (nextOffsets, error) {
+	m.why = fmt.Sprintf("imported from Kafka group %s", g)
+	return m.cluster.Committed(ctx, string(g))
+}
+
+// FromCheckpoint is the checkpoint folder of a Spark Structured Streaming query.
+type FromCheckpoint string
+
+func (dir FromCheckpoint) read(_ context.Context, m *mover) (nextOffsets, error) {
+	found, err := checkpoint.Read(string(dir))
+	if err != nil {
+		return nil, err
+	}
+	m.why = fmt.Sprintf("imported from batch %d of Spark checkpoint %q", found.Batch, dir)
+	m.note("Batch %d is the last that Spark committed.", found.Batch)
+	var begun []offsets.Partition
+	for _, partition := range m.partitions {
+		if found.Begun[partition] > found.Committed[partition] {
+			begun, m.unsure = append(begun, partition), append(m.unsure, partition.Topic)
+		}
+	}
+	if len(begun) > 0 {
+		m.note("A later batch was begun, and may have written records of %s up to %s. To be sure, let Spark finish it, and import again.",
+			somePartitions(begun), nextOffsets(found.Begun).position())
+	}
+	if found.Stateful {
+		m.note("The query keeps state. What it has read but not yet written, such as an open window, is not carried over.")
+	}
+	return found.Committed, nil
+}

@@ -1,0 +1,87 @@
+package etl
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/lockstep/lockstep/offsets"
+)
+
+// A ResolvePlan is what ending a hold does, or would do.
+type ResolvePlan struct {
+	offsets.Partition
+	// Offset is the stored one.
+	Offset     int64  `json:"offset"`
+	HoldReason string `json:"hold_reason,omitempty"`
+	HoldDetail string `json:"hold_detail,omitempty"`
+	// RejectThrough is nil if the plan accepts a loss.
+	RejectThrough *int64 `json:"reject_through,omitempty"`
+	AcceptLoss    bool   `json:"accept_loss,omitempty"`
+	Executed      bool   `json:"executed"`
+}
+
+// RejectThrough lets a partition's failing records up to an offset become dead
+// letters, whatever on_bad_record and max_bad say. Good records are still
+// applied. It never reaches past the records that Kafka has now. Without execute
+// it only plans.
+func (p *Pipeline) RejectThrough(ctx context.Context, partition offsets.Partition, offset int64, execute bool) (ResolvePlan, error) {
+	return p.resolveHold(ctx, partition, execute, func(plan *ResolvePlan, end int64) (offsets.Resolution, error) {
+		plan.RejectThrough = new(min(offset, end-1))
+		if *plan.RejectThrough < plan.Offset {
+			return offsets.Resolution{}, fmt.Errorf("%s stands at offset %d, and has no record left to read up to %d; `lockstep status` shows what holds it, if anything", partition, plan.Offset, offset)
+		}
+		return offsets.Resolution{RejectThrough: *plan.RejectThrough}, nil
+	})
+}
+
+// AcceptLoss lets a partition that is held for [DataLoss] go on after the gap.
+// It refuses any other, so that a later loss is still noticed. Without execute it
+// only plans.
+func (p *Pipeline) AcceptLoss(ctx context.Context, partition offsets.Partition, execute bool) (ResolvePlan, error) {
+	return p.resolveHold(ctx, partition, execute, func(plan *ResolvePlan, _ int64) (offsets.Resolution, error) {
+		if plan.AcceptLoss = true; plan.HoldReason != string(DataLoss) {
+			return offsets.Resolution{}, fmt.Errorf("%s is not held for %s, so there is no loss to accept; `lockstep status` shows what holds it, if anything", partition, DataLoss)
+		}
+		return offsets.Resolution{RejectThrough: -1, AcceptLoss: true}, nil
+	})
+}
+
+// resolveHold leaves in the row what decide makes of it and of the log's end.
+// The partition's owner acts on that, now or when it next runs.
+func (p *Pipeline) resolveHold(ctx context.Context, partition offsets.Partition, execute bool,
+	decide func(plan *ResolvePlan, end int64) (offsets.Resolution, error),
+) (plan ResolvePlan, err error) {
+	states, err := p.Offsets(ctx)
+	if err != nil {
+		return plan, err
+	}
+	i := slices.IndexFunc(states, func(state offsets.State) bool { return state.Partition == partition })
+	if i < 0 {
+		return plan, fmt.Errorf("group %s has no partition %s; `lockstep offsets show` lists those that it has", p.config.Group, partition)
+	}
+	plan = ResolvePlan{Partition: partition, Offset: states[i].Offset, HoldReason: states[i].HoldReason, HoldDetail: states[i].HoldDetail}
+
+	s, err := p.open()
+	if err != nil {
+		return plan, err
+	}
+	defer s.close()
+	topology, err := s.cluster.Describe(ctx, []string{partition.Topic})
+	if err != nil {
+		return plan, err
+	}
+	if !topology.Has(partition) {
+		return plan, fmt.Errorf("%s has no partition %s to go on in; restore the topic, or take it out of the configuration", &p.config.Kafka, partition)
+	}
+	bounds, err := s.cluster.Bounds(ctx, []offsets.Partition{partition}, false)
+	if err != nil {
+		return plan, err
+	}
+	resolution, err := decide(&plan, bounds[partition].High)
+	if err == nil && execute {
+		err = s.store.Resolve(ctx, partition, resolution)
+		plan.Executed = err == nil
+	}
+	return plan, err
+}

@@ -1,0 +1,80 @@
+package etl
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"time"
+
+	"github.com/lockstep/lockstep/etl/source"
+	"github.com/lockstep/lockstep/migrations"
+	"github.com/lockstep/lockstep/offsets"
+)
+
+// readStored reads from Lockstep's tables without a Kafka client. A database
+// that does not have them yet has no rows.
+func readStored[T any](ctx context.Context, p *Pipeline, read func(*offsets.Store) ([]T, error)) ([]T, error) {
+	s := &session{Pipeline: p, store: offsets.NewStore(p.pool, p.Schema(), p.config.Group)}
+	defer s.store.Close()
+	if err := s.checkDatabase(ctx); err != nil {
+		return nil, err
+	}
+	if version, err := migrations.Version(ctx, p.pool, p.Schema()); err != nil || version == 0 {
+		return []T{}, err
+	}
+	if err := migrations.Check(ctx, p.pool, p.Schema()); err != nil {
+		return nil, setupError{err}
+	}
+	return read(s.store)
+}
+
+// Offsets returns the group's rows of kafka_offsets. It needs only the database.
+func (p *Pipeline) Offsets(ctx context.Context) ([]offsets.State, error) {
+	return readStored(ctx, p, func(store *offsets.Store) ([]offsets.State, error) { return store.States(ctx) })
+}
+
+// OffsetHistory returns the group's past positions, takeovers, moves and gaps, the newest first.
+func (p *Pipeline) OffsetHistory(ctx context.Context, filter offsets.HistoryFilter) ([]offsets.Event, error) {
+	return readStored(ctx, p, func(store *offsets.Store) ([]offsets.Event, error) { return store.History(ctx, filter) })
+}
+
+// ExportOffsets returns where the configured partitions stand. Unless at is
+// zero, it is where the history last saw them at or before that time.
+func (p *Pipeline) ExportOffsets(ctx context.Context, at time.Time) (Position, error) {
+	next := nextOffsets{}
+	var err error
+	if at.IsZero() {
+		var states []offsets.State
+		states, err = p.Offsets(ctx)
+		for _, state := range states {
+			next[state.Partition] = state.Offset
+		}
+	} else {
+		var events []offsets.Event
+		events, err = readStored(ctx, p, func(store *offsets.Store) ([]offsets.Event, error) { return store.PositionsAt(ctx, at) })
+		for _, event := range events {
+			next[event.Partition] = event.Offset
+		}
+	}
+	maps.DeleteFunc(next, func(partition offsets.Partition, _ int64) bool {
+		return !p.config.Kafka.Wants(partition.Topic, partition.Number)
+	})
+	if err == nil && len(next) == 0 {
+		err = fmt.Errorf("group %s has no offsets for its topics at that time; `lockstep offsets history` shows since when it has any", p.config.Group)
+	}
+	return next.position(), err
+}
+
+// nextOffsets has the next offset to read in each of some partitions.
+type nextOffsets map[offsets.Partition]int64
+
+func (n nextOffsets) position() Position {
+	topics := map[string]map[int32]int64{}
+	for partition, offset := range n {
+		if topics[partition.Topic] == nil {
+			topics[partition.Topic] = map[int32]int64{}
+		}
+		topics[partition.Topic][partition.Number] = offset
+	}
+	return source.Offsets(topics)
+}

@@ -1,0 +1,50 @@
+package txsink
+
+import (
+	"context"
+	"errors"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
+
+	"github.com/lockstep/lockstep/offsets"
+)
+
+// ErrAhead says that a dead letter's record lies at or past the stored offset.
+var ErrAhead = errors.New("its partition will read it again, so it would be applied twice; let the pipeline pass it first")
+
+// Retry writes a batch of one record, removes the dead letter that it was read
+// from, and counts the record under its new fate, all in one transaction. It
+// reports whether that fate is applied, and not skipped. If the record fails
+// again, the error is a [record.Reject], and the dead letter stays.
+//
+// The span's cursor needs only the partition and the topic id of the dead letter.
+func (w *Writer) Retry(ctx context.Context, batch *Batch, letter int64) (applied bool, err error) {
+	e := &batch.entries[0]
+	guard := func(statements *pgx.Batch) {
+		applied = w.canFail(e) && (e.firstRow < e.endRow || len(e.span.targets) == 0)
+		fate := offsets.Counts{Skipped: 1}
+		if applied {
+			fate = offsets.Counts{Applied: 1}
+		}
+		// The row's lock also keeps a move from passing back over the record meanwhile.
+		statements.Queue(w.Store.SQL(`
+			UPDATE {schema}.kafka_offsets SET applied = applied + $6, skipped = skipped + $7, rejected = greatest(rejected - 1, 0)
+			WHERE (consumer_group, topic, partition) = ($1, $2, $3) AND ("offset" > $4 OR topic_id <> $5 AND '' NOT IN (topic_id, $5))`),
+			w.Store.Group, e.Topic, e.Partition, e.Offset, e.span.Cursor.TopicID, fate.Applied, fate.Skipped).Exec(orElse(ErrAhead))
+		statements.Queue(w.Store.SQL(`DELETE FROM {schema}.kafka_dead_letters WHERE id = $1 AND consumer_group = $2`),
+			letter, w.Store.Group).Exec(orElse(ErrNoLetter))
+	}
+	err = w.writeOne(ctx, batch, guard, func(context.Context, pgx.Tx) error { return nil })
+	return applied, err
+}
+
+// orElse fails a statement with err if it finds no row.
+func orElse(err error) func(pgconn.CommandTag) error {
+	return func(tag pgconn.CommandTag) error {
+		if tag.RowsAffected() == 0 {
+			return err
+		}
+		return nil
+	}
+}

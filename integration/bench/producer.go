@@ -32,11 +32,20 @@ func newProducer(brokers, topic string, linger time.Duration) (producer, error) 
 	return producer{client}, err
 }
 
-// send returns once the broker has acknowledged every record.
-func (p producer) send(ctx context.Context, records iter.Seq[broker.Record]) error {
+// send returns once the broker has acknowledged every record. If acknowledged
+// is not nil, it is called with each one's time in flight, one call at a time.
+func (p producer) send(ctx context.Context, records iter.Seq[broker.Record], acknowledged func(time.Duration)) error {
 	outcome := kgo.AbortingFirstErrPromise(p.Client)
 	for r := range records {
-		p.Produce(ctx, &kgo.Record{Partition: r.Partition, Key: r.Key, Value: r.Value}, outcome.Promise())
+		promise := outcome.Promise()
+		if acknowledged != nil {
+			sent, settle := time.Now(), promise
+			promise = func(r *kgo.Record, err error) {
+				acknowledged(time.Since(sent))
+				settle(r, err)
+			}
+		}
+		p.Produce(ctx, &kgo.Record{Partition: r.Partition, Key: r.Key, Value: r.Value}, promise)
 	}
 	if err := errors.Join(p.Flush(ctx), outcome.Err()); err != nil {
 		return fmt.Errorf("produce: %w", err)

@@ -87,7 +87,7 @@ func (t *trial) next(ctx context.Context, count int64) iter.Seq[broker.Record] {
 }
 
 func (t *trial) produce(ctx context.Context, count int64) error {
-	return t.producer.send(ctx, t.next(ctx, count))
+	return t.producer.send(ctx, t.next(ctx, count), nil)
 }
 
 // catchUp returns as soon as all that was produced is committed. It watches the

@@ -97,12 +97,7 @@ func (s *session) readStatus(ctx context.Context, status *Status) error {
 	if status.Instances, err = s.store.Instances(ctx); err != nil {
 		return err
 	}
-	var counts []struct {
-		Code  string
-		Count int64
-	}
-	err = s.store.Reads.SelectContext(ctx, &counts, s.store.SQL(`
-		SELECT code, count(*) FROM {schema}.kafka_dead_letters WHERE consumer_group = $1 GROUP BY code`), s.store.Group)
+	counts, err := s.DeadLetterCounts(ctx)
 	for _, letters := range counts {
 		status.DeadLetters[letters.Code] = letters.Count
 	}

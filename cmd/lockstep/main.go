@@ -13,6 +13,7 @@ import (
 
 	"github.com/lockstep/lockstep/etl"
 	"github.com/lockstep/lockstep/internal/setting"
+	"github.com/lockstep/lockstep/internal/show"
 )
 
 // The exit codes.
@@ -25,20 +26,38 @@ const (
 type commands struct {
 	Globals
 
-	Run     runCommand     `cmd:"" help:"Move records into their tables, until stopped."`
-	Repair  repairCommands `embed:""`
-	Migrate migrateCommand `cmd:"" help:"Manage Lockstep's own tables."`
-	Version versionCommand `cmd:"" help:"Print the versions of Lockstep and librdkafka."`
+	Init       initCommand       `cmd:"" help:"Sample a topic, and propose a table and a configuration file."`
+	Check      checkCommand      `cmd:"" help:"Try everything that a run needs, and change nothing."`
+	Preview    previewCommand    `cmd:"" help:"Show the rows that some records would become, and commit nothing."`
+	Run        runCommand        `cmd:"" help:"Move records into their tables, until stopped."`
+	Status     statusCommand     `cmd:"" help:"Show where each partition stands, and why any is held."`
+	Repair     repairCommands    `embed:""`
+	Migrate    migrateCommand    `cmd:"" help:"Manage Lockstep's own tables."`
+	Schema     schemaCommand     `cmd:"" help:"Print the configuration file's JSON Schema, for editors."`
+	Completion completionCommand `cmd:"" help:"Print the script that completes commands in a shell."`
+	Complete   completeCommand   `cmd:"" hidden:""`
+	Version    versionCommand    `cmd:"" help:"Print the versions of Lockstep and librdkafka."`
+}
+
+const description = `Moves Kafka records into PostgreSQL tables, exactly once.
+
+New here? Start with "lockstep init --help", then check, preview and run.`
+
+func newParser(cli *commands) *kong.Kong {
+	return kong.Must(cli, kong.Name("lockstep"), kong.Description(description), kong.Vars{"config": defaultConfigFile},
+		kong.HelpOptions{Compact: true, FlagsLast: true, WrapUpperBound: 110})
 }
 
 func main() { os.Exit(execute(os.Args[1:])) }
 
 func execute(args []string) int {
+	if len(args) == 0 || args[0] == "help" {
+		args = append(args[min(1, len(args)):], "--help")
+	}
 	var cli commands
-	parser := kong.Must(&cli, kong.Name("lockstep"), kong.Description("Moves Kafka records into PostgreSQL tables, exactly once."))
-	command, err := parser.Parse(args)
+	command, err := newParser(&cli).Parse(args)
 	if err != nil {
-		fmt.Fprintf(os.Stderr, "lockstep: %v\nRun `lockstep --help` for the commands.\n", err)
+		fmt.Fprintf(os.Stderr, "lockstep: %s\nRun `%s --help` for its usage.\n", show.Text(err.Error()), commandOf(err))
 		return exitSetup
 	}
 	// The first signal stops cleanly, and a second at once.
@@ -60,3 +79,17 @@ func execute(args []string) int {
 	}
 	return exitFailed
 }
+
+// commandOf returns as much of the command as was understood before a usage error.
+func commandOf(err error) string {
+	if usage, ok := errors.AsType[*kong.ParseError](err); ok && usage.Context != nil && usage.Context.Selected() != nil {
+		return usage.Context.Selected().FullPath()
+	}
+	return "lockstep"
+}
+
+// A misuse is an error that ends with exitSetup, in its own words.
+type misuse struct{ error }
+
+func (m misuse) Unwrap() error      { return m.error }
+func (misuse) Is(target error) bool { return target == etl.ErrSetup }

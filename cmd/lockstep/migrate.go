@@ -3,10 +3,12 @@ package main
 import (
 	"context"
 	"fmt"
+	"os"
 
 	"github.com/jackc/pgx/v5/pgxpool"
 
 	"github.com/lockstep/lockstep/etl"
+	"github.com/lockstep/lockstep/internal/show"
 	"github.com/lockstep/lockstep/migrations"
 )
 
@@ -17,6 +19,14 @@ type migrateCommand struct {
 }
 
 type migrateUp struct{}
+
+func (migrateUp) Help() string {
+	return `A run does this by itself, unless postgres.migrate is false. Use it to let one role own the tables, and another run on them.
+
+Examples:
+
+  lockstep migrate up`
+}
 
 func (migrateUp) Run(ctx context.Context, g *Globals) error {
 	return g.withPipeline(func(pipeline *etl.Pipeline, pool *pgxpool.Pool) error {
@@ -29,6 +39,15 @@ func (migrateUp) Run(ctx context.Context, g *Globals) error {
 
 type migrateDown struct {
 	Execute bool `help:"Do it. Without this, only the plan is printed."`
+}
+
+func (migrateDown) Help() string {
+	return `Undoing the first migration drops the offsets and the dead letters of every group in the schema. Stop their instances first.
+
+Examples:
+
+  lockstep migrate down
+  lockstep migrate down --execute`
 }
 
 func (c migrateDown) Run(ctx context.Context, g *Globals) error {
@@ -52,10 +71,29 @@ func (c migrateDown) Run(ctx context.Context, g *Globals) error {
 	})
 }
 
-type migrateVersion struct{}
+type migrateVersion struct {
+	reporting
+}
 
-func (migrateVersion) Run(ctx context.Context, g *Globals) error {
-	return g.withPipeline(func(pipeline *etl.Pipeline, pool *pgxpool.Pool) error { return printVersion(ctx, pipeline, pool) })
+func (migrateVersion) Help() string {
+	return `Version 0 means that there are no tables yet.
+
+Examples:
+
+  lockstep migrate version`
+}
+
+func (c migrateVersion) Run(ctx context.Context, g *Globals) error {
+	return g.withPipeline(func(pipeline *etl.Pipeline, pool *pgxpool.Pool) error {
+		if !c.JSON {
+			return printVersion(ctx, pipeline, pool)
+		}
+		version, err := migrations.Version(ctx, pool, pipeline.Schema())
+		if err != nil {
+			return err
+		}
+		return show.JSON(os.Stdout, map[string]int{"version": version, "needed": migrations.Latest()})
+	})
 }
 
 func printVersion(ctx context.Context, pipeline *etl.Pipeline, pool *pgxpool.Pool) error {

@@ -2,19 +2,32 @@ package main
 
 import (
 	"fmt"
+	"os"
 	"runtime/debug"
 
 	"github.com/lockstep/lockstep/etl/source"
+	"github.com/lockstep/lockstep/internal/show"
 )
 
 // version is set by `make`. Otherwise it is the module's, as `go install` records it.
 var version string
 
-type versionCommand struct{}
+type versionCommand struct {
+	reporting
+}
 
-func (versionCommand) Run() error {
+func (versionCommand) Help() string {
+	return `Examples:
+
+  lockstep version`
+}
+
+func (c versionCommand) Run() error {
 	if info, ok := debug.ReadBuildInfo(); ok && version == "" {
 		version = info.Main.Version
+	}
+	if c.JSON {
+		return show.JSON(os.Stdout, map[string]string{"lockstep": version, "librdkafka": source.Version()})
 	}
 	fmt.Printf("lockstep %s (librdkafka %s)\n", version, source.Version())
 	return nil

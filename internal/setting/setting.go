@@ -45,7 +45,8 @@ func Under(err error, path ...string) error {
 // Split undoes [errors.Join], at any depth.
 func Split(err error) []error {
 	joined, ok := err.(interface{ Unwrap() []error })
-	if !ok {
+	// An error with several %w has words of its own, which its parts would lose.
+	if !ok || len(joined.Unwrap()) == 0 || errors.Join(joined.Unwrap()...).Error() != err.Error() {
 		if err == nil {
 			return nil
 		}

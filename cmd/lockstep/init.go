@@ -1,0 +1,119 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/lockstep/lockstep/internal/display"
+	"github.com/lockstep/lockstep/internal/propose"
+)
+
+type initCommand struct {
+	Brokers  []string          `required:"" placeholder:"HOST:PORT" help:"Kafka's brokers."`
+	Topic    string            `required:"" placeholder:"TOPIC" help:"The topic to sample."`
+	Property map[string]string `short:"X" mapsep:"none" placeholder:"NAME=VALUE" help:"A property of librdkafka, such as security.protocol=SASL_SSL. It can be repeated."`
+	Registry string            `placeholder:"URL" help:"The schema registry, with user:password@ if it needs them."`
+	Table    string            `placeholder:"NAME" help:"The table's name. The default comes from the topic's."`
+	Group    string            `placeholder:"NAME" help:"The name under which the offsets are kept. The default is the topic's."`
+	Key      []string          `placeholder:"FIELD" help:"Keep one row for each value of these fields, by upsert. The default is to insert every record, or under Debezium to follow the source's key."`
+	Count    uint16            `default:"1000" placeholder:"N" help:"How many records to sample, from both ends of the topic; 1000 by default."`
+	Force    bool              `xor:"writing" help:"Overwrite the files if they exist."`
+	DryRun   bool              `xor:"writing" help:"Only print the files."`
+}
+
+func (*initCommand) Help() string {
+	return `It recognises JSON, Kafka Connect's JSON, a schema registry's framing and Debezium's envelope. It writes the configuration file, and the CREATE TABLE beside it with the ending .sql. It needs no database. Passwords are not written: the file names variables for them.
+
+Examples:
+
+  lockstep init --brokers localhost:9092 --topic orders
+  lockstep init --brokers localhost:9092 --topic orders --key id --dry-run
+  lockstep init --brokers localhost:9092 --topic orders -X client.id=trial -c trial.yaml`
+}
+
+func (c *initCommand) Validate() error {
+	if c.Count == 0 {
+		return errors.New("--count must be at least 1")
+	}
+	return nil
+}
+
+func (c *initCommand) Run(ctx context.Context, g *Globals) error {
+	sqlFile := strings.TrimSuffix(g.Config, filepath.Ext(g.Config)) + ".sql"
+	if sqlFile == g.Config {
+		return misuse{fmt.Errorf("-c names the configuration file, which cannot end in .sql as %s does; end it in .yaml", g.Config)}
+	}
+	for _, path := range []string{g.Config, sqlFile} {
+		if _, err := os.Lstat(path); err == nil && !c.Force && !c.DryRun {
+			return misuse{fmt.Errorf("%s exists; choose another name with -c FILE, only print with --dry-run, or overwrite it with --force", path)}
+		}
+	}
+	request := propose.Request{Brokers: c.Brokers, Topic: c.Topic, Properties: c.Property, Registry: c.Registry, Group: c.Group, Table: c.Table, Key: c.Key}
+	records, err := request.Sample(ctx, int(c.Count))
+	if err != nil {
+		return err
+	}
+	proposal, err := request.Propose(ctx, records)
+	if err != nil {
+		return err
+	}
+	config, variables := proposal.YAML()
+	if !c.DryRun {
+		if err := errors.Join(c.write(sqlFile, proposal.SQL()), c.write(g.Config, config)); err != nil {
+			return err
+		}
+	}
+
+	fmt.Printf("From %d records of %s:\n", len(records), c.Topic)
+	fmt.Print(display.File(sqlFile, proposal.SQL()), display.File(g.Config, config), display.List("To look at", proposal.Notes))
+	if c.DryRun {
+		fmt.Println("\nNothing was written.")
+	} else {
+		fmt.Print(display.List("Both files are written. Next", nextSteps(g.Config, sqlFile, variables)))
+	}
+	return nil
+}
+
+func (c *initCommand) write(path, content string) error {
+	mode := os.O_EXCL
+	if c.Force {
+		mode = os.O_TRUNC
+	}
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|mode, 0o666)
+	if err != nil {
+		return err
+	}
+	_, err = file.WriteString(content)
+	return errors.Join(err, file.Close())
+}
+
+func nextSteps(configFile, sqlFile string, variables []string) (steps []string) {
+	for _, name := range variables {
+		example := "..."
+		if name == propose.DatabaseVariable {
+			example = "postgres://user:password@localhost/database"
+		}
+		if os.Getenv(name) == "" {
+			steps = append(steps, "export "+name+"="+example)
+		}
+	}
+	steps = append(steps, fmt.Sprintf(`psql "$%s" -f %s`, propose.DatabaseVariable, shellWord(sqlFile)))
+	for _, command := range []string{"check", "preview", "run"} {
+		if configFile != defaultConfigFile {
+			command += " -c " + shellWord(configFile)
+		}
+		steps = append(steps, "lockstep "+command)
+	}
+	return steps
+}
+
+func shellWord(text string) string {
+	if !strings.ContainsAny(text, " \t\n\"'\\$`&|;<>()*?[]{}#~!") {
+		return text
+	}
+	return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'"
+}

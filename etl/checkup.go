@@ -1,0 +1,173 @@
+package etl
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/dustin/go-humanize/english"
+
+	"github.com/lockstep/lockstep/etl/source"
+	"github.com/lockstep/lockstep/internal/setting"
+	"github.com/lockstep/lockstep/offsets"
+	"github.com/lockstep/lockstep/txsink/table"
+)
+
+// Verdict is how one part of a check ended.
+type Verdict string
+
+// The verdicts.
+const (
+	CheckPassed Verdict = "ok"
+	// CheckWarned is something to know of that does not keep a run from working.
+	CheckWarned Verdict = "warning"
+	CheckFailed Verdict = "failed"
+	// CheckSkipped is a part that needs another which failed.
+	CheckSkipped Verdict = "skipped"
+)
+
+// A Finding is the result of one part of a check. It never quotes a record.
+type Finding struct {
+	Subject string
+	Verdict Verdict
+	// Summary says what was found if the part passed, or why it was skipped.
+	Summary string
+	// Err joins the faults of a failure or a warning, each with its remedy. That
+	// of a failure matches [ErrSetup], unless a server did not answer.
+	Err error
+}
+
+// A warning is a fault that does not fail its part of the check.
+type warning struct{ error }
+
+// A checkup is one run of [Pipeline.Check]: its findings, and what its parts
+// have learnt for the later ones.
+type checkup struct {
+	*session
+	findings []Finding
+
+	targets    []*table.Target
+	stored     []offsets.State
+	topology   source.Topology
+	partitions []offsets.Partition
+	// storeRead is set once stored is known, even if a privilege is missing.
+	storeRead bool
+	// bound is set if every table fits its entry.
+	bound bool
+}
+
+// Check tries everything that Run needs, and a few records. It goes on after a
+// fault as far as it can, and changes nothing in Postgres or in Kafka.
+func (p *Pipeline) Check(ctx context.Context) ([]Finding, error) {
+	s, err := p.open()
+	if err != nil {
+		return nil, err
+	}
+	defer s.close()
+	c := &checkup{session: s}
+	// Side by side, since a server that does not answer takes seconds.
+	var kafkaErr error
+	var discovery sync.WaitGroup
+	discovery.Go(func() { c.topology, c.partitions, kafkaErr = s.cluster.Discover(ctx, s.config.Errors.Topic) })
+	database := c.try(ctx, "postgres", true, c.connection)
+	c.try(ctx, "own tables", database, c.ownTables)
+	c.try(ctx, "tables", database, c.targetTables)
+	c.try(ctx, "group", c.storeRead && c.bound, c.group)
+	discovery.Wait()
+	kafka := c.try(ctx, "kafka", true, func(context.Context) (string, error) { return strings.Join(s.config.Kafka.Brokers, ", "), kafkaErr })
+	c.try(ctx, "topics", kafka, c.topics)
+	c.try(ctx, "positions", kafka && c.storeRead, c.positions)
+	registry := !c.usesRegistry() || c.try(ctx, "registry", true, c.registry)
+	c.try(ctx, "records", kafka && registry, c.records)
+	return c.findings, ctx.Err()
+}
+
+// try runs one part if it is possible, and reports whether it did not fail.
+func (c *checkup) try(ctx context.Context, subject string, possible bool, part func(context.Context) (summary string, err error)) bool {
+	if !possible {
+		c.findings = append(c.findings, Finding{Subject: subject, Verdict: CheckSkipped, Summary: "needs a fault above mended first"})
+		return false
+	}
+	ctx, cancel := context.WithTimeout(ctx, startTimeout)
+	defer cancel()
+	summary, err := part(ctx)
+	finding := Finding{Subject: subject, Verdict: CheckFailed, Err: err}
+	fails := func(fault error) bool { _, warns := errors.AsType[warning](fault); return !warns }
+	switch {
+	case err == nil:
+		finding.Verdict, finding.Summary = CheckPassed, summary
+	case !slices.ContainsFunc(setting.Split(err), fails):
+		finding.Verdict = CheckWarned
+	case !passing(err):
+		finding.Err = setupErrors(err)
+	}
+	c.findings = append(c.findings, finding)
+	return finding.Verdict != CheckFailed
+}
+
+// setupErrors marks each of the joined faults, so that they can still be told apart.
+func setupErrors(err error) error {
+	faults := setting.Split(err)
+	for i, fault := range faults {
+		faults[i] = setupError{fault}
+	}
+	return errors.Join(faults...)
+}
+
+func (c *checkup) group(ctx context.Context) (string, error) {
+	if len(c.stored) == 0 {
+		return c.config.Group + " is new", nil
+	}
+	return c.config.Group + " belongs to this pipeline", c.store.CheckPipeline(ctx, c.identity(c.targets))
+}
+
+func (c *checkup) topics(context.Context) (string, error) {
+	summary := english.Plural(len(c.topology.Topics), "topic", "") + " with " + english.Plural(len(c.partitions), "partition", "")
+	if pattern := c.config.Kafka.TopicPattern; pattern != "" && len(c.partitions) == 0 {
+		return summary, warning{fmt.Errorf("no topic matches %q yet; kafka.topic_pattern must match a whole name", pattern)}
+	}
+	return summary, c.checkTopics(c.topology, c.stored)
+}
+
+func (c *checkup) positions(ctx context.Context) (string, error) {
+	if len(c.stored) == 0 {
+		return c.firstStart(ctx)
+	}
+	bounds, err := c.cluster.Bounds(ctx, c.partitions, false)
+	if err != nil {
+		return "", err
+	}
+	var faults []error
+	var lag int64
+	for _, state := range c.stored {
+		if !c.config.Kafka.Wants(state.Topic, state.Number) || c.config.Kafka.TopicPattern != "" && !c.topology.Has(state.Partition) {
+			continue
+		}
+		lag += max(0, bounds[state.Partition].High-state.Offset)
+		err := c.cluster.Check(ctx, c.topology, bounds[state.Partition], state.Position, false)
+		loss, _ := errors.AsType[*source.Loss](err)
+		switch {
+		case passing(err), errors.Is(err, source.ErrOtherCluster):
+			return "", err // It would be the same for every partition.
+		case loss != nil && loss.Resume != nil && (state.AcceptLoss || c.config.Kafka.OnDataLoss == source.ContinueOnLoss):
+			faults = append(faults, warning{fmt.Errorf("%s: %w; a run goes on at offset %d", state.Partition, err, loss.Resume.Offset)})
+		case err != nil:
+			faults = append(faults, fmt.Errorf("%s: %w", state.Partition, (&partition{Partition: state.Partition}).asHold(err).Err))
+		case state.HoldReason != "":
+			faults = append(faults, warning{fmt.Errorf("%s was held when last tried: %s", state.Partition, state.HoldDetail)})
+		}
+	}
+	return fmt.Sprintf("all are in Kafka's logs, with a lag of %d", lag), errors.Join(faults...)
+}
+
+func (c *checkup) firstStart(ctx context.Context) (string, error) {
+	start := c.config.Kafka.Start
+	_, err := c.locateInLog(ctx, c.topology, start, c.partitions)
+	if errors.Is(err, source.ErrPosition) {
+		err = setting.Under(err, "kafka", "start")
+	}
+	return "the first start begins at " + start.String(), errors.Join(c.checkFirstStart(ctx, c.pool, c.targets), err)
+}

@@ -1,0 +1,106 @@
+package etl
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/lockstep/lockstep/record"
+	"github.com/lockstep/lockstep/transform/format"
+)
+
+const (
+	// samplesPerTopic are few, since each may ask the registry for a schema.
+	samplesPerTopic = 20
+	registryTimeout = 5 * time.Second
+)
+
+func (c *checkup) usesRegistry() bool {
+	return c.config.Format.Value == format.Registry || c.config.Format.Key == format.Registry
+}
+
+// registry asks for schema 0, which no registry has: only one that can be
+// reached, and that accepts our credentials, says so.
+func (c *checkup) registry(ctx context.Context) (string, error) {
+	ctx, cancel := context.WithTimeout(ctx, registryTimeout)
+	defer cancel()
+	_, err := c.formats.Decoder(format.Registry, format.ValuePart).Decode(ctx, make([]byte, 5), nil)
+	switch {
+	case err == nil || asReject(err) != nil:
+		return "it answers", nil
+	case passing(err):
+		return "", fmt.Errorf("%w; check format.registry.url, and that the registry is up", err)
+	}
+	return "", err
+}
+
+// records maps a few records, or only decodes them if the tables are at fault.
+// It writes none, since even a rollback would move the tables' sequences.
+func (c *checkup) records(ctx context.Context) (string, error) {
+	records, err := c.sampleNext(ctx, c.partitions, c.stored, samplesPerTopic*len(c.topology.Topics))
+	if err != nil || len(records) == 0 {
+		return "there are none to try yet", err
+	}
+	r, decoder := c.newRehearsal(), c.formats.Decoder(c.config.Format.Value, format.ValuePart)
+	try := func(rec *record.Record) (err error) {
+		if c.bound {
+			_, _, err = r.rehearse(ctx, rec)
+		} else if rec.Value != nil {
+			_, err = decoder.Decode(ctx, rec.Value, rec.Headers)
+		}
+		return err
+	}
+	var faults []error
+	for rest := records; len(rest) > 0; {
+		end := slices.IndexFunc(rest, func(rec record.Record) bool { return rec.Topic != rest[0].Topic })
+		if end < 0 {
+			end = len(rest)
+		}
+		faults, rest = append(faults, tryTopic(rest[:end], try)), rest[end:]
+	}
+	if !c.bound {
+		return fmt.Sprintf("all %d tried can be read as %s", len(records), c.config.Format.Value), errors.Join(faults...)
+	}
+	return fmt.Sprintf("all %d tried fit their tables", len(records)), errors.Join(faults...)
+}
+
+// tryTopic blames the setup if every record is rejected, and otherwise the records.
+func tryTopic(records []record.Record, try func(*record.Record) error) error {
+	var first error
+	var rejected, tombstones int
+	for _, rec := range records {
+		err := try(&rec)
+		preview := fmt.Sprintf("`lockstep preview --topic %s --partition %d --offset %d`", rec.Topic, rec.Partition, rec.Offset)
+		switch reject := asReject(err); {
+		case reject != nil:
+			if rejected++; first == nil {
+				first = fmt.Errorf("the first for %s%s; %s shows why", reject.Code, likelyCause(reject.Code, &rec), preview)
+			}
+		case err != nil:
+			return fmt.Errorf("record %d would hold %s/%d: %w", rec.Offset, rec.Topic, rec.Partition, err)
+		case rec.Value == nil:
+			tombstones++
+		}
+	}
+	if rejected == 0 {
+		return nil
+	}
+	err := fmt.Errorf("%s: %d of the %d records tried would be rejected, %w", records[0].Topic, rejected, len(records), first)
+	if rejected+tombstones < len(records) {
+		return warning{err}
+	}
+	return err
+}
+
+// likelyCause explains, without quoting the record, a rejection that tells of the wrong format.
+func likelyCause(code string, rec *record.Record) string {
+	switch {
+	case code != "invalid_json":
+		return ""
+	case len(rec.Value) >= 5 && rec.Value[0] == 0 && rec.Value[1] == 0:
+		return "; it looks like Avro or Protobuf in a schema registry's framing, so set format.value: registry, and format.registry.url"
+	}
+	return "; if the values are not meant to be JSON, name their format in format.value"
+}

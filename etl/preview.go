@@ -1,0 +1,177 @@
+package etl
+
+import (
+	"context"
+	"slices"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/lockstep/lockstep/internal/pg"
+	"github.com/lockstep/lockstep/internal/setting"
+	"github.com/lockstep/lockstep/offsets"
+	"github.com/lockstep/lockstep/record"
+	"github.com/lockstep/lockstep/transform/format"
+	"github.com/lockstep/lockstep/txsink"
+	"github.com/lockstep/lockstep/txsink/plan"
+	"github.com/lockstep/lockstep/txsink/table"
+)
+
+// Fate is what would become of a record.
+type Fate string
+
+// The fates. The last is no fate yet: the record's partition would stand still.
+const (
+	WouldApply  Fate = "applied"
+	WouldSkip   Fate = "skipped"
+	WouldReject Fate = "rejected"
+	WouldHold   Fate = "held"
+)
+
+// A Preview is what would become of one record. It quotes the record.
+type Preview struct {
+	offsets.Partition
+	Offset int64 `json:"offset"`
+	Fate   Fate  `json:"fate"`
+	// Code is that of a rejection, and Reason explains a rejection or a hold.
+	Code   string `json:"code,omitempty"`
+	Reason string `json:"reason,omitempty"`
+	// Changes are the statements by which a run would first add a table or columns.
+	Changes []string     `json:"changes,omitempty"`
+	Rows    []PreviewRow `json:"rows"`
+	// Tried is set if Postgres has judged the rows. It cannot before the changes are made.
+	Tried bool `json:"tried"`
+	// Passed is set if the group has already read this offset.
+	Passed bool `json:"passed"`
+}
+
+// A PreviewRow is one row that a record makes.
+type PreviewRow struct {
+	Table string `json:"table"`
+	// Action is the entry's mode, or delete, soft delete or truncate.
+	Action string        `json:"action"`
+	Cells  []PreviewCell `json:"cells"`
+}
+
+// A PreviewCell is one column of a [PreviewRow].
+type PreviewCell struct {
+	Column string `json:"column"`
+	// State is value, null, absent, default or unavailable.
+	State string `json:"state"`
+	// Text is a value as Postgres prints it.
+	Text *string `json:"text"`
+}
+
+var (
+	actionNames = map[table.Op]string{table.Delete: "delete", table.SoftDelete: "soft delete", table.Truncate: "truncate"}
+	stateNames  = map[table.State]string{
+		table.Present: "value", table.Null: "null", table.Absent: "absent", table.Reset: "default", table.Unavailable: "unavailable",
+	}
+)
+
+// Preview maps each record, writes it alone in a transaction, and rolls that
+// back: so each meets the tables as they are now, without the records before it.
+// Sequences keep what was drawn from them. It does not use Kafka.
+func (p *Pipeline) Preview(ctx context.Context, records []record.Record) ([]Preview, error) {
+	formats, err := format.Open(p.config.Format)
+	if err != nil {
+		return nil, setupError{setting.Under(err, "format")}
+	}
+	store := offsets.NewStore(p.pool, p.Schema(), p.config.Group)
+	defer store.Close()
+	s := &session{Pipeline: p, store: store, formats: formats}
+	stored, err := s.storedStates(ctx)
+	if err == nil {
+		_, err = s.checkTargets(ctx)
+	}
+	if err != nil {
+		return nil, err
+	}
+
+	r, writer := s.newRehearsal(), (&txsink.Sink{Store: store, Policy: p.config.Errors.Policy, Hook: p.config.Hook}).NewWriter()
+	previews := make([]Preview, len(records))
+	for i, rec := range records {
+		preview := &previews[i]
+		*preview = Preview{Partition: offsets.Partition{Topic: rec.Topic, Number: rec.Partition}, Offset: rec.Offset, Rows: []PreviewRow{}}
+		preview.Passed = slices.ContainsFunc(stored, func(at offsets.State) bool { return at.Partition == preview.Partition && at.Offset > rec.Offset })
+		switch err := s.play(ctx, r, writer, &rec, preview); {
+		case passing(err):
+			return nil, err
+		case asReject(err) != nil:
+			preview.Fate, preview.Code, preview.Reason = WouldReject, asReject(err).Code, asReject(err).Detail
+		case err != nil:
+			preview.Fate, preview.Reason = WouldHold, err.Error()
+		case len(preview.Rows) == 0:
+			preview.Fate = WouldSkip
+		default:
+			preview.Fate = WouldApply
+		}
+	}
+	return previews, nil
+}
+
+// play fills in a record's rows, and returns what would keep them from their tables.
+func (s *session) play(ctx context.Context, r *rehearsal, writer *txsink.Writer, rec *record.Record, preview *Preview) error {
+	rows, batch, err := r.rehearse(ctx, rec)
+	if preview.Changes = r.changes; err != nil {
+		return err
+	}
+	preview.Tried = (len(rows) > 0 || s.config.Hook != nil) && !slices.ContainsFunc(rows, r.isImagined)
+	var verdict error
+	if preview.Tried {
+		verdict = writer.Try(ctx, batch)
+	}
+	for _, row := range rows {
+		described, err := s.describeRow(ctx, row)
+		switch {
+		case err == nil:
+			preview.Rows = append(preview.Rows, described)
+		case verdict != nil:
+			// A value that its type refuses cannot be printed, and the verdict says so.
+		case pg.Passing(err):
+			return err
+		default:
+			return record.Rejectf(table.InvalidValue, "table %s: %v", row.Target.Table.Name, err)
+		}
+	}
+	return verdict
+}
+
+func (s *session) describeRow(ctx context.Context, row table.Row) (PreviewRow, error) {
+	described := PreviewRow{Table: row.Target.Table.Name.String(), Action: string(row.Target.Spec.Mode), Cells: []PreviewCell{}}
+	if row.Op != table.Write {
+		described.Action = actionNames[row.Op]
+	}
+	texts, err := s.cellTexts(ctx, row)
+	if err != nil {
+		return described, err
+	}
+	for i, cell := range table.Split(nil, row.Cells) {
+		shown := PreviewCell{Column: row.Target.Table.Columns[i].Name, State: stateNames[cell.State()]}
+		if cell.State() == table.Present {
+			shown.Text, texts = new(string(texts[0])), texts[1:]
+		}
+		if row.Op == table.Write || cell.State().Supplied() {
+			described.Cells = append(described.Cells, shown)
+		}
+	}
+	return described, nil
+}
+
+// cellTexts has Postgres print a row's values, with times in UTC.
+func (s *session) cellTexts(ctx context.Context, row table.Row) (texts [][]byte, err error) {
+	sql, types, params := plan.Describe(row)
+	if len(params) == 0 {
+		return nil, nil
+	}
+	err = s.store.Transact(ctx, offsets.LeaseTimeout, func(tx pgx.Tx) error {
+		if _, err := tx.Exec(ctx, `SET LOCAL TimeZone = 'UTC'`); err != nil {
+			return err
+		}
+		result := tx.Conn().PgConn().ExecParams(ctx, sql, params, types, []int16{pgx.BinaryFormatCode}, nil).Read()
+		if result.Err == nil {
+			texts = result.Rows[0]
+		}
+		return result.Err
+	})
+	return texts, err
+}

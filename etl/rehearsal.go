@@ -1,0 +1,72 @@
+package etl
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/lockstep/lockstep/offsets"
+	"github.com/lockstep/lockstep/record"
+	"github.com/lockstep/lockstep/transform"
+	"github.com/lockstep/lockstep/txsink"
+	"github.com/lockstep/lockstep/txsink/catalog"
+	"github.com/lockstep/lockstep/txsink/table"
+)
+
+// A rehearsal maps records as a worker would, but only imagines the tables and
+// columns that a worker would add.
+type rehearsal struct {
+	txsink.Tables
+	mapper *transform.Mapper
+	// imagined are the targets that the database does not have.
+	imagined []*table.Target
+	// changes are the statements that the record in hand would cause.
+	changes []string
+}
+
+func (s *session) newRehearsal() *rehearsal {
+	return &rehearsal{Tables: txsink.Tables{Catalog: catalog.New(s.store, s.config.Tables)}, mapper: s.program.NewMapper(s.formats)}
+}
+
+// rehearse returns a record's rows, which last until the next call, and a batch of them.
+func (r *rehearsal) rehearse(ctx context.Context, rec *record.Record) ([]table.Row, *txsink.Batch, error) {
+	batch := &txsink.Batch{}
+	r.Span, r.changes = batch.Open(txsink.NewCursor(offsets.Claim{}, txsink.Tolerance{}), rec.Offset), nil
+	rows, err := r.mapper.Map(ctx, rec, r)
+	if err == nil {
+		batch.Add(r.Span, rec, rows, nil)
+	}
+	return rows, batch, err
+}
+
+func (r *rehearsal) isImagined(row table.Row) bool { return slices.Contains(r.imagined, row.Target) }
+
+func (r *rehearsal) Create(ctx context.Context, entry int, name table.Name, columns []table.Definition, key []string) (*table.Target, error) {
+	r.changes = append(r.changes, catalog.CreateSQL(name, columns, key))
+	return r.imagine(ctx, entry, name, table.Table{Name: name}, columns, key)
+}
+
+func (r *rehearsal) AddColumns(ctx context.Context, entry int, name table.Name, columns []table.Definition) (*table.Target, error) {
+	present, err := r.Target(ctx, entry, name)
+	if err != nil {
+		return nil, err
+	}
+	for _, column := range columns {
+		r.changes = append(r.changes, "ALTER TABLE "+name.SQL()+" ADD COLUMN "+table.Quote(column.Name)+" "+column.Type)
+	}
+	return r.imagine(ctx, entry, name, *present.Table, columns, nil)
+}
+
+func (r *rehearsal) imagine(ctx context.Context, entry int, name table.Name, t table.Table, columns []table.Definition, key []string) (*table.Target, error) {
+	target, err := r.Imagine(ctx, entry, name, t, columns, key)
+	if err == nil {
+		r.imagined = append(r.imagined, target)
+	}
+	return target, err
+}
+
+// asReject returns the rejection that err is, or nil.
+func asReject(err error) *record.Reject {
+	reject, _ := errors.AsType[*record.Reject](err)
+	return reject
+}

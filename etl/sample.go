@@ -1,0 +1,124 @@
+package etl
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/lockstep/lockstep/etl/source"
+	"github.com/lockstep/lockstep/internal/pg"
+	"github.com/lockstep/lockstep/internal/setting"
+	"github.com/lockstep/lockstep/offsets"
+	"github.com/lockstep/lockstep/record"
+)
+
+// A Selection picks some of a pipeline's records. Only Count is required.
+type Selection struct {
+	Topic     string
+	Partition *int32
+	// Offset is the first to read, in each partition that is picked.
+	Offset *int64
+	Count  int
+}
+
+// Sample reads a few records from Kafka, and moves no position. Without an
+// offset they are those that Run would read next, or else the newest.
+func (p *Pipeline) Sample(ctx context.Context, selection Selection) ([]record.Record, error) {
+	s, err := p.open()
+	if err != nil {
+		return nil, err
+	}
+	defer s.close()
+	stored, err := s.storedStates(ctx)
+	if err != nil {
+		return nil, err
+	}
+	topology, partitions, err := s.cluster.Discover(ctx, s.config.Errors.Topic)
+	if err == nil {
+		err = s.checkTopics(topology, stored)
+	}
+	if err == nil {
+		partitions, err = selection.narrow(partitions)
+	}
+	if err != nil {
+		return nil, err
+	}
+	if selection.Offset == nil {
+		return s.sampleNext(ctx, partitions, stored, selection.Count)
+	}
+	ranges, err := s.cluster.Bounds(ctx, partitions, true)
+	if err != nil {
+		return nil, err
+	}
+	for _, partition := range partitions {
+		log, offset := ranges[partition], *selection.Offset
+		if offset >= log.Low && offset < log.High {
+			ranges[partition] = source.Bounds{Low: offset, High: log.High}
+		} else if delete(ranges, partition); len(ranges) == 0 {
+			return nil, setupError{fmt.Errorf("%s has no offset %d: its log starts at %d, and ends before %d", partition, offset, log.Low, log.High)}
+		}
+	}
+	return s.cluster.Sample(ctx, ranges, selection.Count, source.Oldest)
+}
+
+func (sel Selection) narrow(partitions []offsets.Partition) ([]offsets.Partition, error) {
+	var topics []string
+	var picked []offsets.Partition
+	for _, partition := range partitions {
+		topics = append(topics, partition.Topic)
+		if (sel.Topic == "" || sel.Topic == partition.Topic) && (sel.Partition == nil || *sel.Partition == partition.Number) {
+			picked = append(picked, partition)
+		}
+	}
+	switch {
+	case sel.Topic != "" && !slices.Contains(topics, sel.Topic):
+		return nil, unreadTopic(sel.Topic, slices.Compact(topics))
+	case sel.Partition != nil && len(picked) == 0:
+		return nil, setupError{fmt.Errorf("the configuration reads no such partition as %d; `lockstep status` lists those that it does", *sel.Partition)}
+	}
+	return picked, nil
+}
+
+func unreadTopic(topic string, read []string) error {
+	return setupError{fmt.Errorf("the configuration reads no topic %q%s", topic, setting.Suggest(topic, read))}
+}
+
+// storedStates returns the group's rows, which are none before Lockstep has tables.
+func (s *session) storedStates(ctx context.Context) ([]offsets.State, error) {
+	if err := s.checkDatabase(ctx); err != nil {
+		return nil, err
+	}
+	stored, err := s.store.States(ctx)
+	if err != nil && pg.Code(err) != pg.UndefinedTable {
+		return nil, fmt.Errorf("reading Lockstep's tables in schema %s: %w; `lockstep check` shows what is missing", s.Schema(), err)
+	}
+	return stored, nil
+}
+
+// sampleNext reads the records that a run would begin with, or else the newest.
+func (s *session) sampleNext(ctx context.Context, partitions []offsets.Partition, stored []offsets.State, count int) ([]record.Record, error) {
+	logs, err := s.cluster.Bounds(ctx, partitions, true)
+	if err != nil {
+		return nil, err
+	}
+	next := map[offsets.Partition]int64{}
+	if len(stored) == 0 {
+		// Offsets that do not fit the picked partitions leave them at their beginning.
+		if next, err = s.cluster.Locate(ctx, s.config.Kafka.Start, partitions); err != nil && !errors.Is(err, source.ErrPosition) {
+			return nil, err
+		}
+	}
+	for _, state := range stored {
+		next[state.Partition] = state.Offset
+	}
+	unread := map[offsets.Partition]source.Bounds{}
+	for partition, log := range logs {
+		unread[partition] = source.Bounds{Low: max(log.Low, next[partition]), High: log.High}
+	}
+	records, err := s.cluster.Sample(ctx, unread, count, source.Oldest)
+	if err != nil || len(records) > 0 {
+		return records, err
+	}
+	return s.cluster.Sample(ctx, logs, count, source.Newest)
+}

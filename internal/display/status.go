@@ -1,0 +1,103 @@
+package display
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"text/tabwriter"
+	"time"
+
+	"github.com/dustin/go-humanize"
+	"github.com/dustin/go-humanize/english"
+
+	"github.com/lockstep/lockstep/etl"
+	"github.com/lockstep/lockstep/internal/show"
+	"github.com/lockstep/lockstep/offsets"
+)
+
+// Status returns the holds, then a summary, then a table of the partitions.
+func Status(status etl.Status, now time.Time) string {
+	var out strings.Builder
+	writeHolds(&out, status.Partitions, now)
+	fmt.Fprintf(&out, "Group %s: %s\n", status.Group, condition(status))
+	for _, instance := range status.Instances {
+		fmt.Fprintf(&out, "  %s has %s, and started %s\n", show.Text(instance.Name), english.Plural(instance.Partitions, "partition", ""), ago(instance.StartedAt, now))
+	}
+	if len(status.DeadLetters) > 0 {
+		var counts []string
+		for _, code := range slices.Sorted(maps.Keys(status.DeadLetters)) {
+			counts = append(counts, fmt.Sprintf("%d %s", status.DeadLetters[code], show.Text(code)))
+		}
+		fmt.Fprintf(&out, "Dead letters: %s; see `lockstep dead-letters list`\n", strings.Join(counts, ", "))
+	}
+	if len(status.Partitions) > 0 {
+		writePartitions(&out, status.Partitions, now)
+	}
+	return out.String()
+}
+
+func condition(status etl.Status) string {
+	switch {
+	case status.DatabaseError != "":
+		return "unknown, without the database"
+	case len(status.Instances) > 0:
+		return "running"
+	case slices.ContainsFunc(status.Partitions, func(p etl.PartitionReport) bool { return p.Offset != nil }):
+		return "not running"
+	}
+	return "never started"
+}
+
+// writeHolds tells a cause once, however many partitions it holds.
+func writeHolds(out *strings.Builder, partitions []etl.PartitionReport, now time.Time) {
+	var holds []*etl.HoldStatus
+	held := map[string][]string{}
+	for _, p := range partitions {
+		if p.Hold == nil {
+			continue
+		}
+		if held[p.Hold.Detail] == nil {
+			holds = append(holds, p.Hold)
+		}
+		held[p.Hold.Detail] = append(held[p.Hold.Detail], show.Text(p.Partition.String()))
+	}
+	for _, hold := range holds {
+		fmt.Fprintf(out, "HELD %s (%s, since %s)\n  %s\n\n", strings.Join(held[hold.Detail], ", "), show.Text(hold.Reason), ago(hold.Since, now), Lines(hold.Detail, "  "))
+	}
+}
+
+func writePartitions(out *strings.Builder, partitions []etl.PartitionReport, now time.Time) {
+	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
+	fmt.Fprintln(table, "\nPARTITION\tOFFSET\tEND\tLAG\tAPPLIED\tSKIPPED\tREJECTED\tLAST RECORD\tOWNER")
+	var total offsets.Counts
+	var lag *int64
+	for _, p := range partitions {
+		last, owner := "-", cmp.Or(show.Text(p.Owner), "-")
+		if p.RecordTime != nil {
+			last = ago(*p.RecordTime, now)
+		}
+		if p.Hold != nil {
+			owner += " (held)"
+		}
+		if total = total.Plus(p.Counts); p.Lag != nil {
+			lag = new(*cmp.Or(lag, new(int64)) + *p.Lag)
+		}
+		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%d\t%d\t%d\t%s\t%s\n",
+			show.Text(p.Partition.String()), number(p.Offset), number(p.End), number(p.Lag), p.Applied, p.Skipped, p.Rejected, last, owner)
+	}
+	if len(partitions) > 1 {
+		fmt.Fprintf(table, "total\t\t\t%s\t%d\t%d\t%d\n", number(lag), total.Applied, total.Skipped, total.Rejected)
+	}
+	_ = table.Flush() // A strings.Builder takes everything.
+}
+
+func number(n *int64) string {
+	if n == nil {
+		return "-"
+	}
+	return fmt.Sprint(*n)
+}
+
+func ago(then, now time.Time) string { return humanize.RelTime(then, now, "ago", "from now") }

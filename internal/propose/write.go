@@ -1,0 +1,125 @@
+package propose
+
+import (
+	"fmt"
+	"maps"
+	"net/url"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/lockstep/lockstep/transform"
+	"github.com/lockstep/lockstep/transform/format"
+	"github.com/lockstep/lockstep/transform/format/registry"
+	"github.com/lockstep/lockstep/txsink/catalog"
+)
+
+const (
+	// DatabaseVariable holds the database's URL.
+	DatabaseVariable = "DATABASE_URL"
+	registryVariable = "REGISTRY_PASSWORD"
+)
+
+// SQL returns the statement that creates the table. It fails if there is one
+// already, whose columns would be others.
+func (p *Proposal) SQL() string {
+	return strings.Replace(catalog.CreateSQL(p.Name, p.Columns, p.Primary), "IF NOT EXISTS ", "", 1) + ";\n"
+}
+
+// YAML returns the configuration file, and the variables that stand in it for secrets.
+func (p *Proposal) YAML() (text string, variables []string) {
+	var out strings.Builder
+	line := func(text string, args ...any) { fmt.Fprintf(&out, text+"\n", args...) }
+	variable := func(name string) string {
+		variables = append(variables, name)
+		return "${" + name + "}"
+	}
+	brokers := make([]string, len(p.Brokers))
+	for i, broker := range p.Brokers {
+		brokers[i] = scalar(broker)
+	}
+	line("group: %s # The offsets are kept under this name.", scalar(p.Group))
+	line("kafka:\n  brokers: [%s]\n  topics: [%s]", strings.Join(brokers, ", "), scalar(p.Topic))
+	if len(p.Properties) > 0 {
+		line("  properties:")
+	}
+	for _, name := range slices.Sorted(maps.Keys(p.Properties)) {
+		value := scalar(p.Properties[name])
+		if secretProperty.MatchString(name) {
+			value = variable("KAFKA_" + strings.ToUpper(notInName.ReplaceAllString(name, "_")))
+		}
+		line("    %s: %s", scalar(name), value)
+	}
+	line("postgres:\n  url: %s", variable(DatabaseVariable))
+
+	line("format:\n  value: %s", p.Format.Value)
+	if p.Format.Key != "" {
+		line("  key: %s", p.Format.Key)
+	}
+	if p.Format.Envelope != "" {
+		line("  envelope: %s", p.Format.Envelope)
+	}
+	if r := p.Format.Registry; r.URL != "" {
+		line("  registry:\n    url: %s", scalar(r.URL))
+		if r.Username != "" {
+			line("    username: %s\n    password: %s", scalar(r.Username), variable(registryVariable))
+		}
+	}
+
+	line("tables:\n  - name: %s", scalar(p.Name.String()))
+	if len(p.Primary) > 0 {
+		line("    mode: upsert")
+	} else {
+		line("    mode: insert")
+	}
+	if p.Whole {
+		line("    columns: {%s: value}\n    fields: none", wholeColumn)
+		return out.String(), variables
+	}
+	if p.Format.Envelope == format.Debezium {
+		line("    # A field that has no column holds its partition. To add the column instead:")
+	} else {
+		line("    # A record with a field that has no column becomes a dead letter. To add the column instead:")
+	}
+	line("    # unknown_fields: add_column")
+	if column, err := transform.ColumnName(strings.Join(p.nested, "_")); err == nil {
+		line("    # Nested objects go whole into jsonb. To fill a column of your own from inside one:")
+		line("    # columns: {%s: value.%s}", column, strings.Join(p.nested, "."))
+	}
+	return out.String(), variables
+}
+
+var (
+	secretProperty = regexp.MustCompile(`password|passphrase|secret|token$|credentials|\.key\.pem$|^ssl_key$|\.(jaas|oauthbearer)\.config$`)
+	plainScalar    = regexp.MustCompile(`^\w([\w./:-]*\w)?$`)
+)
+
+// scalar writes text so that it loads as it is. Go's escapes are YAML's too.
+func scalar(text string) string {
+	if plainScalar.MatchString(text) && !strings.EqualFold(text, "null") {
+		return text
+	}
+	return strconv.Quote(strings.ReplaceAll(text, "${", "$${"))
+}
+
+// registryConfig takes the credentials out of a registry's URLs. One that cannot
+// be parsed is left out, since it may hold a password; the rest is then refused.
+func registryConfig(urls string) (config registry.Config) {
+	addresses := strings.Split(urls, ",")
+	for i, address := range addresses {
+		parsed, err := url.Parse(strings.TrimSpace(address))
+		if err != nil {
+			addresses[i] = "?"
+			continue
+		}
+		if parsed.User != nil {
+			config.Username = parsed.User.Username()
+			config.Password, _ = parsed.User.Password()
+		}
+		parsed.User = nil
+		addresses[i] = parsed.String()
+	}
+	config.URL = strings.Join(addresses, ",")
+	return config
+}

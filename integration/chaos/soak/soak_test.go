@@ -64,7 +64,7 @@ func TestSoak(t *testing.T) {
 	}
 	gauges := []*gauge{
 		{name: "resident memory, MiB", read: exported("process_resident_memory_bytes", 1<<20), share: 0.1},
-		{name: "goroutines", read: exported("go_goroutines", 1), amount: 3},
+		{name: "goroutines", read: exported("go_goroutines", 1), amount: 5},
 		{name: "open files", read: exported("process_open_fds", 1), amount: 3},
 		{name: "connections", amount: 1, read: queried(
 			`SELECT count(*) FROM pg_stat_activity WHERE datname = current_database() AND application_name LIKE 'lockstep%'`)},

@@ -46,9 +46,9 @@ test-long: toolchain
 	go test -count=1 -timeout 3h -tags long -p 1 $(ARGS) ./...
 
 # Seeded faults against a cluster: make chaos ARGS='-seed 7 -duration 10m'.
-# Other flags: -faults, -records, -rate and -assignment.
+# It runs until -duration, -faults and -records are all reached, at -rate records a second.
 chaos: toolchain
-	go test -count=1 -timeout 0 -v ./integration/chaos -run '^TestChaos$$' -duration 5m $(ARGS)
+	go test -count=1 -timeout 0 -v ./integration/chaos -run '^TestChaos$$' -duration 5m -rate 25000 $(ARGS)
 
 # Fails if memory, goroutines or connections grow: make soak ARGS='-duration 2h'.
 soak: toolchain

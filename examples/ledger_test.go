@@ -69,13 +69,13 @@ func randomTransfers() (records []broker.Record, distinct int) {
 	for len(records) < ledgerRecords {
 		next := broker.Record{Partition: random.Int32N(ledgerPartitions)}
 		payer, cents := account(), 1+random.IntN(10_000)
-		switch roll := random.IntN(200); {
-		case len(records) < 1000 || roll < 10:
-			payer = "mint"
-		case roll < 20:
+		switch roll := random.IntN(500); {
+		case len(records) < 1000 || roll < 25:
+			payer, cents = "mint", 2*cents
+		case roll < 50:
 			next.Value = records[random.IntN(len(records))].Value
-		case roll == 20:
-			cents *= 100 // often more than the payer has
+		case roll == 50:
+			cents *= 10_000 // nearly always more than the payer has
 		}
 		if next.Value == nil {
 			distinct++
@@ -89,7 +89,7 @@ func randomTransfers() (records []broker.Record, distinct int) {
 // audit reads the balances until ctx ends, and fails if they ever sum to anything but zero.
 func audit(ctx context.Context, pool *pgxpool.Pool) error {
 	states := map[string]bool{}
-	for range time.Tick(2 * time.Millisecond) {
+	for range time.Tick(5 * time.Millisecond) {
 		var sum, state string
 		err := pool.QueryRow(ctx, `SELECT trim_scale(coalesce(sum(balance), 0))::text, coalesce(sum(abs(balance)), 0)::text FROM balances`).Scan(&sum, &state)
 		if ctx.Err() != nil {

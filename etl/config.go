@@ -58,21 +58,24 @@ type Config struct {
 
 // The parts of a configuration that other packages own.
 type (
-	// Kafka says what to read, and from where.
+	// Kafka says what to read, and from where: see [source.Config].
 	Kafka = source.Config
-	// Position is a place in every partition, such as [source.Latest].
+	// Position is a place in every partition: [source.Earliest], [source.Latest],
+	// [source.At] a time, or [source.Offsets].
 	Position = source.Position
-	// Format says how keys and values are decoded.
+	// Format says how keys and values are decoded: see [format.Config].
 	Format = format.Config
-	// Table is one entry of [Config.Tables].
+	// Table is one entry of [Config.Tables]: see [table.Spec].
 	Table = table.Spec
-	// Transform is a transform written in Go.
+	// Transform is a func(context.Context, *Message) error that sees each record
+	// before the mapping, and may replace it: see [transform.Func].
 	Transform = transform.Func
-	// Message is a record on its way through a [Transform].
+	// Message is a record on its way through a [Transform]: see [transform.Message].
 	Message = transform.Message
-	// Hook runs inside each transaction.
+	// Hook is a func(context.Context, Tx, []record.Record) error that runs inside
+	// each transaction: see [txsink.Hook].
 	Hook = txsink.Hook
-	// Tx is the transaction that a [Hook] is lent.
+	// Tx is the transaction that a [Hook] is lent: see [txsink.Tx].
 	Tx = txsink.Tx
 )
 

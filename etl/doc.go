@@ -24,6 +24,8 @@
 // errors assign blame, as package record describes: to the record, to a passing
 // fault, or else to the operator, which holds the partition.
 //
-// The lockstep command is a thin user of this package. The other methods of
-// [Pipeline] are its commands.
+// That is all that most programs need: [Config] with its [Kafka] and [Table],
+// [Transform] with its [Message], and [Hook] with its [Tx]. The lockstep command
+// is a thin user of this package; the other methods of [Pipeline], and the other
+// types, are its commands and their results.
 package etl

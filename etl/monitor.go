@@ -130,10 +130,8 @@ func (m *monitor) forget(w *worker, partitions []offsets.Partition) {
 func (m *monitor) setPosition(partition offsets.Partition, row *offsets.State, added offsets.Counts) (before int64) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	// After a restore the row's counts go back, and a counter must not.
-	if min(added.Applied, added.Skipped, added.Rejected) >= 0 {
-		m.counts = m.counts.Plus(added)
-	}
+	// A restore or a retried dead letter takes the row's counts back, and a counter must not go.
+	m.counts = m.counts.Plus(offsets.Counts{Applied: max(added.Applied, 0), Skipped: max(added.Skipped, 0), Rejected: max(added.Rejected, 0)})
 	entry := m.partitions[partition]
 	if entry == nil {
 		return row.Offset

@@ -9,6 +9,7 @@ import (
 	"github.com/jackc/pgx/v5/pgxpool"
 
 	"github.com/lockstep/lockstep/etl/source"
+	"github.com/lockstep/lockstep/internal/setting"
 	"github.com/lockstep/lockstep/offsets"
 	"github.com/lockstep/lockstep/transform"
 	"github.com/lockstep/lockstep/transform/format"
@@ -39,7 +40,7 @@ type Pipeline struct {
 }
 
 // New checks a configuration, without any I/O. Its error joins every fault.
-// The pool should allow two connections a worker, and three more.
+// Any pool works; with two connections a worker and three more, none waits for another.
 func New(pool *pgxpool.Pool, config Config) (*Pipeline, error) {
 	faults := config.resolve()
 	program, err := transform.Compile(transform.Config{
@@ -86,9 +87,12 @@ type session struct {
 
 // open needs no server to be up.
 func (p *Pipeline) open() (*session, error) {
+	if p.pool == nil {
+		return nil, setupError{errors.New("the pipeline has no pool; pass one to etl.New")}
+	}
 	formats, err := format.Open(p.config.Format)
 	if err != nil {
-		return nil, setupError{err}
+		return nil, setupError{setting.Under(err, "format")}
 	}
 	cluster, err := source.Connect(&p.config.Kafka)
 	if err != nil {

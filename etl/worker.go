@@ -106,6 +106,7 @@ func (w *worker) run(ctx context.Context, stop <-chan struct{}) {
 		}
 		w.settle(<-w.written)
 	}
+	w.saveHolds(ctx)
 }
 
 // collect waits up to wait for the writer, and settles its batch if it is done.

@@ -72,7 +72,8 @@ func (w *worker) settle(report txsink.Report) {
 		}
 	}
 	if len(report.Rejects) > 0 {
-		w.warn("some records became dead letters; `lockstep dead-letters list` shows them", fmt.Errorf("%d of a batch, the first for %s", len(report.Rejects), report.Rejects[0]))
+		w.warn("some records became dead letters; `lockstep dead-letters list` shows them", fmt.Errorf("%d of a batch, the first for %s%s",
+			len(report.Rejects), report.Rejects[0], likelyCause(report.Rejects[0], &record.Record{})))
 	}
 	w.reclaim(report.Slowest)
 }
@@ -136,15 +137,15 @@ func (w *worker) fail(partitions []*partition, activity string, err error) {
 func (w *worker) beginHold(p *partition, hold *txsink.Hold) {
 	status := HoldStatus{Reason: string(hold.Reason), Detail: hold.Error(), Since: time.Now()}
 	if p.hold != nil && p.hold.Reason == status.Reason && p.hold.Detail == status.Detail {
+		if hold.Reason == txsink.Waiting && time.Since(p.hold.Since) > longestPause {
+			w.warn("a partition waits for a row", fmt.Errorf("%s: %w", p, hold))
+		}
 		return
 	}
 	if p.cursor != nil {
 		p.heldAt = p.cursor.Offset
 	}
-	level := slog.LevelError
-	if hold.Reason == txsink.Waiting {
-		level = slog.LevelInfo
-	}
+	level := status.level(slog.LevelError)
 	if p.hold == nil {
 		w.monitor.metrics.holds.WithLabelValues(status.Reason).Inc()
 	} else if status.Since = p.hold.Since; p.hold.Reason == status.Reason {
@@ -154,8 +155,16 @@ func (w *worker) beginHold(p *partition, hold *txsink.Hold) {
 	p.hold, p.holdUnsaved = &status, true
 }
 
+// level is for logging a hold. A short wait for a row from another partition is routine.
+func (h *HoldStatus) level(usual slog.Level) slog.Level {
+	if h.Reason == string(txsink.Waiting) {
+		return slog.LevelDebug
+	}
+	return usual
+}
+
 func (w *worker) endHold(p *partition) {
-	w.log.Info("hold ended", "partition", p.String(), "reason", p.hold.Reason)
+	w.log.Log(context.Background(), p.hold.level(slog.LevelInfo), "hold ended", "partition", p.String(), "reason", p.hold.Reason)
 	p.hold, p.holdUnsaved = nil, true
 	w.monitor.setPhase(w, p)
 }

@@ -15,6 +15,6 @@ func TestRecordsLandAndARestartGoesOn(t *testing.T) {
 	env.DB.Expect(`SELECT partition, "offset", applied, owner FROM kafka_offsets ORDER BY 1`, "0|100|100|NULL", "1|100|100|NULL")
 
 	topic.Produce(numbered(0, 201, 300)...)
-	t.Log(first.Log(), env.Drain(intoL).Log())
+	env.Drain(intoL)
 	awaitOnce(env, 300)
 }

@@ -41,7 +41,7 @@ const advanceSQL = `
 		applied = stored.applied + excluded.applied,
 		skipped = stored.skipped + excluded.skipped,
 		rejected = stored.rejected + excluded.rejected,
-		hold_reason = NULL, hold_detail = NULL, held_since = NULL,
+		hold_reason = NULL, hold_detail = NULL, held_since = NULL, accept_loss = false,
 		reject_through = CASE WHEN stored.reject_through >= excluded."offset" THEN stored.reject_through END
 	WHERE stored.owner = $2::uuid AND stored."offset" = excluded.batch_start
 	RETURNING topic, partition, owner IS NOT NULL`

@@ -2,6 +2,7 @@ package offsets
 
 import (
 	"context"
+	"errors"
 	"time"
 )
 
@@ -28,16 +29,23 @@ func (s *Store) NotePositions(ctx context.Context, owner Owner, within time.Dura
 	return err
 }
 
-// Prune deletes positions and takeovers after 14 days, and the leases of dead
-// instances after one. Starts, moves and gaps are few, and stay.
+// historyLife is how long positions and takeovers are kept.
+const historyLife = 14 * 24 * time.Hour
+
+// Prune deletes old positions and takeovers, but for each partition's last, and
+// the leases of dead instances. Starts, moves and gaps are few, and stay.
 func (s *Store) Prune(ctx context.Context) error {
 	_, err := s.Pool.Exec(ctx, s.SQL(`
 		WITH leases AS (
 			DELETE FROM {schema}.lockstep_leases WHERE consumer_group = $1 AND renewed_at < now() - interval '1 day'
 		)
 		DELETE FROM {schema}.kafka_offset_history WHERE id = ANY (ARRAY(
-			SELECT id FROM {schema}.kafka_offset_history
-			WHERE consumer_group = $1 AND at < now() - interval '14 days' AND event IN ('position', 'takeover') LIMIT 100000))`), s.Group)
+			SELECT id FROM (
+				SELECT id, event, lead(id) OVER (PARTITION BY topic, partition ORDER BY at, id) AS successor FROM (
+					SELECT * FROM {schema}.kafka_offset_history
+					WHERE consumer_group = $1 AND at < now() - make_interval(secs => $2) ORDER BY at LIMIT 200000
+				) oldest
+			) old WHERE successor IS NOT NULL AND event IN ('position', 'takeover')))`), s.Group, historyLife.Seconds())
 	return err
 }
 
@@ -63,6 +71,9 @@ func (s *Store) History(ctx context.Context, filter HistoryFilter) ([]Event, err
 
 // PositionsAt returns the last event of each partition at or before a time.
 func (s *Store) PositionsAt(ctx context.Context, at time.Time) ([]Event, error) {
+	if time.Since(at) > historyLife {
+		return nil, errors.New("the history keeps positions for 14 days, so cannot tell where the group stood before; a time is itself a position, by the records' timestamps")
+	}
 	events := []Event{}
 	err := s.Reads.SelectContext(ctx, &events, s.SQL(`
 		SELECT DISTINCT ON (topic, partition) topic, partition, at, event, "offset", previous_offset, detail

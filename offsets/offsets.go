@@ -10,6 +10,7 @@ import (
 	"context"
 	"fmt"
 	"hash/fnv"
+	"slices"
 	"strings"
 	"time"
 
@@ -90,6 +91,14 @@ func (s *Store) SQL(statement string) string {
 
 // Table returns the qualified name of one of Lockstep's tables.
 func (s *Store) Table(name string) pgx.Identifier { return pgx.Identifier{s.schema, name} }
+
+// Owns reports whether a table is one of Lockstep's own.
+func (s *Store) Owns(schema, table string) bool {
+	return schema == s.schema && slices.Contains([]string{
+		"kafka_offsets", "kafka_offset_history", "kafka_dead_letters",
+		"lockstep_groups", "lockstep_leases", "lockstep_moved_rows", "lockstep_migrations",
+	}, table)
+}
 
 // tag is the application name of the group's transactions, by which a new
 // owner knows which backend it may end.

@@ -77,7 +77,8 @@ func (s *Store) SetHolds(ctx context.Context, owner Owner, holds []Hold) error {
 	return s.Transact(ctx, claimWait, func(tx pgx.Tx) error {
 		_, err := tx.Exec(ctx, s.SQL(`
 			UPDATE {schema}.kafka_offsets o SET hold_reason = nullif(h.reason, ''), hold_detail = nullif(h.detail, ''),
-				held_since = CASE WHEN h.reason <> '' THEN coalesce(o.held_since, now()) END
+				held_since = CASE WHEN h.reason <> '' THEN coalesce(o.held_since, now()) END,
+				accept_loss = o.accept_loss AND h.reason IS NOT DISTINCT FROM o.hold_reason
 			FROM unnest($3::text[], $4::int[], $5::text[], $6::text[]) h(topic, partition, reason, detail)
 			WHERE o.consumer_group = $1 AND o.owner = $2::uuid AND (o.topic, o.partition) = (h.topic, h.partition)`),
 			s.Group, string(owner), topics(holds), numbers(holds),
@@ -98,7 +99,8 @@ type Resolution struct {
 func (s *Store) Resolve(ctx context.Context, partition Partition, resolution Resolution) error {
 	return s.Transact(ctx, LeaseTimeout, func(tx pgx.Tx) error {
 		tag, err := tx.Exec(ctx, s.SQL(`
-			UPDATE {schema}.kafka_offsets SET reject_through = coalesce(nullif($4::bigint, -1), reject_through), accept_loss = accept_loss OR $5
+			UPDATE {schema}.kafka_offsets SET reject_through = coalesce(nullif($4::bigint, -1), reject_through),
+				accept_loss = accept_loss OR $5 AND hold_reason IS NOT DISTINCT FROM 'data_loss'
 			WHERE (consumer_group, topic, partition) = ($1, $2, $3)`),
 			s.Group, partition.Topic, partition.Number, resolution.RejectThrough, resolution.AcceptLoss)
 		if err == nil && tag.RowsAffected() == 0 {

@@ -1,6 +1,9 @@
 package transform
 
-import "github.com/lockstep/lockstep/record"
+import (
+	"github.com/lockstep/lockstep/record"
+	"github.com/lockstep/lockstep/txsink/table"
+)
 
 // completeKey sees that each column of the key has a value, taking those that
 // are missing from the Kafka key.
@@ -31,6 +34,9 @@ func (m *Mapper) fromKafkaKey(b *binding, column int) (record.Value, error) {
 		return noKey("the Go transform gave no field for it")
 	case f != nil && !f.uses(needsValue):
 		return noKey("its expression in columns finds nothing")
+	case b.target.Spec.Mode == table.Aggregate:
+		// A roll-up's topic is seldom keyed by its groups.
+		return noKey("the value does not have it; to group by the Kafka key, take it from key in columns")
 	case b.each != nil && f == nil && b.openKeys == 1 && !b.keyedByItem:
 		// The Kafka key would make one row of all the elements.
 		return noKey("the element has no field for it")

@@ -33,7 +33,11 @@ func (w *Writer) plan(r *run) []*plan.Step {
 			w.planner.Add(i, w.batch.rowsOf(e))
 		}
 	}
-	return w.planner.Steps()
+	steps := w.planner.Steps()
+	if r.start < r.end {
+		w.turns.notePlan(&w.batch.entries[r.start], r.targets, len(steps))
+	}
+	return steps
 }
 
 func copies(step *plan.Step) bool { return step.Copy != "" && step.Rows() >= minCopyRows }

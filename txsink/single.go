@@ -5,7 +5,6 @@ import (
 	"errors"
 
 	"github.com/jackc/pgx/v5"
-	"github.com/jackc/pgx/v5/pgconn"
 
 	"github.com/lockstep/lockstep/record"
 	"github.com/lockstep/lockstep/txsink/plan"
@@ -13,23 +12,6 @@ import (
 
 // ErrNoLetter says that a dead letter is gone: someone else has retried or discarded it.
 var ErrNoLetter = errors.New("the dead letter is no longer there")
-
-// Redeem writes a batch of one record and removes the dead letter that it was
-// read from, in one transaction. If the record fails again, the error is a
-// [record.Reject], and the dead letter stays. A record that on_conflict skips
-// counts as redeemed.
-func (w *Writer) Redeem(ctx context.Context, batch *Batch, letter int64) error {
-	remove := func(statements *pgx.Batch) {
-		statements.Queue(w.Store.SQL(`DELETE FROM {schema}.kafka_dead_letters WHERE id = $1 AND consumer_group = $2`), letter, w.Store.Group).
-			Exec(func(tag pgconn.CommandTag) error {
-				if tag.RowsAffected() == 0 {
-					return ErrNoLetter
-				}
-				return nil
-			})
-	}
-	return w.writeOne(ctx, batch, remove, func(context.Context, pgx.Tx) error { return nil })
-}
 
 var errTried = errors.New("only tried")
 

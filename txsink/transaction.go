@@ -82,7 +82,7 @@ func (w *Writer) learn(err error, took time.Duration, timedOut bool) {
 		w.timeout = min(2*w.timeout, maxTimeout)
 	}
 	if pg.Code(err) == pg.Deadlock {
-		w.turns.deadlocked.Store(true)
+		w.turns.shared.Store(true)
 	}
 }
 

@@ -10,12 +10,23 @@ import (
 // turns decides when the group's writers must write one at a time. Sorting by
 // key keeps single statements from deadlocking, but nothing orders the locks of
 // several, or of the user's own.
-type turns struct{ deadlocked atomic.Bool }
+type turns struct {
+	// shared is set for good once partitions are seen to write the same rows.
+	shared atomic.Bool
+}
 
 // needed holds for modes whose rows are shared between partitions by nature,
-// and for any other once a deadlock has shown that they are.
+// and for any other once that has shown.
 func (t *turns) needed(targets []*table.Target) bool {
-	return t.deadlocked.Load() || slices.ContainsFunc(targets, func(target *table.Target) bool {
+	return t.shared.Load() || slices.ContainsFunc(targets, func(target *table.Target) bool {
 		return target.Spec.Mode == table.Aggregate || target.Spec.Mode == table.SQL
 	})
+}
+
+// notePlan looks for a deadlock before it happens: records without a Kafka key
+// bring one row's writes to any partition.
+func (t *turns) notePlan(first *entry, targets []*table.Target, statements int) {
+	if statements > 1 && first.Key == nil && slices.ContainsFunc(targets, func(target *table.Target) bool { return target.Spec.Mode.Keyed() }) {
+		t.shared.Store(true)
+	}
 }

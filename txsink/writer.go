@@ -13,8 +13,8 @@ import (
 	"github.com/lockstep/lockstep/txsink/plan"
 )
 
-// minWindow is the run of records below which a transaction's own cost outweighs its rows'.
-const minWindow = 512
+// minWindow is the shortest run that is tried, however often records are refused.
+const minWindow = 16
 
 // A Writer writes one batch at a time.
 type Writer struct {

@@ -164,6 +164,10 @@ func (c *Cluster) Describe(ctx context.Context, topics []string) (Topology, erro
 	if err != nil {
 		return topology, c.failed(err)
 	}
+	if trouble := c.trouble.Load(); trouble != nil && trouble.Code() < 0 {
+		// The client's own codes are negative. They tell of connections, and one works now.
+		c.trouble.CompareAndSwap(trouble, nil)
+	}
 	for _, topic := range described.TopicDescriptions {
 		switch topic.Error.Code() {
 		case kafka.ErrNoError:
@@ -257,12 +261,18 @@ func (c *Cluster) listOffsets(ctx context.Context, asked map[offsets.Partition]k
 		request[topicPartition(partition, 0)] = spec
 	}
 	result, err := c.admin.ListOffsets(ctx, request, kafka.SetAdminIsolationLevel(isolation), kafka.SetAdminRequestTimeout(requestTimeout-time.Second))
-	found := make(map[offsets.Partition]int64, len(asked))
+	found, stale := make(map[offsets.Partition]int64, len(asked)), map[string]bool{}
 	for answered, info := range result.ResultInfos {
 		if partition := partitionOf(answered); info.Error.Code() == kafka.ErrNoError {
 			found[partition] = int64(info.Offset)
 		} else {
-			err = fmt.Errorf("the offsets of %s: %w", partition, info.Error)
+			err, stale[partition.Topic] = fmt.Errorf("the offsets of %s: %w", partition, info.Error), true
+		}
+	}
+	// The client would go on asking a former leader, or in a former epoch, for minutes.
+	for topic := range stale {
+		if _, refreshErr := c.consumer.GetMetadata(&topic, false, 1000); refreshErr != nil {
+			break
 		}
 	}
 	if err != nil {

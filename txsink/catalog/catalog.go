@@ -82,6 +82,9 @@ func (c *Catalog) load(ctx context.Context, entry int, name table.Name, change f
 			}
 		}
 		t, err := c.describe(ctx, tx, name)
+		if err == nil && c.store.Owns(t.Name.Schema, t.Name.Table) {
+			err = fmt.Errorf("%s is one of Lockstep's own tables, which no record may write; name another, or narrow allow", t.Name)
+		}
 		if err == nil && spec.Mode == table.SQL {
 			t, err = describeInput(ctx, tx, t, spec)
 		}

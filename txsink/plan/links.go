@@ -96,12 +96,15 @@ func tie(child, parent *profile, foreign table.ForeignKey) {
 func (r reference) identify(seed maphash.Seed, cells []table.Cell) uint64 {
 	identity := uint64(r.table)
 	for _, i := range r.columns {
-		// Without its sign bytes an integer is the same in every width.
-		value := cells[i].Bytes()
-		for len(value) > 0 && (value[0] == 0 || value[0] == 0xff) {
+		// Without its padding an integer is the same in every width.
+		value, padding := cells[i].Bytes(), byte(0)
+		if len(value) > 0 && value[0] >= 0x80 {
+			padding = 0xff
+		}
+		for len(value) > 0 && value[0] == padding {
 			value = value[1:]
 		}
-		identity = identity*31 + maphash.Bytes(seed, value)
+		identity = (identity*31+uint64(padding))*31 ^ maphash.Bytes(seed, value)
 	}
 	return identity
 }

@@ -1,0 +1,127 @@
+package offsets_test
+
+import (
+	"errors"
+	"testing"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/lockstep/lockstep/integration/harness/postgres"
+	"github.com/lockstep/lockstep/migrations"
+	"github.com/lockstep/lockstep/offsets"
+)
+
+func TestMain(m *testing.M) { postgres.Main(m) }
+
+var only = offsets.Partition{Topic: "t"}
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+// newStore returns a group whose one partition stands at offset 5.
+func newStore(t *testing.T) (*offsets.Store, *postgres.DB) {
+	db := postgres.New(t)
+	must(t, migrations.Up(t.Context(), db.Pool, "public"))
+	store := offsets.NewStore(db.Pool, "public", "g")
+	t.Cleanup(func() { must(t, store.Close()) })
+	must(t, store.Seed(t.Context(), nil, func(pgx.Tx) ([]offsets.Position, error) {
+		return []offsets.Position{{Partition: only, Offset: 5}}, nil
+	}))
+	return store, db
+}
+
+func newOwner(t *testing.T, store *offsets.Store) offsets.Owner {
+	lease := offsets.Lease{Owner: offsets.NewOwner()}
+	must(t, store.Renew(t.Context(), &lease))
+	return lease.Owner
+}
+
+func claims(t *testing.T, store *offsets.Store, owner offsets.Owner, force offsets.Force) bool {
+	t.Helper()
+	granted, err := store.Claim(t.Context(), owner, []offsets.Request{{Partition: only, Force: force}})
+	must(t, err)
+	return len(granted) == 1
+}
+
+func advance(t *testing.T, store *offsets.Store, tx pgx.Tx, owner offsets.Owner, from int64) error {
+	var statements pgx.Batch
+	store.Advance(&statements, owner, []offsets.Step{{Partition: only, From: from, To: from + 1}})
+	return tx.SendBatch(t.Context(), &statements).Close()
+}
+
+func TestTheGuardNeedsTheRowTheOwnerAndTheOffset(t *testing.T) {
+	store, db := newStore(t)
+	owner := newOwner(t, store)
+	claims(t, store, owner, offsets.DisplaceNone)
+	fenced := func(owner offsets.Owner, from int64) bool {
+		err := store.Transact(t.Context(), time.Second, func(tx pgx.Tx) error { return advance(t, store, tx, owner, from) })
+		_, isFenced := errors.AsType[*offsets.FencedError](err)
+		if !isFenced {
+			must(t, err)
+		}
+		return isFenced
+	}
+	if !fenced(offsets.NewOwner(), 5) || !fenced(owner, 4) || !fenced(owner, 6) || fenced(owner, 5) || !fenced(owner, 5) {
+		t.Error("only the owner's step from offset 5 may pass, and only once")
+	}
+	db.Expect(`SELECT "offset" FROM kafka_offsets`, "6")
+	db.Exec(`DELETE FROM kafka_offsets`)
+	if !fenced(owner, 6) {
+		t.Error("a step passed without a row")
+	}
+	db.Expect(`SELECT count(*) FROM kafka_offsets`, "0")
+}
+
+func TestWhomAClaimDisplaces(t *testing.T) {
+	store, db := newStore(t)
+	older, newer := newOwner(t, store), newOwner(t, store)
+	for i, step := range []struct {
+		before  string
+		owner   offsets.Owner
+		force   offsets.Force
+		granted bool
+	}{
+		{"", older, offsets.DisplaceNone, true},
+		{"", newer, offsets.DisplaceNone, false},
+		{"", newer, offsets.DisplaceOlder, true},
+		{"", older, offsets.DisplaceOlder, false},
+		{"", older, offsets.DisplaceAny, true},
+		{`UPDATE lockstep_leases SET renewed_at = now() - interval '11 seconds'`, newer, offsets.DisplaceNone, true},
+	} {
+		db.Exec(step.before)
+		if granted := claims(t, store, step.owner, step.force); granted != step.granted {
+			t.Errorf("claim %d: granted is %t", i, granted)
+		}
+	}
+	db.Expect(`SELECT count(*) FROM kafka_offset_history WHERE event = 'takeover'`, "4")
+}
+
+func TestAClaimEndsOnlyItsOwnGroupsTransaction(t *testing.T) {
+	store, db := newStore(t)
+	frozen, successor := newOwner(t, store), newOwner(t, store)
+	claims(t, store, frozen, offsets.DisplaceNone)
+	block := func(options pgx.TxOptions) pgx.Tx {
+		tx, err := db.Pool.BeginTx(t.Context(), options)
+		must(t, err)
+		must(t, advance(t, store, tx, frozen, 5))
+		return tx
+	}
+
+	strangers := block(pgx.TxOptions{})
+	_, err := store.Claim(t.Context(), successor, []offsets.Request{{Partition: only, Force: offsets.DisplaceAny}})
+	if _, blocked := errors.AsType[*offsets.BlockedError](err); !blocked {
+		t.Errorf("got %v, want to be blocked", err)
+	}
+	must(t, strangers.Rollback(t.Context()))
+
+	ours := block(store.TxOptions(time.Second, time.Hour))
+	if !claims(t, store, successor, offsets.DisplaceAny) || ours.Commit(t.Context()) == nil {
+		t.Error("the former owner's transaction outlived the claim")
+	}
+	db.Expect(`SELECT "offset" FROM kafka_offsets`, "5")
+}

@@ -12,8 +12,12 @@ import (
 	"github.com/lockstep/lockstep/offsets"
 )
 
-// statusTimeout is how long a server may take before the status does without it.
-const statusTimeout = 3 * time.Second
+const (
+	// statusTimeout is how long a server may take before the status does without it.
+	statusTimeout = 5 * time.Second
+	// refusedTimeout is the same for Kafka, once a broker has turned us away.
+	refusedTimeout = 2 * time.Second
+)
 
 // A Status is where a group stands, across all of its instances.
 type Status struct {
@@ -119,7 +123,12 @@ func (p *Pipeline) measureLogs(ctx context.Context, answer chan<- logs) {
 	}
 	defer cluster.Close()
 	var found logs
-	_, partitions, err := cluster.Discover(ctx, p.config.Errors.Topic)
+	briefly, cancel := context.WithTimeout(ctx, refusedTimeout)
+	defer cancel()
+	_, partitions, err := cluster.Discover(briefly, p.config.Errors.Topic)
+	if err != nil && !cluster.Troubled() {
+		_, partitions, err = cluster.Discover(ctx, p.config.Errors.Topic)
+	}
 	if found.err = err; err == nil {
 		found.bounds, found.err = cluster.Bounds(ctx, partitions, false)
 	}

@@ -29,7 +29,7 @@ Examples:
 }
 
 func (migrateUp) Run(ctx context.Context, g *Globals) error {
-	return g.withPipeline(func(pipeline *etl.Pipeline, pool *pgxpool.Pool) error {
+	return g.withDatabase(ctx, func(pipeline *etl.Pipeline, pool *pgxpool.Pool) error {
 		if err := migrations.Up(ctx, pool, pipeline.Schema()); err != nil {
 			return err
 		}
@@ -51,7 +51,7 @@ Examples:
 }
 
 func (c migrateDown) Run(ctx context.Context, g *Globals) error {
-	return g.withPipeline(func(pipeline *etl.Pipeline, pool *pgxpool.Pool) error {
+	return g.withDatabase(ctx, func(pipeline *etl.Pipeline, pool *pgxpool.Pool) error {
 		version, err := migrations.Version(ctx, pool, pipeline.Schema())
 		if err != nil || version == 0 {
 			return printVersion(ctx, pipeline, pool) // It meets the same error, or says that there is nothing.
@@ -84,7 +84,7 @@ Examples:
 }
 
 func (c migrateVersion) Run(ctx context.Context, g *Globals) error {
-	return g.withPipeline(func(pipeline *etl.Pipeline, pool *pgxpool.Pool) error {
+	return g.withDatabase(ctx, func(pipeline *etl.Pipeline, pool *pgxpool.Pool) error {
 		if !c.JSON {
 			return printVersion(ctx, pipeline, pool)
 		}
@@ -93,6 +93,16 @@ func (c migrateVersion) Run(ctx context.Context, g *Globals) error {
 			return err
 		}
 		return show.JSON(os.Stdout, map[string]int{"version": version, "needed": migrations.Latest()})
+	})
+}
+
+// withDatabase is withPipeline for work that has no words of its own for a database that is down.
+func (g *Globals) withDatabase(ctx context.Context, work func(*etl.Pipeline, *pgxpool.Pool) error) error {
+	return g.withPipeline(func(pipeline *etl.Pipeline, pool *pgxpool.Pool) error {
+		if err := pipeline.Ping(ctx); err != nil {
+			return err
+		}
+		return work(pipeline, pool)
 	})
 }
 

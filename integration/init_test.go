@@ -1,0 +1,131 @@
+package integration
+
+import (
+	"encoding/base64"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/lockstep/lockstep/integration/harness"
+	"github.com/lockstep/lockstep/integration/harness/broker"
+	"github.com/lockstep/lockstep/integration/harness/registry"
+)
+
+func writtenByInit(t *testing.T, env *harness.Env, name string) string {
+	t.Helper()
+	text, err := os.ReadFile(filepath.Join(env.Dir, name))
+	if err != nil {
+		t.Fatal(err)
+	}
+	return string(text)
+}
+
+func startInit(env *harness.Env, topic string, flags ...string) *harness.Process {
+	return env.Start(append([]string{"init", "--brokers", env.Brokers, "--topic", topic, "--table", "t"}, flags...)...)
+}
+
+// followInit creates the proposed table, and runs the proposed file, both as they stand.
+func followInit(t *testing.T, env *harness.Env) {
+	t.Helper()
+	env.DB.Exec(writtenByInit(t, env, "lockstep.sql"))
+	env.Vars = append(env.Vars, "DATABASE_URL="+env.DB.URL, "LOCKSTEP_HTTP_LISTEN=")
+	env.Start("run", "--until", "latest").ExpectExit(0)
+	env.DB.Expect(`SELECT count(*) FROM kafka_dead_letters`, "0")
+}
+
+func TestInitProposesWhatWorksAsItStands(t *testing.T) {
+	t.Parallel()
+	const (
+		connectKey = `{"schema":{"type":"struct","fields":[{"field":"id","type":"int32"}]},"payload":{"id":1}}`
+		connectRow = `"type":"struct","optional":true,"fields":[{"field":"id","type":"int32"},{"field":"bornOn","type":"int32","name":"io.debezium.time.Date"}]`
+	)
+	for name, c := range map[string]struct {
+		records, flags []string
+		columns        string
+		rows           []string
+	}{
+		"nested camelCase JSON": {
+			records: []string{
+				`{"rideID":1,"startedAt":"2026-01-01T10:00:00+02:00","user":{"homeAddress":{"zipCode":"01"}},"fare":12,"from":null,"xmin":true,"a \"b\"":[1]}`,
+				`{"rideID":2,"fare":9.5,"promoCode":"X"}`,
+			},
+			columns: `ride_id int8, started_at timestamptz, user jsonb, fare numeric, from text, xmin_ bool, a "b" jsonb, promo_code text`,
+			rows:    []string{`1|2026-01-01 08:00:00+00|{"homeAddress": {"zipCode": "01"}}|12|NULL|t|[1]|NULL`, "2|NULL|NULL|9.5|NULL|NULL|NULL|X"},
+		},
+		"a key and tombstones": {
+			records: []string{`{"userId":1} => {"userId":1,"n":1}`, `{"userId":2} => {"userId":2,"n":2}`, `{"userId":2} => {"userId":2,"n":3}`, `{"userId":1} => NULL`},
+			flags:   []string{"--key", "userId"}, columns: "user_id int8, n int8", rows: []string{"2|3"},
+		},
+		"Debezium": {
+			records: []string{
+				`{"id":1} => {"op":"c","after":{"name":"a","id":1},"source":{}}`, `{"id":2} => {"op":"r","after":{"name":"b","id":2},"source":{}}`,
+				`{"id":1} => {"op":"d","before":{"name":null,"id":1},"source":{}}`, `{"id":1} => NULL`,
+			},
+			columns: "id int8, name text", rows: []string{"2|b"},
+		},
+		"Debezium without a key": {
+			records: []string{`{"op":"c","after":{"id":1},"source":{}}`, `{"op":"u","after":{"id":1},"source":{}}`},
+			columns: "id int8", rows: []string{"1", "1"},
+		},
+		"Debezium in Connect's JSON": {
+			records: []string{connectKey + ` => {"schema":{"type":"struct","fields":[{"field":"after",` + connectRow + `},{"field":"op","type":"string"},` +
+				`{"field":"source","type":"struct","fields":[]}]},"payload":{"after":{"id":1,"bornOn":19675},"op":"c","source":{}}}`},
+			columns: "id int4, born_on date", rows: []string{"1|2023-11-14"},
+		},
+		"fields that clash": {records: []string{`{"aB":1,"a_b":2}`}, columns: "value jsonb", rows: []string{`{"aB": 1, "a_b": 2}`}},
+		"text":              {records: []string{`a,b`, `7`}, columns: "value text", rows: []string{"7", "a,b"}},
+		"bytes":             {records: []string{"\x02\xff"}, columns: "value bytea", rows: []string{`\x02ff`}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			env := harness.New(t)
+			topic := env.Topic(1)
+			topic.Produce(recordsOf(c.records...)...)
+			startInit(env, topic.Name, c.flags...).ExpectExit(0)
+			followInit(t, env)
+			env.DB.Expect(`SELECT string_agg(column_name || ' ' || udt_name, ', ' ORDER BY ordinal_position) FROM information_schema.columns WHERE table_name = 't'`, c.columns)
+			env.DB.Expect(`TABLE t ORDER BY 1`, c.rows...)
+		})
+	}
+}
+
+func TestInitUsesTheRegistryAndWritesNoPassword(t *testing.T) {
+	t.Parallel()
+	const password = "s3cr3t"
+	server := registry.New(t, registry.Options{Authorization: "Basic " + base64.StdEncoding.EncodeToString([]byte("me:"+password))})
+	schema := server.Add(t, "t", registry.Avro, `{"type":"record","name":"T","fields":[{"name":"itemCount","type":"int"}]}`)
+	env := harness.New(t)
+	topic := env.Topic(1)
+	topic.Produce(framedRecord(schema, "\x0e"))
+	expectParts(t, startInit(env, topic.Name).ExpectExit(2).Log(), "--registry", "framing")
+
+	printed := startInit(env, topic.Name, "--registry", strings.Replace(server.URL, "//", "//me:"+password+"@", 1), "-X", "sasl.password="+password).ExpectExit(0).Stdout()
+	expectParts(t, printed, "export REGISTRY_PASSWORD=", "export KAFKA_SASL_PASSWORD=", "-f lockstep.sql", "lockstep check")
+	if all := printed + writtenByInit(t, env, "lockstep.yaml"); strings.Contains(all, password) {
+		t.Errorf("the password is in:\n%s", all)
+	}
+	env.Vars = []string{"REGISTRY_PASSWORD=" + password, "KAFKA_SASL_PASSWORD=" + password}
+	followInit(t, env)
+	env.DB.Expect(`SELECT item_count, pg_typeof(item_count) FROM t`, "7|integer")
+}
+
+func TestInitOverwritesNothingUnaskedAndSamplesBothEnds(t *testing.T) {
+	t.Parallel()
+	env := harness.New(t)
+	topic := env.Topic(2)
+	expectParts(t, startInit(env, topic.Name).ExpectExit(1).Log(), "no values to learn from")
+	expectParts(t, startInit(env, topic.Name+"s").ExpectExit(2).Log(), "has no topic", "did you mean")
+	topic.Send(`{"first":1}`)
+	topic.Produce(numbered(0, 1, 100)...)
+	topic.Produce(broker.Values(0, `{"last":1}`)...)
+
+	env.WriteFile("lockstep.sql", "mine")
+	expectParts(t, startInit(env, topic.Name).ExpectExit(2).Log(), "lockstep.sql exists", "--force")
+	expectParts(t, startInit(env, topic.Name, "--dry-run", "--count", "4").ExpectExit(0).Stdout(), `"first" bigint`, `"last" bigint`)
+	if _, err := os.Stat(filepath.Join(env.Dir, "lockstep.yaml")); err == nil || writtenByInit(t, env, "lockstep.sql") != "mine" {
+		t.Error("a file was written")
+	}
+	startInit(env, topic.Name, "--force").ExpectExit(0)
+	expectParts(t, writtenByInit(t, env, "lockstep.sql"), "CREATE TABLE")
+}

@@ -35,14 +35,14 @@ func IsUnavailable(v record.Value) bool {
 	}
 }
 
-// spellsMarker reports whether elements are the marker's bytes, as integers.
+// spellsMarker reports whether elements are the marker's bytes, as integers or days.
 func spellsMarker(elements []record.Value) bool {
 	if len(elements) != len(marker) {
 		return false
 	}
 	for i := range elements {
 		element, want := &elements[i], int64(marker[i])
-		isInt := element.Kind == record.Int && element.Int == want
+		isInt := (element.Kind == record.Int || element.Kind == record.Date) && element.Int == want
 		if !isInt && (element.Kind != record.Number || element.Text != strconv.FormatInt(want, 10)) {
 			return false
 		}

@@ -168,7 +168,7 @@ func (r *redeemer) apply(ctx context.Context, letter *deadletter.Letter) (applie
 		return false, fmt.Errorf("%w: it could overwrite what a later record wrote to %s; add --overwrite-newer if that is right", errUnsafe, rows[i].Target.Table.Name)
 	}
 	r.batch.Add(r.tables.Span, rec, rows, reject)
-	return r.writer.Retry(ctx, &r.batch, letter.ID)
+	return r.writer.Redeem(ctx, &r.batch, letter.ID)
 }
 
 // overwrites reports whether a row that comes late could undo a later one. A

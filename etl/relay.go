@@ -18,7 +18,7 @@ const (
 	// relayTimeout bounds the sending of a round, and leaves time to mark what was sent.
 	relayTimeout = choreTimeout / 2
 	// relayPause is the wait between rounds, in which another instance may take its turn.
-	relayPause = 10 * time.Millisecond
+	relayPause = 50 * time.Millisecond
 )
 
 // A relayer copies dead letters from their table to errors.topic, at least once.

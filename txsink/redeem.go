@@ -13,13 +13,13 @@ import (
 // ErrAhead says that a dead letter's record lies at or past the stored offset.
 var ErrAhead = errors.New("its partition will read it again, so it would be applied twice; let the pipeline pass it first")
 
-// Retry writes a batch of one record, removes the dead letter that it was read
+// Redeem writes a batch of one record, removes the dead letter that it was read
 // from, and counts the record under its new fate, all in one transaction. It
 // reports whether that fate is applied, and not skipped. If the record fails
 // again, the error is a [record.Reject], and the dead letter stays.
 //
 // The span's cursor needs only the partition and the topic id of the dead letter.
-func (w *Writer) Retry(ctx context.Context, batch *Batch, letter int64) (applied bool, err error) {
+func (w *Writer) Redeem(ctx context.Context, batch *Batch, letter int64) (applied bool, err error) {
 	e := &batch.entries[0]
 	guard := func(statements *pgx.Batch) {
 		applied = w.canFail(e) && (e.firstRow < e.endRow || len(e.span.targets) == 0)

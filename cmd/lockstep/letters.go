@@ -67,7 +67,9 @@ func (c *lettersList) Run(ctx context.Context, g *Globals) error {
 		Letters []deadletter.Summary `json:"dead_letters"`
 	}
 	found, err := ask(g, func(p *etl.Pipeline) (found listing, err error) {
-		if found.Counts, err = p.CountDeadLetters(ctx, c.filter()); err == nil {
+		found.Letters = []deadletter.Summary{}
+		// With none to find, the search for the newest would read the whole table again.
+		if found.Counts, err = p.CountDeadLetters(ctx, c.filter()); len(found.Counts) > 0 && err == nil {
 			found.Letters, err = p.DeadLetters(ctx, c.filter(), c.Limit)
 		}
 		return found, err

@@ -36,7 +36,7 @@ func (f Filter) sql(store *offsets.Store) (clauses string, args []any) {
 	and(f.Topic != "", `topic = $%d`, f.Topic)
 	and(f.Partition != nil, `partition = $%d`, f.Partition)
 	and(f.Code != "", `code = $%d`, f.Code)
-	and(f.OlderThan != 0, `rejected_at < now() - make_interval(secs => $%d)`, f.OlderThan.Seconds())
-	and(f.NewerThan != 0, `rejected_at >= now() - make_interval(secs => $%d)`, f.NewerThan.Seconds())
+	and(f.OlderThan != 0, `rejected_at < (SELECT now() - make_interval(secs => $%d))`, f.OlderThan.Seconds())
+	and(f.NewerThan != 0, `rejected_at >= (SELECT now() - make_interval(secs => $%d))`, f.NewerThan.Seconds())
 	return clauses, args
 }

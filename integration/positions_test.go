@@ -1,0 +1,219 @@
+package integration
+
+import (
+	"encoding/json"
+	"fmt"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/lockstep/lockstep/etl"
+	"github.com/lockstep/lockstep/integration/harness"
+	"github.com/lockstep/lockstep/integration/harness/broker"
+	"github.com/lockstep/lockstep/offsets"
+)
+
+func expectWords(t *testing.T, text string, parts ...string) {
+	t.Helper()
+	for _, part := range parts {
+		if !strings.Contains(text, part) {
+			t.Errorf("%q is not in:\n%s", part, text)
+		}
+	}
+}
+
+// printedBy runs a command that must end with code, and returns all that it prints.
+func printedBy(env *harness.Env, code int, config string, args ...string) string {
+	process := env.Command(config, args...).ExpectExit(code)
+	return process.Stdout() + process.Log()
+}
+
+// reportOf runs a command with --json, which must end with code.
+func reportOf[T any](t *testing.T, env *harness.Env, code int, config string, args ...string) (report T) {
+	t.Helper()
+	text := env.Command(config, append(args, "--json")...).ExpectExit(code).Stdout()
+	if err := json.Unmarshal([]byte(text), &report); err != nil {
+		t.Fatalf("%v in:\n%s", err, text)
+	}
+	return report
+}
+
+// positionJSON gives offsets to a topic's first partitions.
+func positionJSON(topic *broker.Topic, next ...int) string {
+	parts := make([]string, len(next))
+	for partition, offset := range next {
+		parts[partition] = fmt.Sprintf(`"%d":%d`, partition, offset)
+	}
+	return fmt.Sprintf(`{%q:{%s}}`, topic.Name, strings.Join(parts, ","))
+}
+
+func databaseNow(env *harness.Env) string { return env.DB.Text(`SELECT to_json(now()) #>> '{}'`) }
+
+const storedOffsetsSQL = `SELECT string_agg("offset"::text, ' ' ORDER BY topic, partition) FROM kafka_offsets`
+
+// newHourlyLog has 1 to 5 in one partition and 6 to 10 in another, each from 01:00 to 05:00.
+func newHourlyLog(t *testing.T) (*harness.Env, *broker.Topic) {
+	env, topic := newLog(t, 2, "retention.ms=-1")
+	records := append(numbered(0, 1, 5), numbered(1, 6, 10)...)
+	for i := range records {
+		records[i].Timestamp = time.Date(2026, 1, 1, 1+i%5, 0, 0, 0, time.UTC)
+	}
+	topic.Produce(records...)
+	return env, topic
+}
+
+func TestEveryKindOfPosition(t *testing.T) {
+	t.Parallel()
+	_, topic := newHourlyLog(t)
+	topic.DeleteRecords(0, 1)
+	for name, c := range map[string]struct{ position, offsets, before, after string }{
+		"earliest":    {"earliest", "1 0", "0", "9"},
+		"latest":      {"latest", "5 5", "9", "0"},
+		"a time":      {"2026-01-01T04:30:00+02:00", "2 2", "3", "6"},
+		"a late time": {"2026-06-01T00:00:00Z", "5 5", "9", "0"},
+		"offsets":     {positionJSON(topic, 3, 1), "3 1", "3", "6"},
+		"the ends":    {positionJSON(topic, -2, -1), "1 5", "5", "4"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			env := harness.New(t)
+			env.Topics = []string{topic.Name}
+			env.DB.Exec(`CREATE TABLE l (n bigint)`)
+			env.Run(intoL, "--until", c.position).ExpectExit(0)
+			env.DB.Expect(storedOffsetsSQL, c.offsets)
+			env.DB.Expect(`SELECT count(*) FROM l`, c.before)
+
+			env.DB.Exec(`DELETE FROM kafka_offsets`)
+			env.Drain(fmt.Sprintf("%s\nkafka: {start: '%s'}", intoL, c.position))
+			env.DB.Expect(`SELECT sum(applied) FROM kafka_offsets`, c.after)
+			env.DB.Expect(`SELECT count(*), count(DISTINCT n) FROM l`, "9|9")
+
+			printedBy(env, 0, intoL, "offsets", "set", "--to", c.position, "--allow-duplicates", "--execute")
+			env.DB.Expect(storedOffsetsSQL, c.offsets)
+		})
+	}
+}
+
+func TestSetUnderARunningServiceReplaysTheRangeAskedFor(t *testing.T) {
+	t.Parallel()
+	env, topic := newLog(t, 2)
+	topic.Produce(append(numbered(0, 1, 100), numbered(1, 101, 200)...)...)
+	env.Run(intoL)
+	awaitOnce(env, 200)
+
+	set := []string{"offsets", "set", "--to", positionJSON(topic, 60)}
+	expectWords(t, printedBy(env, 1, intoL, append(set, "--execute")...), "reads 40 again", "l is written in mode insert", "--allow-duplicates")
+	expectWords(t, printedBy(env, 0, intoL, append(set, "--allow-duplicates")...), "reads 40 again", "Add --execute")
+	env.DB.Expect(`SELECT count(*) FROM kafka_offset_history WHERE event = 'move'`, "0")
+
+	plan := reportOf[etl.MovePlan](t, env, 0, intoL, append(set, "--allow-duplicates", "--execute")...)
+	if !plan.Executed || len(plan.Moves) != 1 || plan.Moves[0].Distance() != -40 {
+		t.Errorf("the plan is %+v", plan)
+	}
+	topic.Produce(append(numbered(0, 201, 210), numbered(1, 211, 220)...)...)
+	env.DB.Await(storedOffsetsSQL, "110 110")
+	env.DB.Expect(`SELECT times, count(*), min(n), max(n) FROM (SELECT n, count(*) AS times FROM l GROUP BY n) seen GROUP BY 1 ORDER BY 1`,
+		"1|180|1|220", "2|40|61|100")
+}
+
+func TestSetDecidesUnderTheRowsLocks(t *testing.T) {
+	t.Parallel()
+	env, topic := newLog(t, 1)
+	topic.Produce(numbered(0, 1, 10)...)
+	env.Run(intoL, "--until", positionJSON(topic, 2)).ExpectExit(0)
+	batch, err := env.DB.Pool.Begin(t.Context())
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer batch.Rollback(t.Context()) //nolint:errcheck // For a test that has failed.
+	if _, err := batch.Exec(t.Context(), `UPDATE kafka_offsets SET "offset" = 8`); err != nil {
+		t.Fatal(err)
+	}
+	set := env.Command(intoL, "offsets", "set", "--to", positionJSON(topic, 5), "--execute")
+	env.DB.Await(`SELECT count(*) FROM pg_stat_activity WHERE datname = current_database() AND wait_event_type = 'Lock'`, "1")
+	if err := batch.Commit(t.Context()); err != nil {
+		t.Fatal(err)
+	}
+	expectWords(t, set.ExpectExit(1).Stdout(), "reads 3 again")
+	env.DB.Expect(storedOffsetsSQL, "8")
+}
+
+func TestSetKeepsToItsPartitionsAndItsPipeline(t *testing.T) {
+	t.Parallel()
+	env, topic := newHourlyLog(t)
+	env.DB.Exec(`CREATE TABLE t (n bigint PRIMARY KEY)`)
+	const upsert = `tables: [{name: t, mode: upsert}]`
+	set := func(code int, config string, args ...string) string {
+		return printedBy(env, code, config, append([]string{"offsets", "set", "--execute", "--to"}, args...)...)
+	}
+	expectWords(t, set(2, upsert, "latest", "--partition", "0"), "no offset for "+topic.Name+"/1", positionJSON(topic, 5, -2))
+	expectWords(t, set(2, upsert, positionJSON(topic, 6, 0)), "runs from 0 to 5")
+	expectWords(t, set(2, upsert, positionJSON(topic, 0, 0, 0)), "does not read")
+	expectWords(t, set(2, upsert, "latest", "--topic", "other"), "--topic other picks none")
+	expectWords(t, printedBy(env, 0, upsert, "offsets", "show"), "no stored offsets")
+	env.DB.Expect(`SELECT to_regclass('kafka_offsets')`, "NULL")
+
+	set(0, upsert, positionJSON(topic, 4, 4))
+	env.Drain(upsert)
+	env.DB.Expect(`TABLE t ORDER BY n`, "5", "10")
+	set(0, upsert, positionJSON(topic, 1, 2), "--topic", topic.Name, "--partition", "1")
+	env.DB.Expect(storedOffsetsSQL, "5 2")
+
+	expectWords(t, set(2, intoL, "latest"), "another pipeline")
+	env.DB.Exec(`UPDATE lockstep_groups SET go_code = true`)
+	expectWords(t, set(1, upsert, "earliest"), "Go code")
+	env.DB.Expect(storedOffsetsSQL, "5 2")
+}
+
+func TestASecondGroupReplaysATimeRange(t *testing.T) {
+	t.Parallel()
+	env, _ := newHourlyLog(t)
+	env.Run(intoL)
+	awaitOnce(env, 10)
+	env.DB.Exec(`CREATE TABLE replayed (LIKE l)`)
+	env.Group = broker.UniqueName("replay")
+	env.Run("tables: [{name: replayed}]\nkafka: {start: 2026-01-01T02:00:00Z}", "--until", "2026-01-01T04:00:00Z").ExpectExit(0)
+	env.DB.Expect(`TABLE replayed ORDER BY n`, "2", "3", "7", "8")
+	awaitOnce(env, 10)
+}
+
+func TestOffsetsAreShownExportedAndPruned(t *testing.T) {
+	t.Parallel()
+	env, topic := newHourlyLog(t)
+	beforeStart := databaseNow(env)
+	env.Run(intoL, "--until", positionJSON(topic, 2, 3)).ExpectExit(0)
+	between := databaseNow(env)
+	printedBy(env, 0, intoL, "offsets", "set", "--to", positionJSON(topic, 3), "--execute")
+	env.Drain(intoL)
+
+	if states := reportOf[[]offsets.State](t, env, 0, intoL, "offsets", "show"); len(states) != 2 || states[0].Offset != 5 || states[0].Applied != 4 {
+		t.Errorf("the offsets are %+v", states)
+	}
+	expectWords(t, printedBy(env, 0, intoL, "offsets", "export"), positionJSON(topic, 5, 5))
+	expectWords(t, printedBy(env, 0, intoL, "offsets", "export", "--at", between), positionJSON(topic, 2, 3))
+	expectWords(t, printedBy(env, 1, intoL, "offsets", "export", "--at", beforeStart), "no offsets")
+	expectWords(t, printedBy(env, 0, intoL, "offsets", "history", "--since", between), "2 to 3", "offsets set by")
+	events := reportOf[[]offsets.Event](t, env, 0, intoL, "offsets", "history", "--partition", "1", "--until", between, "--limit", "1")
+	if len(events) != 1 || events[0].Number != 1 || events[0].Offset != 3 {
+		t.Errorf("the history is %+v", events)
+	}
+
+	env.DB.Exec(`UPDATE kafka_offset_history SET at = at - interval '15 days'`)
+	env.Run(intoL)
+	env.DB.Await(`SELECT event, count(*) FROM kafka_offset_history WHERE at < now() - interval '1 day' AND "offset" < 5 GROUP BY 1 ORDER BY 1`, "move|1", "start|2")
+	env.DB.Await(`SELECT count(*) FROM kafka_offset_history WHERE at > now() - interval '1 day' AND event = 'takeover'`, "2")
+}
+
+func TestSetMovesAGroupToAnotherCluster(t *testing.T) {
+	t.Parallel()
+	env, topic := newLog(t, 1)
+	topic.Produce(numbered(0, 1, 5)...)
+	env.Drain(intoL)
+
+	env.Brokers = broker.Dedicated(t, broker.Options{}).Addr
+	broker.NewNamedTopic(t, env.Brokers, topic.Name, 1).Produce(numbered(0, 4, 12)...)
+	env.Run(intoL)
+	expectWords(t, awaitHold(env, "other_cluster"), "offsets set")
+	expectWords(t, printedBy(env, 0, intoL, "offsets", "set", "--to", positionJSON(topic, 2), "--execute"), "another log")
+	awaitOnce(env, 12)
+}

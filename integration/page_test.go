@@ -75,14 +75,15 @@ func TestThePageHealthyThenHeld(t *testing.T) {
 			"applied 1,233", "check_violation 1", owner+" 3 partitions")
 	})
 
-	topic.Produce(numbered(2, 2000, 2000)...)
-	lockstep.await("/readyz", http.StatusServiceUnavailable)
+	topic.Produce(append(numbered(1, 2000, 2000), numbered(2, 2001, 2001)...)...)
+	lockstep.await("/readyz", http.StatusServiceUnavailable, "2 of 3")
 	held := lockstep.browse("/?filter=held")
 	top, rest, _ := strings.Cut(pageText(held), "Throughput")
-	if err := mentionsEach(top, "1 partition held", topic.Name+"/2 is held at offset 0", table, "create the table's partition"); err != nil {
+	if err := mentionsEach(top, "2 partitions held", topic.Name+"/1 is held at offset 1234", table, "create the table's partition",
+		"1 more partition ("+topic.Name+"/2)"); err != nil {
 		t.Error(err)
 	}
-	if err := mentionsEach(rest, "Partitions 1 of 3", topic.Name+"/2 held"); err != nil {
+	if err := mentionsEach(rest, "Partitions 2 of 3", topic.Name+"/2 held"); err != nil {
 		t.Error(err)
 	}
 	if strings.Contains(held, "<marquee") || strings.Count(held, "<img") != 1 {

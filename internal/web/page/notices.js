@@ -1,6 +1,5 @@
-import {count, element, moment, prose, whole} from './text.js';
+import {count, element, moment, prose} from './text.js';
 
-// One fault can hold every partition, each with its own offset in the message.
 const mostCauses = 3;
 const mostNames = 6;
 
@@ -10,24 +9,23 @@ export function notice(tone, title, message, note = '') {
 
 function holdNotice(partitions) {
   const [{name, state, offset, hold}] = partitions;
-  const tone = state === 'held' ? 'bad' : 'warn';
-  const note = `${hold.reason}, since ${moment(hold.since)}`;
-  if (partitions.length === 1) {
-    return notice(tone, `${name} is ${state}${typeof offset === 'number' ? ` at offset ${offset}` : ''}`, hold.detail, note);
+  const at = typeof offset === 'number' ? ` at offset ${offset}` : '';
+  const node = notice(state === 'held' ? 'bad' : 'warn', `${name} is ${state}${at}`, hold.detail, `${hold.reason}, since ${moment(hold.since)}`);
+  const others = partitions.slice(1).map(partition => partition.name);
+  if (others.length > 0) {
+    const names = others.slice(0, mostNames).join(', ') + (others.length > mostNames ? ', …' : '');
+    node.append(element('p', 'faint', ...prose(`The same cause stops ${count(others.length, 'more partition')} (${names}); \`lockstep status\` has each one.`)));
   }
-  const names = partitions.slice(0, mostNames).map(partition => partition.name).join(', ');
-  const node = notice(tone, `${whole(partitions.length)} partitions are ${state}`, hold.detail, note);
-  node.append(element('p', 'faint', partitions.length > mostNames ? `${names}, …` : names));
   return node;
 }
 
+// causeOf leaves out of a message the numbers that differ from one partition to the next.
+const causeOf = hold => hold.detail.replace(/(?<!SQLSTATE )\b\d+\b/g, '');
+
 // holdNotices tells each cause once, those that need a person first.
 function holdNotices(partitions) {
-  const byCause = new Map();
-  for (const partition of ['held', 'waiting'].flatMap(state => partitions.filter(p => p.state === state))) {
-    if (!byCause.has(partition.hold.detail)) byCause.set(partition.hold.detail, []);
-    byCause.get(partition.hold.detail).push(partition);
-  }
+  const stopped = ['held', 'waiting'].flatMap(state => partitions.filter(partition => partition.state === state));
+  const byCause = Map.groupBy(stopped, partition => causeOf(partition.hold));
   const causes = [...byCause.values()];
   const notices = causes.slice(0, mostCauses).map(holdNotice);
   const rest = causes.slice(mostCauses).flat().length;

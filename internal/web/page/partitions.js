@@ -1,6 +1,7 @@
 import {duration, element, fill, whole} from './text.js';
 
-const mostRows = 1000;
+// Laying out thousands of rows is slow, so they are added as the table is scrolled.
+const rowsAtOnce = 50;
 const tones = {held: 'bad', waiting: 'warn', unowned: 'warn', reading: 'good'};
 
 function stateOf({hold, phase, owner}) {
@@ -37,20 +38,26 @@ function row({name, state, owner, offset, lag, behind, rejected}) {
 
 const filter = document.getElementById('filter');
 const byLag = document.getElementById('by-lag');
+const scroller = document.querySelector('.scroll');
 let partitions = [];
+let rows = rowsAtOnce;
 
 export function showPartitions(latest) {
   partitions = latest;
   const words = filter.value.toLowerCase().split(/\s+/);
   const matching = partitions
     .filter(p => words.every(word => `${p.name} ${p.owner ?? ''} ${p.state} ${p.hold?.reason ?? ''}`.toLowerCase().includes(word)))
-    .sort((a, b) => Boolean(b.hold) - Boolean(a.hold) || (byLag.checked ? (b.lag ?? 0) - (a.lag ?? 0) : 0))
-    .slice(0, mostRows);
+    .sort((a, b) => Boolean(b.hold) - Boolean(a.hold) || (byLag.checked ? (b.lag ?? 0) - (a.lag ?? 0) : 0));
   const total = whole(partitions.length);
   document.getElementById('shown').textContent = matching.length < partitions.length ? `${whole(matching.length)} of ${total}` : total;
-  fill(document.getElementById('rows'), matching.map(row));
+  fill(document.getElementById('rows'), matching.slice(0, rows).map(row));
 }
 
 // An alert can link to its partitions: /?filter=held
 filter.value = new URLSearchParams(location.search).get('filter') ?? '';
 for (const control of [filter, byLag]) control.addEventListener('input', () => showPartitions(partitions));
+scroller.addEventListener('scroll', () => {
+  if (rows >= partitions.length || scroller.scrollHeight - scroller.scrollTop > 2 * scroller.clientHeight) return;
+  rows += rowsAtOnce;
+  showPartitions(partitions);
+});

@@ -32,9 +32,11 @@ export function plot(card, {field, unit = '', floor, exact, rough = exact}) {
     const top = roundUp(Math.max(floor, ...visible.map(sample => sample[field])));
     const x = sample => 100 - (100 * (end - sample.unix_milliseconds)) / span;
     const point = sample => `${x(sample).toFixed(2)} ${(100 - (100 * sample[field]) / top).toFixed(2)}`;
-    const lines = runs(visible, field).map(run => ({from: x(run[0]), path: `M${run.map(point).join('L')}h0`}));
-    part('.line').setAttribute('d', lines.map(line => line.path).join(''));
-    part('.area').setAttribute('d', lines.map(line => `${line.path}V100H${line.from}Z`).join(''));
+    const line = run => `M${run.map(point).join('L')}`;
+    const trace = (selector, path) => part(selector).setAttribute('d', runs(visible, field).map(path).join(''));
+    trace('.line', line);
+    trace('.area', run => `${line(run)}V100H${x(run[0])}Z`);
+    trace('.dots', run => (run.length === 1 ? `${line(run)}h0` : ''));
     part('.ceiling').textContent = rough(top);
     part('.since').textContent = `${duration(span / 1000)} ago`;
 

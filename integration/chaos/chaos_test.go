@@ -2,6 +2,7 @@ package chaos
 
 import (
 	"context"
+	"errors"
 	"flag"
 	"fmt"
 	"math/rand/v2"
@@ -36,22 +37,26 @@ type run struct {
 // deals a short one in each mode of assignment.
 func TestChaos(t *testing.T) {
 	assignment := func(deck int) string { return assignments[(*seed+1+uint64(deck))%2] }
-	r := &run{cluster: newCluster(t, assignment(0)), random: rand.New(rand.NewPCG(*seed, 0))}
+	c, ctx := newCluster(t, assignment(0))
+	r := &run{cluster: c, random: rand.New(rand.NewPCG(*seed, 0))}
 	stopLoad := r.load(*seed, *rate)
-	must(t, r.awaitProgress(t.Context()))
+	must(t, r.awaitProgress(ctx))
 	r.began = time.Now()
 
 	short := *duration == 0 && *minFaults == 0 && *minRecords == 0
 	satisfied := func() bool {
 		return !short && time.Since(r.began) >= *duration && len(r.report) >= *minFaults && r.history.Visible() >= *minRecords
 	}
+	proceed := func(err error) {
+		if err = errors.Join(context.Cause(ctx), err); err != nil {
+			t.Fatalf("seed %d: %v\n%s", *seed, err, r.report)
+		}
+	}
 	for deck := 0; !satisfied() && (!short || deck < len(assignments)); deck++ {
-		must(t, r.reassign(t.Context(), assignment(deck)))
+		proceed(r.reassign(ctx, assignment(deck)))
 		for cards := r.shuffle(short, deck); len(cards) > 0 && !satisfied(); {
 			size := min(1+r.random.IntN(6), len(cards))
-			if err := r.wave(t.Context(), cards[:size]); err != nil {
-				t.Fatalf("seed %d, assignment %s: %v\n%s", *seed, assignment(deck), err, r.report)
-			}
+			proceed(r.wave(ctx, cards[:size]))
 			cards = cards[size:]
 		}
 	}

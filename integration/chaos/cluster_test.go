@@ -9,6 +9,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"golang.org/x/sync/errgroup"
@@ -42,12 +43,14 @@ type cluster struct {
 	bouncer string
 
 	// repairs put servers back while the faults go on.
-	repairs   errgroup.Group
+	repairs   *errgroup.Group
 	snapshots []checker.Snapshot
 }
 
-func newCluster(t *testing.T, assignment string) *cluster {
-	c := &cluster{}
+// newCluster also returns a context that ends if a repair fails.
+func newCluster(t *testing.T, assignment string) (*cluster, context.Context) {
+	repairs, ctx := errgroup.WithContext(t.Context())
+	c := &cluster{repairs: repairs}
 	binary := harness.Binary(t)
 	brokers, db := c.startKafka(t), c.startPostgres(t)
 	c.rig = newRig(t, binary, brokers, db, firstPartitions)
@@ -57,7 +60,7 @@ func newCluster(t *testing.T, assignment string) *cluster {
 		must(t, c.instances[i].start())
 	}
 	t.Cleanup(func() { _ = c.repairs.Wait() }) // A run that got this far has reported them.
-	return c
+	return c, ctx
 }
 
 func (c *cluster) startKafka(t *testing.T) (brokers string) {
@@ -104,8 +107,20 @@ func (c *cluster) startPostgres(t *testing.T) *postgres.DB {
 	must(t, err)
 	c.front = relay.New(t, daemon.Addr(c.primary.Port))
 	url := via(t, c.primary.URL(), c.front)
-	c.bouncer = parseURL(t, pgbouncer.New(t, url)).Host
+	c.bouncer = startBouncer(t, url)
 	return postgres.Connect(t, url+"&pool_max_conns=10")
+}
+
+// startBouncer returns the address of a PgBouncer that is quick to try again.
+// By default it would refuse everyone for 15 s after a crash of the database.
+func startBouncer(t *testing.T, databaseURL string) string {
+	console := parseURL(t, pgbouncer.New(t, databaseURL))
+	console.Path = "pgbouncer"
+	conn, err := pgconn.Connect(t.Context(), console.String())
+	must(t, err)
+	defer conn.Close(t.Context())
+	must(t, conn.Exec(t.Context(), `SET server_login_retry = 1`).Close())
+	return console.Host
 }
 
 // load starts the producers, at rate records a second in all, and the snapshots.

@@ -22,7 +22,7 @@ func (f *fault) describe(ctx context.Context, number int32) (kadm.PartitionDetai
 }
 
 // killBroker kills a partition's leader. That ends the fault, since Lockstep
-// must go on with the other two; the broker comes back after the fault's length.
+// must go on with the other two: the broker stays down until it has.
 func (f *fault) killBroker(ctx context.Context) error {
 	number := f.random.Int32N(firstPartitions)
 	var partition kadm.PartitionDetail
@@ -36,6 +36,9 @@ func (f *fault) killBroker(ctx context.Context) error {
 	node.Kill()
 	f.repair = func(ctx context.Context) error {
 		sleep(ctx, f.length)
+		if err := f.awaitProgress(ctx); err != nil {
+			return fmt.Errorf("progress did not resume while a broker was down: %w", err)
+		}
 		if err := node.Start(); err != nil {
 			return err
 		}

@@ -94,6 +94,9 @@ func TestResolveAcceptsOneLoss(t *testing.T) {
 	topic.Produce(numbered(0, 11, 12)...)
 	topic.DeleteRecords(0, 16)
 	env.Run(intoL, "--until", "latest").ExpectExit(3)
+	printedBy(env, 0, intoL, accept...)
+	env.Drain(intoL)
+	env.DB.Expect(`SELECT n FROM l WHERE n > 10`, "12")
 }
 
 func TestDeadLettersAreListedShownAndDiscarded(t *testing.T) {

@@ -102,5 +102,5 @@ func likelyCause(code string, rec *record.Record) string {
 	case len(rec.Value) >= 5 && rec.Value[0] == 0 && rec.Value[1] == 0:
 		return "; it looks like Avro or Protobuf in a schema registry's framing, so set format.value: registry, and format.registry.url"
 	}
-	return "; if the values are not meant to be JSON, name their format in format.value"
+	return "; if the values are Avro or Protobuf with a schema registry, set format.value: registry, and for any other format name it there"
 }

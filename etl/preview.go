@@ -38,7 +38,8 @@ type Preview struct {
 	// Changes are the statements by which a run would first add a table or columns.
 	Changes []string     `json:"changes,omitempty"`
 	Rows    []PreviewRow `json:"rows"`
-	// Tried is set if Postgres has judged the rows. It cannot before the changes are made.
+	// Tried is set if Postgres has judged the rows. It is not asked about a truncate,
+	// nor about a table that needs changes first.
 	Tried bool `json:"tried"`
 	// Passed is set if the group has already read this offset.
 	Passed bool `json:"passed"`
@@ -115,7 +116,9 @@ func (s *session) play(ctx context.Context, r *rehearsal, writer *txsink.Writer,
 	if preview.Changes = r.changes; err != nil {
 		return err
 	}
-	preview.Tried = (len(rows) > 0 || s.config.Hook != nil) && !slices.ContainsFunc(rows, r.isImagined)
+	// Emptying a table only to roll back would stall whoever writes it.
+	untriable := func(row table.Row) bool { return r.isImagined(row) || row.Op == table.Truncate }
+	preview.Tried = (len(rows) > 0 || s.config.Hook != nil) && !slices.ContainsFunc(rows, untriable)
 	var verdict error
 	if preview.Tried {
 		verdict = writer.Try(ctx, batch)

@@ -174,7 +174,7 @@ func TestCommonMistakesNameTheirCauseAndTheirFix(t *testing.T) {
 		{"Avro read as JSON", func(_ *testing.T, _ *harness.Env, topic *broker.Topic) string {
 			topic.Send("\x00\x00\x00\x00\x01\x02")
 			return intoL
-		}, 2, []string{"invalid_json", "format.value"}},
+		}, 2, []string{"invalid_json", "Avro", "set format.value: registry"}},
 		{"missing unique index", func(*testing.T, *harness.Env, *broker.Topic) string {
 			return `tables: [{name: l, mode: upsert, key: [n]}]`
 		}, 0, []string{"no unique index", "CREATE UNIQUE INDEX ON public.l (n)"}},

@@ -77,6 +77,14 @@ func TestPreviewOfAFileNeedsNoKafka(t *testing.T) {
 	expectParts(t, printedBy(env, 1, config, "preview", "--input", holding, "--key-separator", "=>", "--strict"), "would HOLD", "format.key")
 }
 
+func TestPreviewDoesNotTryATruncate(t *testing.T) {
+	t.Parallel()
+	env, topic := newLog(t, 1)
+	topic.Send(`{"op":"t","source":{}}`)
+	const config = "format: {envelope: debezium}\ntables: [{name: l, mode: insert, on_truncate: truncate}]"
+	expectParts(t, printedBy(env, 0, config, "preview"), "not tried in Postgres", "public.l (truncate)")
+}
+
 func TestPreviewAndCheckOnlyImagineTablesAndColumns(t *testing.T) {
 	t.Parallel()
 	env, topic := newLog(t, 1)

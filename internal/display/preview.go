@@ -52,7 +52,7 @@ func outcome(preview etl.Preview) string {
 	case preview.Fate == etl.WouldSkip:
 		return "would be skipped, as it makes no row"
 	case !preview.Tried:
-		return "would be applied (not tried in Postgres, which lacks the table or a column so far)"
+		return "would be applied (not tried in Postgres)"
 	}
 	return "would be applied"
 }

@@ -63,8 +63,12 @@ func (p *Proposal) decode(ctx context.Context, records []record.Record) (samples
 
 	p.Format = format.Config{Value: value}
 	samples = p.unwrap(samples)
-	// Otherwise the key is not used, or auto reads it rightly.
-	if enveloped := p.Format.Envelope != ""; enveloped && key != value && key != format.Text || !enveloped && len(p.Key) > 0 && key != format.Text && key != format.Bytes {
+	// The key's format is written out only if the key is used, and auto would misread it.
+	auto, used := format.Text, len(p.Key) > 0
+	if p.Format.Envelope == format.Debezium {
+		auto, used = value, used || key != format.Text
+	}
+	if used && key != auto && key != format.Bytes {
 		p.Format.Key = key
 	}
 	if value == format.Registry || p.Format.Key == format.Registry {

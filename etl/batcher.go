@@ -62,12 +62,14 @@ func (b *batcher) swap(now time.Time) *txsink.Batch {
 	return b.writing
 }
 
-// reclaim takes the batch back from the writer, whose longest transaction took slowest.
-func (b *batcher) reclaim(slowest time.Duration) {
-	switch count := b.writing.Len(); {
+// reclaim takes the batch back from the writer, and sizes the next by its report.
+func (b *batcher) reclaim(report txsink.Report) {
+	switch count, slowest := b.writing.Len(), report.Slowest; {
+	case report.TimedOut && slowest < 4*slowTransaction:
+		b.limit = max(1, min(b.limit, count/4))
 	case slowest > slowTransaction:
 		b.limit = max(1, min(b.limit, int(float64(count)*float64(slowTransaction)/float64(slowest))))
-	case count >= b.limit && slowest < slowTransaction/2:
+	case count >= b.limit && report.Commits > 0 && slowest < slowTransaction/2:
 		b.limit = min(b.bounds.MaxRecords, 2*b.limit)
 	}
 	b.writing.Reset()

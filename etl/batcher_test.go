@@ -38,7 +38,7 @@ func TestWhenABatchIsDue(t *testing.T) {
 	b.swap(now)
 	fill(&b, now, 1, nil)
 	expect(false, "while the writer works", true, time.Second)
-	b.reclaim(time.Millisecond)
+	b.reclaim(txsink.Report{Commits: 1})
 	expect(false, "within the interval", true, 4*time.Millisecond)
 	expect(true, "after the interval", true, 5*time.Millisecond)
 	expect(false, "while a backlog fills it", false, 5*time.Millisecond)
@@ -52,7 +52,7 @@ func TestBatchesFollowTheDatabase(t *testing.T) {
 	cycle := func(value []byte, took time.Duration) int {
 		fill(&b, time.Now(), 1e6, value)
 		count := b.swap(time.Now()).Len()
-		b.reclaim(took)
+		b.reclaim(txsink.Report{Commits: 1, Slowest: took})
 		return count
 	}
 	for range 6 {

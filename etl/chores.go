@@ -9,6 +9,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/lockstep/lockstep/etl/source"
 	"github.com/lockstep/lockstep/migrations"
 	"github.com/lockstep/lockstep/offsets"
 	"github.com/lockstep/lockstep/txsink"
@@ -35,10 +36,16 @@ func (s *service) startChores(ctx context.Context, running *sync.WaitGroup) *mir
 	} else {
 		every(100*time.Millisecond, "reading the stored offsets", s.checkEnd)
 	}
+	if s.config.Kafka.Assignment == source.Group {
+		// Rows name us after a revoke, and after a restore to before one.
+		every(2*time.Second, "releasing partitions that are not ours", func(ctx context.Context) error {
+			return s.store.Release(ctx, s.sink.Owner, s.monitor.partitionList())
+		})
+	}
 	if s.config.Errors.Topic != "" {
 		running.Go(func() { s.relay(ctx) })
 	}
-	return s.startMirror(ctx)
+	return s.startMirror()
 }
 
 // repeat runs a chore now, and again after each interval, until ctx ends.

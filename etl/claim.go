@@ -87,7 +87,7 @@ func (w *worker) claim(ctx context.Context, partitions []*partition) []*partitio
 			unreachable = append(unreachable, p)
 		} else if err := w.check(ctx, p, topology, log); err != nil {
 			w.fail([]*partition{p}, "checking a position", err)
-		} else if p.phase == Claiming && p.next < p.until {
+		} else if p.next < p.until {
 			readable = append(readable, p)
 		} else {
 			w.enter(p, Finished)

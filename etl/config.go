@@ -1,6 +1,7 @@
 package etl
 
 import (
+	"cmp"
 	"errors"
 	"log/slog"
 	"runtime"
@@ -137,8 +138,9 @@ func (w *Workers) UnmarshalText(text []byte) error {
 }
 
 const (
-	maxGroupLength = 200
-	maxWorkers     = 256
+	maxGroupLength    = 200
+	maxWorkers        = 256
+	defaultBatchBytes = 16 << 20
 	// maxBatchBytes keeps a statement's parameters inside the protocol's limit.
 	maxBatchBytes = 512 << 20
 )
@@ -181,6 +183,11 @@ func (c *Config) resolve() error {
 	return errors.Join(faults...)
 }
 
+// BatchMemory returns the most bytes that the batches take: two for each worker.
+func (c Config) BatchMemory() int64 {
+	return 2 * int64(cmp.Or(c.Workers, autoWorkers())) * int64(cmp.Or(c.Batch.MaxBytes, defaultBatchBytes))
+}
+
 func autoWorkers() Workers { return Workers(min(runtime.GOMAXPROCS(0), 4)) }
 
 func (c *Config) checkGroup() error {
@@ -221,7 +228,7 @@ func (b *Batch) resolve() error {
 	faults := []error{
 		setting.Positive("interval", b.Interval, 0),
 		setting.Positive("max_records", &b.MaxRecords, 50000),
-		setting.Positive("max_bytes", &b.MaxBytes, 16<<20),
+		setting.Positive("max_bytes", &b.MaxBytes, defaultBatchBytes),
 	}
 	if b.MaxBytes > maxBatchBytes {
 		faults = append(faults, setting.Errorf("max_bytes", "can be at most 512MiB"))

@@ -8,6 +8,10 @@ import (
 	"github.com/lockstep/lockstep/offsets"
 )
 
+// revokeTimeout is how long a rebalance waits for what is in hand. It is well
+// under any max.poll.interval.ms, past which the member would lose its place.
+const revokeTimeout = 2 * time.Second
+
 // A dealer spreads the instance's partitions over its workers.
 type dealer struct {
 	workers []*worker
@@ -69,7 +73,7 @@ func (d *dealer) Revoked(partitions []offsets.Partition, lost bool) {
 	}
 	d.mu.Unlock()
 
-	deadline := time.After(drainTimeout)
+	deadline := time.After(revokeTimeout)
 	for w, released := range waits {
 		select {
 		case <-released:

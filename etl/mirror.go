@@ -2,9 +2,11 @@ package etl
 
 import (
 	"context"
+	"errors"
 	"maps"
 	"time"
 
+	"github.com/lockstep/lockstep/etl/source"
 	"github.com/lockstep/lockstep/offsets"
 )
 
@@ -20,7 +22,7 @@ type mirror struct {
 	last, done chan struct{}
 }
 
-func (s *service) startMirror(ctx context.Context) *mirror {
+func (s *service) startMirror() *mirror {
 	m := &mirror{last: make(chan struct{}), done: make(chan struct{})}
 	if !*s.config.Kafka.MirrorOffsets {
 		close(m.done)
@@ -48,7 +50,7 @@ func (s *service) startMirror(ctx context.Context) *mirror {
 				mirrored = owned
 			} else if err := s.cluster.Mirror(moved); err == nil {
 				mirrored = owned
-			} else if s.monitor.metrics.mirrorFailures.Inc(); ctx.Err() == nil || isLast {
+			} else if s.monitor.metrics.mirrorFailures.Inc(); !errors.Is(err, source.ErrRebalancing) {
 				s.warn("mirroring offsets to Kafka, which only lag tools read", err)
 			}
 		}

@@ -17,7 +17,7 @@ import (
 )
 
 const (
-	// drainTimeout is how long a stop or a revoke may take to commit what is in hand.
+	// drainTimeout is how long a stop may take to commit what is in hand.
 	drainTimeout = 10 * time.Second
 	// choreTimeout bounds any work that is not a batch.
 	choreTimeout = 10 * time.Second
@@ -129,7 +129,7 @@ func (s *service) leave(ctx context.Context, mirror *mirror) {
 	mirror.flush(ctx)
 	err := s.store.NotePositions(ctx, s.sink.Owner, historyInterval)
 	if err == nil {
-		err = errors.Join(s.store.EndLease(ctx, s.sink.Owner), s.store.Release(ctx, s.sink.Owner, slices.Collect(maps.Keys(s.known))))
+		err = errors.Join(s.store.EndLease(ctx, s.sink.Owner), s.store.Release(ctx, s.sink.Owner, nil))
 	}
 	if err != nil {
 		s.log.Warn("could not release the partitions; they are free once the lease runs out", "error", err)

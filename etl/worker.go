@@ -126,7 +126,7 @@ func (w *worker) tend(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(ctx, choreTimeout)
 	defer cancel()
 	w.takeOrders()
-	w.release(ctx)
+	w.release()
 	w.saveHolds(ctx)
 	if time.Since(w.surveyedAt) >= surveyInterval {
 		w.survey(ctx)
@@ -182,8 +182,9 @@ func (w *worker) revoke(o order) {
 	w.revokes = append(w.revokes, o)
 }
 
-// release gives up the partitions of each revoke that has nothing left in hand.
-func (w *worker) release(ctx context.Context) {
+// release lets go of the partitions of each revoke that has nothing left in
+// hand. Their next owner takes the rows, or else a chore frees them.
+func (w *worker) release() {
 	for len(w.revokes) > 0 {
 		var gone []offsets.Partition
 		for _, name := range w.revokes[0].partitions {
@@ -193,9 +194,6 @@ func (w *worker) release(ctx context.Context) {
 				}
 				gone = append(gone, name)
 			}
-		}
-		if err := w.store.Release(ctx, w.sink.Owner, gone); err != nil {
-			w.warn("releasing revoked partitions, which their next owner takes anyway", err)
 		}
 		for _, name := range gone {
 			delete(w.partitions, name)

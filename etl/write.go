@@ -75,7 +75,7 @@ func (w *worker) settle(report txsink.Report) {
 		w.warn("some records became dead letters; `lockstep dead-letters list` shows them", fmt.Errorf("%d of a batch, the first for %s%s",
 			len(report.Rejects), report.Rejects[0], likelyCause(report.Rejects[0], &record.Record{})))
 	}
-	w.reclaim(report.Slowest)
+	w.reclaim(report)
 }
 
 // noteProgress publishes where the cursor stands, and returns where it stood.

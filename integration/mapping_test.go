@@ -223,8 +223,12 @@ func TestNameFromKeepsToItsSchema(t *testing.T) {
 
 // TestMappingPage runs each example: its configuration, its records, and SQL that
 // makes the tables and then queries them.
-func TestMappingPage(t *testing.T) {
-	page, err := os.ReadFile(filepath.Join(harness.Root(t), "docs", "mapping.md"))
+func TestMappingPage(t *testing.T) { runPage(t, "mapping.md") }
+func TestModesPage(t *testing.T)   { runPage(t, "modes.md") }
+
+func runPage(t *testing.T, name string) {
+	t.Parallel()
+	page, err := os.ReadFile(filepath.Join(harness.Root(t), "docs", name))
 	if err != nil {
 		t.Fatal(err)
 	}

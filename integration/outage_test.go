@@ -197,3 +197,15 @@ func asRole(t *testing.T, env *harness.Env) string {
 	env.DatabaseURL = address.String()
 	return role
 }
+
+func TestBatchesShrinkToFitAStatementTimeout(t *testing.T) {
+	t.Parallel()
+	env, topic := newLog(t, 1)
+	// As a short statement_timeout does, on any machine.
+	env.DB.Exec(`CREATE FUNCTION slow() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
+			IF (SELECT count(*) FROM added) > 100 THEN RAISE query_canceled; END IF; RETURN NULL; END $$;
+		CREATE TRIGGER slow AFTER INSERT ON l REFERENCING NEW TABLE added EXECUTE FUNCTION slow()`)
+	topic.Produce(numbered(0, 1, 600)...)
+	env.Drain(intoL)
+	awaitOnce(env, 600)
+}

@@ -43,13 +43,13 @@ func (s *Store) Renew(ctx context.Context, lease *Lease) error {
 		string(lease.Owner), s.Group, lease.Instance, Timestamp(lease.StartedAt)).Scan(&lease.StartedAt)
 }
 
-// Release gives up those of partitions that owner has.
-func (s *Store) Release(ctx context.Context, owner Owner, partitions []Partition) error {
+// Release gives up every partition of owner's but those to keep.
+func (s *Store) Release(ctx context.Context, owner Owner, keep []Partition) error {
 	return s.Transact(ctx, claimWait, func(tx pgx.Tx) error {
 		_, err := tx.Exec(ctx, s.SQL(`
 			UPDATE {schema}.kafka_offsets SET owner = NULL
-			WHERE consumer_group = $1 AND owner = $2::uuid AND (topic, partition) IN (SELECT unnest($3::text[]), unnest($4::int[]))`),
-			s.Group, string(owner), topics(partitions), numbers(partitions))
+			WHERE consumer_group = $1 AND owner = $2::uuid AND (topic, partition) NOT IN (SELECT unnest($3::text[]), unnest($4::int[]))`),
+			s.Group, string(owner), topics(keep), numbers(keep))
 		return err
 	})
 }

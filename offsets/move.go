@@ -16,6 +16,10 @@ const restated = `
 // sees the group's rows under their locks, and may refuse.
 func (s *Store) Move(ctx context.Context, positions []Position, why string, approve func([]State) error) error {
 	return s.Transact(ctx, 3*LeaseTimeout, func(tx pgx.Tx) error {
+		// Without the group's tag, so that no claim takes this for a frozen owner and ends it.
+		if _, err := tx.Exec(ctx, `SET LOCAL application_name = 'lockstep offsets'`); err != nil {
+			return err
+		}
 		if err := s.lockGroup(ctx, tx); err != nil {
 			return err
 		}

@@ -84,7 +84,7 @@ func (w *Writer) tally(start, end int) *run {
 		switch {
 		case e.fate == rejected:
 			if hold := tolerance.admit(&w.Policy, e, span.Cursor.RejectThrough, now); hold != nil {
-				span.Cursor.waitingFor, span.Cursor.waitingSince = tolerance.waitingFor, tolerance.waitingSince
+				span.Cursor.wait = tolerance.wait
 				span.stopAt(e.Offset, hold)
 				continue
 			}

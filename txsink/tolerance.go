@@ -14,10 +14,19 @@ type Tolerance struct {
 	inARow      int
 	// flooded keeps a flood's hold past its window, until a record is good again.
 	flooded bool
-	// waitingFor is the offset whose parent row has been missing since waitingSince.
-	waitingFor   int64
-	waitingSince time.Time
+	wait    wait
 }
+
+// A wait is the time for which one record's parent row has been missing.
+type wait struct {
+	offset  int64
+	lasted  time.Duration
+	triedAt time.Time
+}
+
+// longestStep is the most that one try adds to a wait. A longer silence is an
+// outage, in which the parent could not have landed either.
+const longestStep = 4 * time.Second
 
 func (t *Tolerance) roll(policy *Policy, now time.Time) {
 	if now.Sub(t.windowStart) > policy.MaxBad.Window {
@@ -41,11 +50,12 @@ func (t *Tolerance) admit(policy *Policy, e *entry, through int64, now time.Time
 	resolve := fmt.Sprintf("`lockstep resolve --topic %s --partition %d --reject-through %d --execute`", e.Topic, e.Partition, e.Offset)
 	preview := fmt.Sprintf("`lockstep preview --topic %s --partition %d --offset %d` shows why", e.Topic, e.Partition, e.Offset)
 	if e.late {
-		if t.waitingFor != e.Offset || t.waitingSince.IsZero() {
-			t.waitingFor, t.waitingSince = e.Offset, now
+		if t.wait.offset != e.Offset || t.wait.triedAt.IsZero() {
+			t.wait = wait{offset: e.Offset, triedAt: now}
 		}
-		if wait := *policy.ForeignKeyWait; now.Sub(t.waitingSince) < wait {
-			return holdf(Waiting, "record %d needs a row that is not there (%s), and waits up to %s for it, as errors.foreign_key_wait says; %s rejects it now", e.Offset, e.reject.Code, wait, resolve)
+		t.wait.lasted, t.wait.triedAt = t.wait.lasted+min(now.Sub(t.wait.triedAt), longestStep), now
+		if limit := *policy.ForeignKeyWait; t.wait.lasted < limit {
+			return holdf(Waiting, "record %d needs a row that is not there (%s), and waits up to %s for it, as errors.foreign_key_wait says; %s rejects it now", e.Offset, e.reject.Code, limit, resolve)
 		}
 	}
 	if policy.OnBadRecord == table.Hold {

@@ -74,13 +74,16 @@ func (w *Writer) learn(err error, took time.Duration, timedOut bool) {
 	w.report.Slowest = max(w.report.Slowest, took)
 	if err == nil {
 		w.report.Commits++
-		w.timeout = min(max(minTimeout, 4*took), w.timeout)
+		if time.Since(w.timedOutAt) > 4*w.timeout {
+			w.timeout = min(max(minTimeout, 4*took), w.timeout)
+		}
 		return
 	}
 	w.report.Failures++
 	if timedOut {
-		w.timeout = min(2*w.timeout, maxTimeout)
+		w.timeout, w.timedOutAt = min(2*w.timeout, maxTimeout), time.Now()
 	}
+	w.report.TimedOut = w.report.TimedOut || timedOut || pg.Code(err) == pg.Canceled
 	if pg.Code(err) == pg.Deadlock {
 		w.turns.shared.Store(true)
 	}

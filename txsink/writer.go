@@ -23,7 +23,8 @@ type Writer struct {
 	encoder plan.Encoder
 	// timeout bounds a transaction. It doubles when one runs out, so that a slow
 	// statement ends in the end, while a dead network is still noticed.
-	timeout time.Duration
+	timeout    time.Duration
+	timedOutAt time.Time
 	// clean counts the records since Postgres last refused one, and gap the usual
 	// distance between two. They size the runs, so that a refusal wastes little.
 	clean, gap int
@@ -47,6 +48,8 @@ type Report struct {
 	Write, Commit time.Duration
 	// Slowest is the time of the longest transaction.
 	Slowest time.Duration
+	// TimedOut is set if one was cut short, by our limit or by the server's.
+	TimedOut bool
 	// Rejects has the code of each dead letter that was committed.
 	Rejects []string
 }

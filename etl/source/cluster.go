@@ -30,7 +30,8 @@ type Cluster struct {
 	consumer *kafka.Consumer
 	admin    *kafka.AdminClient
 	closing  atomic.Bool
-	polling  sync.WaitGroup
+	// busy counts the goroutines that use the client, which Close waits for.
+	busy sync.WaitGroup
 	// trouble is the last failure that the client reported by itself.
 	trouble atomic.Pointer[kafka.Error]
 	fatal   chan error
@@ -52,7 +53,7 @@ func Connect(config *Config) (*Cluster, error) {
 		return nil, err
 	}
 	c := &Cluster{config: config, consumer: consumer, admin: admin, fatal: make(chan error, 1)}
-	c.polling.Go(c.poll)
+	c.busy.Go(c.poll)
 	return c, nil
 }
 
@@ -83,7 +84,7 @@ func (c *Cluster) Trouble() error {
 // Close leaves the group and frees the client.
 func (c *Cluster) Close() {
 	c.closing.Store(true)
-	c.polling.Wait()
+	c.busy.Wait()
 	closeConsumer(c.consumer)
 }
 
@@ -124,6 +125,25 @@ func (c *Cluster) failed(err error) error {
 	return record.Retry(fmt.Errorf("%s: %w", c.config, err))
 }
 
+// refreshWhileWaiting asks any broker for news for as long as a request is slow.
+// The client sends each to the one broker that it last heard of for the purpose,
+// and if that is down would wait minutes to hear of another.
+func (c *Cluster) refreshWhileWaiting() (stop func()) {
+	const patience = 300 * time.Millisecond
+	answered := make(chan struct{})
+	c.busy.Go(func() {
+		for {
+			select {
+			case <-answered:
+				return
+			case <-time.After(patience):
+				_, _ = c.consumer.GetMetadata(nil, false, int(patience.Milliseconds())) // The request reports any failure.
+			}
+		}
+	})
+	return func() { close(answered) }
+}
+
 // A Topic is one life of a topic: one made again under its name has another ID.
 type Topic struct {
 	// ID is "" on brokers too old to have them.
@@ -152,6 +172,7 @@ func (t Topology) Position(partition offsets.Partition, offset int64) offsets.Po
 func (c *Cluster) Describe(ctx context.Context, topics []string) (Topology, error) {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
+	defer c.refreshWhileWaiting()()
 	topology := Topology{Topics: map[string]Topic{}}
 	var described kafka.DescribeTopicsResult
 	var err error
@@ -256,6 +277,7 @@ func (c *Cluster) listOffsets(ctx context.Context, asked map[offsets.Partition]k
 	}
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
+	defer c.refreshWhileWaiting()()
 	request := make(map[kafka.TopicPartition]kafka.OffsetSpec, len(asked))
 	for partition, spec := range asked {
 		request[topicPartition(partition, 0)] = spec

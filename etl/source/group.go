@@ -44,6 +44,9 @@ func partitionsOf(list []kafka.TopicPartition) []offsets.Partition {
 	return partitions
 }
 
+// ErrRebalancing says that the group was between two generations.
+var ErrRebalancing = errors.New("the group is rebalancing")
+
 // Mirror commits offsets to Kafka, for lag tools. Without a coordinator it can
 // take as long as the session's time-out.
 func (c *Cluster) Mirror(next map[offsets.Partition]int64) error {
@@ -56,6 +59,9 @@ func (c *Cluster) Mirror(next map[offsets.Partition]int64) error {
 		if tp.Error != nil {
 			err = fmt.Errorf("%s: %w", partitionOf(tp), tp.Error)
 		}
+	}
+	if cause, _ := errors.AsType[kafka.Error](err); cause.Code() == kafka.ErrIllegalGeneration || cause.Code() == kafka.ErrRebalanceInProgress {
+		return ErrRebalancing
 	}
 	return err
 }

@@ -1,0 +1,20 @@
+package main
+
+import (
+	"os"
+	"runtime/debug"
+
+	"github.com/lockstep/lockstep/etl"
+)
+
+// tuneMemory lets the heap grow between collections, up to a limit that follows
+// from the batches' own. Each record leaves garbage in the Kafka client, so rare
+// collections are much of the speed. The environment's choices stand.
+func tuneMemory(config etl.Config) {
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(400)
+	}
+	if os.Getenv("GOMEMLIMIT") == "" {
+		debug.SetMemoryLimit(config.BatchMemory()*3/2 + 48<<20)
+	}
+}

@@ -1,0 +1,123 @@
+//go:build long && linux
+
+package integration
+
+import (
+	"fmt"
+	"os"
+	"regexp"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/confluentinc/confluent-kafka-go/v2/kafka"
+
+	"github.com/lockstep/lockstep/integration/harness"
+	"github.com/lockstep/lockstep/integration/harness/broker"
+	"github.com/lockstep/lockstep/integration/harness/postgres"
+)
+
+func TestAMillionRecordsThroughTwentyKills(t *testing.T) { moveThroughKills(t, 1_000_000, 20) }
+
+func TestPostgresIsDownForTwoMinutes(t *testing.T) {
+	t.Parallel()
+	server, db := postgres.Dedicated(t, postgres.Options{})
+	env := harness.On(t, db, broker.Shared(t))
+	db.Exec(`CREATE TABLE l (n bigint)`)
+	topic := env.Topic(2)
+	startIdle(env, topic, intoL+"\n"+inGroup)
+	server.Crash()
+	topic.Produce(numbered(1, 2, 1000)...)
+	time.Sleep(2 * time.Minute) // The outage itself.
+	expectNoError(t, server.Start())
+	awaitOnce(env, 1000)
+}
+
+func readProc(t *testing.T, process *harness.Process, file string) string {
+	content, err := os.ReadFile(fmt.Sprintf("/proc/%d/%s", process.PID(), file))
+	expectNoError(t, err)
+	return string(content)
+}
+
+func peakMiB(t *testing.T, process *harness.Process) int {
+	kib, err := strconv.Atoi(regexp.MustCompile(`VmHWM:\s*(\d+)`).FindStringSubmatch(readProc(t, process, "status"))[1])
+	expectNoError(t, err)
+	return kib >> 10
+}
+
+func TestMemoryStaysBoundedWhileTheTableIsLocked(t *testing.T) {
+	for name, c := range map[string]struct {
+		partitions, records, size int
+		compression               string
+		// limitMiB is the bound of docs/operations.md for two workers and one broker.
+		limitMiB int
+	}{
+		"large records":               {4, 3000, 500_000, "none", 256},
+		"highly compressible records": {32, 200_000, 10_000, "zstd", 256},
+	} {
+		t.Run(name, func(t *testing.T) {
+			env := harness.New(t)
+			env.DB.Exec(`CREATE TABLE t (n int, filler text)`)
+			topic := env.Topic(c.partitions)
+			producer, err := broker.Connect(env.Brokers, kafka.ConfigMap{"compression.type": c.compression, "batch.size": 1_000_000})
+			expectNoError(t, err)
+			defer producer.Close()
+			filler := strings.Repeat("x", c.size)
+			expectNoError(t, producer.Produce(topic.Name, func(yield func(broker.Record) bool) {
+				var value []byte
+				for n := range c.records {
+					value = fmt.Appendf(value[:0], `{"n":%d,"filler":"%s"}`, n, filler)
+					if !yield(broker.Record{Partition: int32(n / 100 % c.partitions), Value: value}) {
+						return
+					}
+				}
+			}))
+
+			lock, err := env.DB.Pool.Begin(t.Context())
+			expectNoError(t, err)
+			_, err = lock.Exec(t.Context(), `LOCK TABLE t IN SHARE MODE`)
+			expectNoError(t, err)
+			lockstep := env.Run("workers: 2\ntables: [{name: t}]")
+			lockstep.AwaitLog("holds ShareLock")
+			expectNoError(t, lock.Commit(t.Context()))
+			env.DB.Await(`SELECT sum(applied) FROM kafka_offsets`, fmt.Sprint(c.records))
+			env.DB.Expect(`SELECT count(*), count(DISTINCT n) FROM t`, fmt.Sprintf("%d|%[1]d", c.records))
+			peak := peakMiB(t, lockstep)
+			if t.Logf("peak memory: %d MiB", peak); peak > c.limitMiB {
+				t.Errorf("that is above %d MiB", c.limitMiB)
+			}
+		})
+	}
+}
+
+// TestAThousandPartitions logs how long the start takes, and what idling costs.
+func TestAThousandPartitions(t *testing.T) {
+	env := harness.New(t)
+	env.DB.Exec(`CREATE TABLE l (n bigint)`)
+	for n := range 50 {
+		var records []broker.Record
+		for partition := range 20 {
+			records = append(records, numbered(int32(partition), n*20+partition+1, n*20+partition+1)...)
+		}
+		env.Topic(20).Produce(records...)
+	}
+	began := time.Now()
+	lockstep := env.Run(intoL)
+	awaitOnce(env, 1000)
+	t.Log("from the start to a row of every partition:", time.Since(began))
+
+	// Fields 14 and 15 are the user's and the system's time, in hundredths of a second.
+	cpu := func() (ticks int) {
+		for _, field := range strings.Fields(readProc(t, lockstep, "stat"))[13:15] {
+			n, err := strconv.Atoi(field)
+			expectNoError(t, err)
+			ticks += n
+		}
+		return ticks
+	}
+	const idle = 30
+	before := cpu()
+	time.Sleep(idle * time.Second) // The span that is measured.
+	t.Logf("idle: %.2f%% of a core, in %d MiB at most", float64(cpu()-before)/idle, peakMiB(t, lockstep))
+}

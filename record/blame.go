@@ -3,6 +3,7 @@ package record
 import (
 	"errors"
 	"fmt"
+	"strconv"
 )
 
 // A Reject blames a failure on the record, which becomes a dead letter.
@@ -21,6 +22,23 @@ type Reject struct {
 // Rejectf returns a [Reject] with a formatted detail.
 func Rejectf(code, format string, args ...any) error {
 	return &Reject{Code: code, Detail: fmt.Sprintf(format, args...)}
+}
+
+// RejectUnavailable returns a [Reject] for a record that needs what is [Unavailable].
+func RejectUnavailable(code, what string) error {
+	return Rejectf(code, "%s is unavailable, as Debezium does not send a large value that is unchanged; set REPLICA IDENTITY FULL on the source table", what)
+}
+
+// Excerpt quotes the start of text, which may be long, for a [Reject]'s detail.
+// Quoting escapes U+0000 and invalid UTF-8.
+func Excerpt(text string) string {
+	const most = 60
+	for i := range text {
+		if i >= most {
+			return strconv.Quote(text[:i]) + "..."
+		}
+	}
+	return strconv.Quote(text)
 }
 
 // Error leaves out the detail, so that logging a Reject shows no data.

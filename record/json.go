@@ -8,6 +8,7 @@ import (
 // AppendJSON appends v as JSON, exactly: its source text if it has one. Times
 // are strings in RFC 3339, bytes in base64, and NaN and the infinities by name.
 // An Absent member is left out; elsewhere Absent and Unavailable are null.
+// A JSON document is copied as it is: check it first, with [Value.EveryDocument].
 func AppendJSON(dst []byte, v Value) []byte {
 	switch v.Kind {
 	case Absent, Null, Unavailable:
@@ -38,6 +39,21 @@ func AppendText(dst []byte, v Value) []byte {
 		return appendItems(dst, &v)
 	}
 	return appendScalar(dst, &v)
+}
+
+// EveryDocument reports whether valid holds for each JSON document that
+// [AppendJSON] would copy from v. Only a producer's word makes those JSON, and a
+// malformed one could add members to the object around it.
+func (v *Value) EveryDocument(valid func(text string) bool) bool {
+	if v.Text != "" || v.Kind == JSON {
+		return v.Kind != JSON || valid(v.Text)
+	}
+	for i := range v.Items {
+		if !v.Items[i].EveryDocument(valid) {
+			return false
+		}
+	}
+	return true
 }
 
 func appendScalar(dst []byte, v *Value) []byte {

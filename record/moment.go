@@ -28,11 +28,23 @@ func ParseTimestamp(text string) (Value, bool) {
 	return m.Timestamp()
 }
 
+// MomentAt splits a Timestamp's Int and Nanos into its day and its time, in UTC.
+func MomentAt(micros int64, nanos uint16) Moment {
+	if IsInfinite(micros) {
+		return Moment{Days: micros, HasDate: true}
+	}
+	m := Moment{Days: micros / MicrosPerDay, Micros: micros % MicrosPerDay, Nanos: nanos, HasDate: true}
+	if m.Micros < 0 {
+		m.Days, m.Micros = m.Days-1, m.Micros+MicrosPerDay
+	}
+	return m
+}
+
 // Timestamp returns the instant, if m has a date that a Timestamp can hold.
 func (m Moment) Timestamp() (Value, bool) {
 	const mostDays = math.MaxInt64/MicrosPerDay - 2
 	switch {
-	case m.Days == Infinity || m.Days == NegativeInfinity:
+	case IsInfinite(m.Days):
 		return Value{Kind: Timestamp, Int: m.Days}, true
 	case !m.HasDate || m.Days > mostDays || m.Days < -mostDays:
 		return Value{}, false

@@ -30,12 +30,9 @@ func appendTemporal(dst []byte, v *Value) []byte {
 	case v.Kind == Date:
 		return appendDate(dst, v.Int)
 	}
-	days, micros := v.Int/MicrosPerDay, v.Int%MicrosPerDay
-	if micros < 0 {
-		days, micros = days-1, micros+MicrosPerDay
-	}
-	dst = append(appendDate(dst, days), 'T')
-	return append(appendClock(dst, micros, v.Nanos), 'Z')
+	m := MomentAt(v.Int, v.Nanos)
+	dst = append(appendDate(dst, m.Days), 'T')
+	return append(appendClock(dst, m.Micros, m.Nanos), 'Z')
 }
 
 func appendDate(dst []byte, days int64) []byte {

@@ -1,7 +1,6 @@
 package record
 
 import (
-	"math"
 	"time"
 	"unsafe"
 )
@@ -42,12 +41,6 @@ const (
 	Array
 	// Unavailable stands for a value that the producer knows but did not send.
 	Unavailable
-)
-
-// The Int of an infinite Date or Timestamp.
-const (
-	Infinity         = math.MaxInt64
-	NegativeInfinity = math.MinInt64
 )
 
 // MaxDepth is the deepest nesting that a decoder accepts.

@@ -45,7 +45,7 @@ func (a *addition) note(object, field *record.Value, schema *record.Schema) erro
 	if field.Kind == record.Unavailable {
 		return unavailable(fmt.Sprintf("the new field %q", field.Name))
 	}
-	folded := fold(name)
+	folded := table.Fold(name)
 	for i := range object.Items {
 		if twin := &object.Items[i]; twin != field && string(a.fields.fold(twin.Name)) == folded {
 			return record.Rejectf(codeAmbiguousField, "fields %q and %.100q would both go into a new column %s; add a column for each", field.Name, twin.Name, table.Spell(name))

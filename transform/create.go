@@ -37,7 +37,7 @@ func (m *Mapper) create(l *lane, name table.Name) (*binding, error) {
 // design fills in the blueprint, and returns its primary key.
 func (m *Mapper) design(p *blueprint) (key []string, err error) {
 	for _, f := range p.entry.columns {
-		if !f.plain {
+		if !f.Plain() {
 			continue
 		}
 		if at := p.placeOf(f.reads[0]); len(at) == len(p.object)+1 && p.object.contains(at) {
@@ -76,7 +76,7 @@ func (p *blueprint) addFields(schema *record.Schema) error {
 		return fmt.Errorf("the records' schema is of type %s, which has no fields; create the table yourself", schema.Type)
 	}
 	for _, field := range schema.Fields {
-		if _, renamed := p.renamed[field.Name]; renamed || p.excluded[fold(field.Name)] {
+		if _, renamed := p.renamed[field.Name]; renamed || p.excluded[table.Fold(field.Name)] {
 			continue
 		}
 		if _, err := p.addField(field); err != nil {
@@ -99,8 +99,8 @@ func (p *blueprint) addField(field record.SchemaField) (column string, err error
 
 // find returns the index of the column that name matches, or -1.
 func (p *blueprint) find(name string) int {
-	folded := fold(name)
-	return slices.IndexFunc(p.columns, func(c table.Definition) bool { return fold(c.Name) == folded })
+	folded := table.Fold(name)
+	return slices.IndexFunc(p.columns, func(c table.Definition) bool { return table.Fold(c.Name) == folded })
 }
 
 // put adds a column, in the place of any that its name matches.
@@ -124,7 +124,7 @@ func (m *Mapper) designFormula(p *blueprint, f *formula) error {
 		return err
 	}
 	var schema *record.Schema
-	if f.plain {
+	if f.Plain() {
 		schema = m.schemaAt(p.placeOf(f.reads[0]))
 		switch f.reads[0].Variable {
 		case "offset", "partition", "index":
@@ -178,7 +178,7 @@ func (m *Mapper) keyOfSchema(p *blueprint) (key []string, err error) {
 		case renamed:
 		case i >= 0:
 			column = p.columns[i].Name
-		case p.excluded[fold(field.Name)]:
+		case p.excluded[table.Fold(field.Name)]:
 			return nil, fmt.Errorf("exclude lists the key's field %s; set key", field.Name)
 		default:
 			if column, err = p.addField(field); err != nil {

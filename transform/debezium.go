@@ -86,7 +86,7 @@ func hasConnectWrapper(v *record.Value) bool {
 // that before has, or else Unavailable, which makes the row incomplete.
 func markUnavailable(row, before record.Value) (marked record.Value, incomplete bool) {
 	marked = row
-	copied := false
+	copied, former := false, directory{object: before}
 	for i := range row.Items {
 		field := &row.Items[i]
 		if field.Kind != record.Unavailable && !format.IsUnavailable(*field) {
@@ -96,12 +96,7 @@ func markUnavailable(row, before record.Value) (marked record.Value, incomplete 
 			marked, copied = record.ObjectValue(slices.Clone(row.Items)...), true
 		}
 		// Only a large value is ever left out, so a blank is not it.
-		var known record.Value
-		if i < len(before.Items) && before.Items[i].Name == field.Name {
-			known = before.Items[i]
-		} else {
-			known = before.Field(field.Name)
-		}
+		known := former.field(field.Name)
 		if isBlank(&known) {
 			known, incomplete = record.Value{Kind: record.Unavailable}, true
 		}
@@ -110,9 +105,7 @@ func markUnavailable(row, before record.Value) (marked record.Value, incomplete 
 	return marked, incomplete
 }
 
-func unavailable(what string) error {
-	return record.Rejectf(table.UnavailableValue, "%s is unavailable, as Debezium does not send a large value that is unchanged; set REPLICA IDENTITY FULL on the source table", what)
-}
+func unavailable(what string) error { return record.RejectUnavailable(table.UnavailableValue, what) }
 
 // deletedRow returns what is known of the row that the change removes.
 //
@@ -135,10 +128,10 @@ func (m *Mapper) deletedRow() (record.Value, error) {
 		return c.deleted, err
 	}
 	m.sifted = m.sifted[:0]
-	outside := 0
+	outside, keyFields := 0, directory{object: key}
 	for i := range c.before.Items {
 		field := &c.before.Items[i]
-		inKey := key.Field(field.Name).Kind != record.Absent
+		inKey := keyFields.field(field.Name).Kind != record.Absent
 		if !inKey {
 			outside++
 		}

@@ -1,9 +1,12 @@
 package transform_test
 
 import (
+	"errors"
 	"fmt"
+	"strings"
 	"testing"
 
+	"github.com/lockstep/lockstep/record"
 	"github.com/lockstep/lockstep/txsink/table"
 )
 
@@ -204,4 +207,76 @@ tables:
   - {name_from: source.table, allow: t, on_truncate: truncate, where: value.v != "x"}
   - {name: h, mode: insert, on_truncate: skip}
   - {name: later, create: true, on_truncate: truncate}`, keyed).expect(truncate, "truncate t:")
+}
+
+func TestUnavailablePartIsNeverWrittenAsNull(t *testing.T) {
+	const row = `{"id":1,"v":` + marker + `}`
+	for _, column := range []string{"json", "jsonb", "text", "jsonb[]"} {
+		for _, source := range []string{
+			`value`, `before`, `[before]`, `{"a": value.v}`, `to_json(value)`, `to_json(before)`, `to_json(value.v)`, `before.map(name, before[name])`,
+		} {
+			r := newRig(t, debezium+`tables: [{name: t, fields: none, columns: {id: value.id, w: '`+source+`'}}]`, "t(id int8 key, w "+column+")")
+			_, err := r.rows(change("u", row, row))
+			if reject, ok := errors.AsType[*record.Reject](err); !ok || !strings.Contains(reject.Detail, "REPLICA IDENTITY FULL") {
+				t.Errorf("%s into %s: got %#v, want it rejected as unavailable", source, column, err)
+			}
+		}
+	}
+}
+
+func TestMarkerInAnArrayOfAnyType(t *testing.T) {
+	numbers := strings.ReplaceAll(fmt.Sprint([]byte(strings.Trim(marker, `"`))), " ", ",")
+	named := func(base, name string) string { return `"type":"` + base + `","name":"io.debezium.time.` + name + `"` }
+	const decimal = `"type":"bytes","name":"org.apache.kafka.connect.data.Decimal","parameters":{"scale":"2"}`
+	for _, c := range []struct{ column, items, payload string }{
+		{"int2", `"type":"int16"`, numbers},
+		{"date", named("int32", "Date"), numbers},
+		{"time", named("int32", "Time"), numbers},
+		{"time", named("int64", "MicroTime"), numbers},
+		{"time", named("int64", "NanoTime"), numbers},
+		{"timestamp", named("int64", "Timestamp"), numbers},
+		{"timestamp", named("int64", "MicroTimestamp"), numbers},
+		{"timestamp", named("int64", "NanoTimestamp"), numbers},
+		{"timestamp", named("int64", "MicroTimestamp"), "[" + marker + "]"},
+		{"timestamptz", named("string", "ZonedTimestamp"), "[" + marker + "]"},
+		{"date", named("string", "IsoDate"), "[" + marker + "]"},
+		{"interval", named("int64", "MicroDuration"), numbers},
+		{"numeric", decimal, numbers},
+		{"numeric", decimal, `["X19kZWJleml1bV91bmF2YWlsYWJsZV92YWx1ZQ=="]`},
+		{"float8", `"type":"double"`, numbers},
+		{"float4", `"type":"float"`, strings.ReplaceAll(numbers, ",", ".0,")},
+		{"bool", `"type":"boolean"`, "[" + marker + "]"},
+		{"bool", `"type":"boolean"`, marker},
+	} {
+		r := newRig(t, "format: {value: connect-json, envelope: debezium}\ntables: [{name: t}]", "t(id int8 key, a "+c.column+"[])")
+		envelope := structOf("after "+structOf("id int64", `a "type":"array","items":{`+c.items+`}`), "op string")
+		r.expect(value(connect(envelope, `{"op":"u","after":{"id":1,"a":`+c.payload+`}}`)), "t: id=1 a=UNAVAILABLE")
+	}
+}
+
+func TestMalformedDocumentAddsNoMembers(t *testing.T) {
+	envelope := structOf("id int64", `doc "type":"string","name":"io.debezium.data.Json"`)
+	with := func(document string) input {
+		return value(connect(envelope, fmt.Sprintf(`{"id":1,"doc":%q}`, document)))
+	}
+	for _, c := range []struct{ entry, column, code string }{
+		{`unknown_fields: {into: w}`, "jsonb", table.InvalidValue},
+		{`unknown_fields: {into: w}`, "json", table.InvalidValue},
+		{`columns: {w: '{"doc": value.doc}'}`, "text", table.InvalidValue},
+		{`columns: {w: 'to_json({"doc": value.doc})'}`, "text", "expression"},
+	} {
+		r := newRig(t, "format: {value: connect-json}\ntables: [{name: t, "+c.entry+"}]", "t(id int8, w "+c.column+")")
+		r.expect(with(`[1]`), `t: id=1 w={"doc":[1]}`)
+		for _, malformed := range []string{`1,"admin":true`, `"\ud800`, `"\`, ``} {
+			r.rejects(with(malformed), c.code, "JSON document")
+		}
+	}
+}
+
+func TestWhenBeforeCountsAsKeyOnly(t *testing.T) {
+	r := newRig(t, debezium+`tables: [{name: t, version: n, unknown_fields: ignore}]`, "t(id int8 key, n int8)")
+	r.expect(change("d", `{"id":1,"n":3,"a":null,"b":"x"}`, "null"), "delete t: id=1 n=3")
+	for _, blank := range []string{`null`, `false`, `0.00`, `""`, `[]`, `{}`, `"{}"`, `"1970-01-01T00:00:00Z"`, marker} {
+		r.expect(change("d", `{"id":1,"n":3,"a":null,"b":"x","c":`+blank+`}`, "null"), "delete t: id=1")
+	}
 }

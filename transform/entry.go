@@ -86,7 +86,7 @@ func compileEntry(index int, spec *table.Spec, envelope format.Envelope) (*entry
 
 	e.excluded = map[string]bool{}
 	for _, field := range spec.Exclude {
-		e.excluded[fold(field)] = true
+		e.excluded[table.Fold(field)] = true
 	}
 	switch {
 	case e.from != nil:
@@ -152,7 +152,7 @@ func (e *entry) placeOf(path expr.Path) place {
 }
 
 func (e *entry) placeOfFormula(f *formula, source string) place {
-	if f.plain {
+	if f.Plain() {
 		return e.placeOf(f.reads[0])
 	}
 	return place{"(" + strings.TrimSpace(source) + ")"}

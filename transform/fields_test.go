@@ -97,7 +97,11 @@ tables:
 	r.expect(value(`{"country":"BD","coupon":"a","label":"l"}`), "t: country=BD n=1 coupons=1 label=l")
 	r.expect(value(`{"country":"BD","coupon":null,"amount":null}`), "t: country=BD n=1 coupons=0 revenue=NULL")
 	r.rejects(value(`{"country":null}`), "missing_key")
+	r.rejects(value(`{"amount":1}`).key("BD"), "missing_key", "key column country", "take it from key in columns")
 	r.expect(tombstone("BD"))
+
+	r = newRig(t, `tables: [{name: t, mode: aggregate, aggregate: {n: count}, columns: {country: key}}]`, "t(country text key, n int8)")
+	r.expect(value(`{}`).key("BD"), "t: country=BD n=1")
 }
 
 func TestSQLOrigin(t *testing.T) {

@@ -1,7 +1,6 @@
 package transform
 
 import (
-	"regexp"
 	"slices"
 
 	"github.com/lockstep/lockstep/record"
@@ -58,11 +57,7 @@ type formula struct {
 	setting []string
 	reads   []expr.Path
 	needs   needs
-	// plain is set if the expression only names reads[0], and computes nothing.
-	plain bool
 }
-
-var plainPath = regexp.MustCompile(`^\s*\w+(?:\.\w+|\["[^"]*"\]|\['[^']*'\])*\s*$`)
 
 func compileFormula(source string, setting ...string) (*formula, error) {
 	compiled, err := expr.Compile(source)
@@ -70,7 +65,6 @@ func compileFormula(source string, setting ...string) (*formula, error) {
 		return nil, err
 	}
 	f := &formula{Expr: compiled, setting: setting, reads: compiled.Reads()}
-	f.plain = len(f.reads) == 1 && plainPath.MatchString(source)
 	for _, path := range f.reads {
 		f.needs |= needsOf(path)
 	}

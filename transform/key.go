@@ -54,7 +54,7 @@ func (m *Mapper) fromKafkaKey(b *binding, column int) (record.Value, error) {
 		key, err = m.eval(b.entry, f)
 		m.scope.Value = value
 		return key, err
-	case f != nil && !f.plain:
+	case f != nil && !f.Plain():
 		return noKey("columns computes it from a value that this record lacks, and the Kafka key may hold something else; compute it from key")
 	case key.Kind == record.Object:
 		return b.keyField(key, b.target.Table.Columns[column].Name)
@@ -70,7 +70,7 @@ func (b *binding) keyField(key record.Value, column string) (record.Value, error
 		return exact, nil
 	}
 	var found record.Value
-	folded := fold(column)
+	folded := table.Fold(column)
 	for _, field := range key.Items {
 		if string(b.fields.fold(field.Name)) != folded {
 			continue

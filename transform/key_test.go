@@ -47,6 +47,7 @@ func TestKeyInColumns(t *testing.T) {
 		{"field of the key", "auto", `{id: key.orderId}`, keyed, `{"orderId":7}`, "id=7"},
 		{"whole key", "auto", `{id: key}`, keyed, `7`, "id=7"},
 		{"renamed, text key", "auto", `{id: value.orderId}`, keyed, `7`, "id=7"},
+		{"renamed, however it is spelled", "auto", `{id: "(value . orderId) // the number"}`, keyed, `7`, "id=7"},
 		{"renamed, as in the value", "json", `{id: value.orderId}`, keyed, `{"id":1,"orderId":7}`, "id=7"},
 		{"renamed, as the column", "json", `{id: value.order.number}`, keyed, `{"id":7}`, "id=7"},
 		{"computed from the same fields", "json", `{id: value.n + 1}`, keyed, `{"n":6}`, "id=7"},

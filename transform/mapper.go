@@ -31,6 +31,8 @@ type Mapper struct {
 	rows      []table.Row
 	cells     []byte
 	additions []*addition
+	// spent is the cost of that.
+	spent int
 	// sifted is the room for change.deleted.
 	sifted []record.Value
 }
@@ -45,10 +47,16 @@ type draft struct {
 	item    *record.Value
 	index   int
 	removes bool
+	// follows is set if the row before is another item's, in the same binding.
+	follows bool
 }
 
-// maxRecordBytes bounds the rows of one record, which each can multiply.
-const maxRecordBytes = 128 << 20
+// The bounds on the rows of one record, and on the cost of making them, which is
+// counted as an expression's is. each multiplies both.
+const (
+	maxRecordBytes = 128 << 20
+	maxRecordCost  = 512 << 20
+)
 
 // NewMapper returns a Mapper that decodes with formats.
 func (p *Program) NewMapper(formats *format.Set) *Mapper {
@@ -95,7 +103,7 @@ func (m *Mapper) Map(ctx context.Context, rec *record.Record, tables Tables) ([]
 // mapChange makes the rows of the change in hand, or else notes the columns
 // that they first need.
 func (m *Mapper) mapChange() error {
-	m.rows, m.cells, m.additions = m.rows[:0], m.cells[:0], nil
+	m.rows, m.cells, m.additions, m.spent = m.rows[:0], m.cells[:0], nil, 0
 	switch m.change.kind {
 	case nothing:
 		return nil
@@ -119,6 +127,7 @@ func (m *Mapper) pass(kind changeKind) error {
 	}
 	for i := range m.drafts {
 		d := &m.drafts[i]
+		d.follows = d.each != nil && i > 0 && m.drafts[i-1].binding == d.binding
 		var err error
 		if d.removes {
 			err = m.buildRemoval(d, kind)
@@ -131,8 +140,15 @@ func (m *Mapper) pass(kind changeKind) error {
 		if len(m.cells) > maxRecordBytes {
 			return record.Rejectf(codeTooLarge, "the rows of this record pass %d MiB; split it, or repeat less of it in each row", maxRecordBytes>>20)
 		}
+		if m.spent > maxRecordCost {
+			return tooCostly()
+		}
 	}
 	return nil
+}
+
+func tooCostly() error {
+	return record.Rejectf(codeTooLarge, "mapping this record passes the cost limit; split it, or read less of it for each item")
 }
 
 // addRow ends the row whose cells began at start.
@@ -140,9 +156,12 @@ func (m *Mapper) addRow(d *draft, op table.Op, start int, move string) {
 	m.rows = append(m.rows, table.Row{Target: d.target, Op: op, Cells: m.cells[start:len(m.cells):len(m.cells)], Move: move})
 }
 
-// prepare decodes the key, only now that one of an entry's formulas needs it.
+// prepare sees that f may run, and decodes the key only now that f needs it.
 func (m *Mapper) prepare(e *entry, f *formula) (err error) {
-	if f.needs&needsAllOfValue != 0 && !f.plain && m.change.incomplete {
+	if m.spent > maxRecordCost {
+		return tooCostly()
+	}
+	if f.needs&needsAllOfValue != 0 && !f.Plain() && m.change.incomplete {
 		return unavailable("a part of the value")
 	}
 	if f.needs&needsKey != 0 {
@@ -154,6 +173,7 @@ func (m *Mapper) prepare(e *entry, f *formula) (err error) {
 func (m *Mapper) eval(e *entry, f *formula) (v record.Value, err error) {
 	if err = m.prepare(e, f); err == nil {
 		v, err = f.Eval(&m.scope)
+		m.spent += m.scope.Spent()
 	}
 	return v, f.blame(err)
 }
@@ -165,6 +185,7 @@ func (m *Mapper) passes(e *entry) (ok bool, err error) {
 	}
 	if err = m.prepare(e, e.where); err == nil {
 		ok, err = e.where.Test(&m.scope)
+		m.spent += m.scope.Spent()
 	}
 	return ok, e.where.blame(err)
 }

@@ -1,5 +1,7 @@
 package transform
 
+import "github.com/lockstep/lockstep/txsink/table"
+
 // A role is what a field is to a table: the index of its column, or one of these.
 type role int
 
@@ -39,7 +41,7 @@ func newMatcher(e *entry) matcher {
 // add gives r to the fields that match a column.
 func (m *matcher) add(column string, r role) {
 	m.exact[column] = r
-	folded := fold(column)
+	folded := table.Fold(column)
 	if _, taken := m.folded[folded]; taken {
 		r = ambiguousField
 	}
@@ -90,7 +92,7 @@ func (m *matcher) excludes(field string) bool {
 
 // fold folds field into a buffer, which lasts until the next call.
 func (m *matcher) fold(field string) []byte {
-	folded := appendFolded(m.buffer[:0], field)
+	folded := table.AppendFolded(m.buffer[:0], field)
 	if len(folded) <= rememberedLength {
 		m.buffer = folded
 	}

@@ -10,19 +10,6 @@ import (
 	"github.com/lockstep/lockstep/txsink/table"
 )
 
-// appendFolded appends name without its case and underscores. Names that fold
-// alike match.
-func appendFolded(dst []byte, name string) []byte {
-	for _, r := range name {
-		if r != '_' {
-			dst = utf8.AppendRune(dst, unicode.ToLower(r))
-		}
-	}
-	return dst
-}
-
-func fold(name string) string { return string(appendFolded(nil, name)) }
-
 // systemColumns are the names that Postgres keeps for itself in every table.
 var systemColumns = [...]string{"tableoid", "xmin", "cmin", "xmax", "cmax", "ctid"}
 

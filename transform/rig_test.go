@@ -290,6 +290,8 @@ func describeValue(t *table.Type, data []byte) string {
 	switch t.Name {
 	case "int8":
 		return fmt.Sprint(int64(binary.BigEndian.Uint64(data)))
+	case "json":
+		return string(data)
 	case "jsonb":
 		return string(data[1:])
 	case "bytea":

@@ -100,6 +100,7 @@ func (m *Mapper) evalParsed(e *entry, f *formula) (record.Value, error) {
 	v, err := m.eval(e, f)
 	switch v.Kind {
 	case record.JSON:
+		m.spent += len(v.Text)
 		v, err = json.Parse(v.Text)
 		return v, f.blame(err)
 	case record.Unavailable:

@@ -50,7 +50,7 @@ func (s *Survey) column(field string) (*surveyed, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := s.byName[fold(name)]
+	c := s.byName[table.Fold(name)]
 	switch {
 	case c != nil && c.lastRow == s.rows:
 		return nil, fmt.Errorf("two fields of one sample would go into column %s", table.Spell(c.name))
@@ -62,7 +62,7 @@ func (s *Survey) column(field string) (*surveyed, error) {
 			s.byName = map[string]*surveyed{}
 		}
 		c = &surveyed{name: name}
-		s.columns, s.byName[fold(name)] = append(s.columns, c), c
+		s.columns, s.byName[table.Fold(name)] = append(s.columns, c), c
 	}
 	c.lastRow = s.rows
 	return c, nil

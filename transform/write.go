@@ -20,7 +20,10 @@ func (m *Mapper) buildWrite(d *draft) error {
 		return err
 	}
 	for _, column := range d.computed {
-		if err := m.compute(d.binding, column); err != nil {
+		// What does not depend on the item is computed for the first alone.
+		if c := &d.columns[column]; d.follows && !c.formula.uses(needsItem) {
+			d.picked[column] = &c.own
+		} else if err := m.compute(d.binding, column); err != nil {
 			return err
 		}
 	}
@@ -32,7 +35,10 @@ func (m *Mapper) buildWrite(d *draft) error {
 	for i, v := range d.picked {
 		if v == nil || v.Kind == record.Absent {
 			cells = table.AppendState(cells, d.columns[i].missing)
-		} else if cells, err = d.appendCell(cells, i); err != nil {
+			continue
+		}
+		m.spent += len(v.Text)
+		if cells, err = d.appendCell(cells, i); err != nil {
 			return err
 		}
 	}
@@ -86,7 +92,8 @@ func (m *Mapper) pickFields(d *draft, object *record.Value, writing bool) error 
 	if object.Kind != record.Object {
 		return nil
 	}
-	b.gathered = b.gathered[:0]
+	const fieldCost = 16
+	b.gathered, m.spent = b.gathered[:0], m.spent+fieldCost*len(object.Items)
 	for i := range object.Items {
 		field := &object.Items[i]
 		var err error
@@ -148,7 +155,7 @@ func (m *Mapper) compute(b *binding, column int) (err error) {
 
 // copiesObject reports whether f is the entry's object as it is or was.
 func (e *entry) copiesObject(f *formula) bool {
-	if !f.plain {
+	if !f.Plain() {
 		return false
 	}
 	at := e.placeOf(f.reads[0])

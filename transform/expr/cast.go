@@ -49,7 +49,7 @@ func castDecimal(s *Scope, args arguments) (*record.Value, error) {
 			return s.smallValue(n), nil
 		}
 		if !numberPattern.MatchString(text) {
-			return nil, rejectf("%s is not a number such as -1234.5", quoted(v.Text))
+			return nil, rejectf("%s is not a number such as -1234.5", record.Excerpt(v.Text))
 		}
 		return s.parseNumber(text)
 	default:
@@ -77,13 +77,10 @@ func castBool(_ *Scope, args arguments) (*record.Value, error) {
 	case record.Bool:
 		return v, nil
 	case record.String:
-		switch strings.ToLower(strings.TrimSpace(v.Text)) {
-		case "true", "t", "yes", "y", "on", "1":
-			return boolean(true), nil
-		case "false", "f", "no", "n", "off", "0":
-			return boolean(false), nil
+		if b, ok := record.ParseBool(v.Text); ok {
+			return boolean(b), nil
 		}
-		return nil, rejectf("%s is neither true nor false; compare it instead", quoted(v.Text))
+		return nil, rejectf("%s is neither true nor false; compare it instead", record.Excerpt(v.Text))
 	default:
 		return nil, rejectf("%s is neither 1 nor 0; compare it instead", digitsOf(v))
 	}

@@ -106,17 +106,21 @@ func (c *compiler) early(e ast.Expr, err error) error {
 
 // whole compiles an entire expression: the one place where a path gives what it
 // finds untouched.
-func (c *compiler) whole(e ast.Expr) (evaluator, error) {
+func (c *compiler) whole(e ast.Expr) (*Expr, error) {
 	if root, _ := unwind(e); root.Kind() == ast.IdentKind {
 		p, err := c.path(e)
 		if err != nil {
 			return nil, err
 		}
 		p.plain = true
-		return p.find, nil
+		computes := slices.ContainsFunc(p.steps, func(next step) bool { return next.key != nil })
+		return &Expr{eval: p.find, reads: c.reads, plain: !computes}, nil
 	}
 	n, err := c.compile(e)
-	return n.eval, err
+	if err != nil {
+		return nil, err
+	}
+	return &Expr{eval: n.eval, reads: c.reads}, nil
 }
 
 // compile compiles a part of a computation, which never gives Absent or Unavailable.

@@ -8,6 +8,8 @@ import (
 	"errors"
 	"strings"
 
+	"github.com/go-json-experiment/json/jsontext"
+
 	"github.com/lockstep/lockstep/record"
 	"github.com/lockstep/lockstep/transform/format/json"
 )
@@ -41,7 +43,7 @@ func fromBase64(s *Scope, args arguments) (*record.Value, error) {
 	}
 	data, err := alphabet.AppendDecode(s.buffer[:0], []byte(strings.TrimRight(args[0].Text, "=\r\n")))
 	if err != nil {
-		return nil, rejectf("%s is not base64", quoted(args[0].Text))
+		return nil, rejectf("%s is not base64", record.Excerpt(args[0].Text))
 	}
 	return s.keep(record.Bytes, data), nil
 }
@@ -49,7 +51,7 @@ func fromBase64(s *Scope, args arguments) (*record.Value, error) {
 func fromHex(s *Scope, args arguments) (*record.Value, error) {
 	data, err := hex.AppendDecode(s.buffer[:0], []byte(args[0].Text))
 	if err != nil {
-		return nil, rejectf("%s is not pairs of hexadecimal digits", quoted(args[0].Text))
+		return nil, rejectf("%s is not pairs of hexadecimal digits", record.Excerpt(args[0].Text))
 	}
 	return s.keep(record.Bytes, data), nil
 }
@@ -78,8 +80,15 @@ func toJSON(s *Scope, args arguments) (*record.Value, error) {
 	if err := s.weigh(args[0]); err != nil {
 		return nil, err
 	}
+	if !args[0].EveryDocument(isDocument) {
+		return nil, rejectf("a JSON document in the value is malformed; correct the producer")
+	}
 	text := record.AppendJSON(s.buffer[:0], *args[0])
 	return s.keep(record.String, text), s.charge(len(text))
+}
+
+func isDocument(text string) bool {
+	return jsontext.Value(text).IsValid(jsontext.AllowDuplicateNames(true))
 }
 
 func (s *Scope) parseJSON(text string) (*record.Value, error) {

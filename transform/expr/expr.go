@@ -7,7 +7,6 @@
 package expr
 
 import (
-	"fmt"
 	"slices"
 
 	"github.com/lockstep/lockstep/record"
@@ -17,6 +16,7 @@ import (
 type Expr struct {
 	eval  evaluator
 	reads []Path
+	plain bool
 }
 
 // A Path is a part of a variable that an expression reads.
@@ -34,11 +34,7 @@ func Compile(source string) (*Expr, error) {
 	if err != nil {
 		return nil, err
 	}
-	eval, err := c.whole(tree)
-	if err != nil {
-		return nil, err
-	}
-	return &Expr{eval: eval, reads: c.reads}, nil
+	return c.whole(tree)
 }
 
 // Eval returns the expression's value. Only a plain path gives Absent or
@@ -76,20 +72,12 @@ func (e *Expr) Test(s *Scope) (bool, error) {
 // Reads lists what the expression reads, each path once.
 func (e *Expr) Reads() []Path { return slices.Clone(e.reads) }
 
-func rejectf(format string, args ...any) error {
-	return record.Rejectf("expression", format, args...)
-}
+// Plain reports whether the expression only names the one path that it reads,
+// and computes nothing.
+func (e *Expr) Plain() bool { return e.plain }
 
-func unavailable(what string) error {
-	return rejectf("%s is unavailable, as the source sends no large value that is unchanged; "+
-		"set REPLICA IDENTITY FULL on the source table", what)
-}
+const code = "expression"
 
-// quoted shows the start of a text that may be very long.
-func quoted(text string) string {
-	const shown = 60
-	if len(text) > shown {
-		return fmt.Sprintf("%.*q...", shown, text)
-	}
-	return fmt.Sprintf("%q", text)
-}
+func rejectf(format string, args ...any) error { return record.Rejectf(code, format, args...) }
+
+func unavailable(what string) error { return record.RejectUnavailable(code, what) }

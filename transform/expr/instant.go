@@ -10,7 +10,7 @@ import (
 )
 
 func infinite(v *record.Value) bool {
-	return instants.has(v.Kind) && (v.Int == record.Infinity || v.Int == record.NegativeInfinity)
+	return instants.has(v.Kind) && record.IsInfinite(v.Int)
 }
 
 func outOfRange() error { return rejectf("the time is infinite or out of range") }
@@ -24,7 +24,7 @@ func (s *Scope) toTimestamp(v *record.Value) (*record.Value, error) {
 		if t, ok := record.ParseTimestamp(v.Text); ok {
 			return s.timeValue(record.Timestamp, t.Int, t.Nanos), nil
 		}
-		return nil, rejectf("%s is not a time such as 2026-01-31T12:00:00Z; read other forms with parse_time()", quoted(v.Text))
+		return nil, rejectf("%s is not a time such as 2026-01-31T12:00:00Z; read other forms with parse_time()", record.Excerpt(v.Text))
 	case infinite(v):
 		return s.timeValue(record.Timestamp, v.Int, 0), nil
 	}
@@ -121,5 +121,5 @@ func loadZone(name string) (*time.Location, error) {
 	if zone, err := time.LoadLocation(name); err == nil && name != "" && name != "Local" && name != "localtime" {
 		return zone, nil
 	}
-	return nil, rejectf("%s is not a zone such as Europe/Berlin, UTC or +05:30", quoted(name))
+	return nil, rejectf("%s is not a zone such as Europe/Berlin, UTC or +05:30", record.Excerpt(name))
 }

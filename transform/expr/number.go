@@ -28,10 +28,10 @@ func parseDecimal(text string) (*apd.Decimal, error) {
 		return nil, tooManyDigits()
 	}
 	if _, _, err := d.SetString(text); err != nil {
-		return nil, rejectf("%s is not a number", quoted(text))
+		return nil, rejectf("%s is not a number", record.Excerpt(text))
 	}
 	if d.Form != apd.Finite {
-		return nil, rejectf("%s is not a finite number", quoted(text))
+		return nil, rejectf("%s is not a finite number", record.Excerpt(text))
 	}
 	return d, checkDigits(d)
 }

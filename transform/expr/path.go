@@ -193,7 +193,7 @@ func (p *path) descend(s *Scope, from *record.Value, next *step) (_ *record.Valu
 	case p.lenient, key.Kind == record.Null:
 		return nil, nil
 	case key.Kind == record.String:
-		return nil, rejectf("%s: %s has no field %s; test for it with has()", p.text, from.Kind, quoted(key.Text))
+		return nil, rejectf("%s: %s has no field %s; test for it with has()", p.text, from.Kind, record.Excerpt(key.Text))
 	}
 	return nil, rejectf("%s: %s cannot be indexed by %s", p.text, from.Kind, key.Kind)
 }

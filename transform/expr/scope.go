@@ -38,6 +38,9 @@ const (
 	rejectCost = 1024
 )
 
+// Spent returns the cost of the last evaluation, in bytes or their equivalent.
+func (s *Scope) Spent() int { return s.spent }
+
 // charge adds to the evaluation's cost. Work that can outgrow its input is
 // charged for before it is done.
 func (s *Scope) charge(cost int) error {
@@ -123,7 +126,7 @@ func (s *Scope) headers() (*record.Value, error) {
 			return nil, err
 		}
 		if !utf8.ValidString(header.Key) {
-			return nil, rejectf("the header name %s is not UTF-8; select headers by name", quoted(header.Key))
+			return nil, rejectf("the header name %s is not UTF-8; select headers by name", record.Excerpt(header.Key))
 		}
 		if !slices.ContainsFunc(members, func(m record.Value) bool { return m.Name == header.Key }) {
 			members = append(members, s.header(header.Key).Named(header.Key))

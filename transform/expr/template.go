@@ -28,7 +28,7 @@ func parseTemplate(s *Scope, v *record.Value) ([]clause, error) {
 		switch verb := match[2]; verb {
 		case "":
 		case "%":
-			return nil, rejectf("%s may have only %%s, %%d, %%f, %%.2f and %%%%", quoted(v.Text))
+			return nil, rejectf("%s may have only %%s, %%d, %%f, %%.2f and %%%%", record.Excerpt(v.Text))
 		case "%%":
 			next.literal += "%"
 		default:

@@ -65,7 +65,7 @@ func TestConnectTypes(t *testing.T) {
 			`[1970-01-01T00:00:00.001Z infinity -infinity infinity -infinity]`, "[timestamp]",
 		},
 		{`{"type":"int64","name":"org.apache.kafka.connect.data.Timestamp"}`, `1700000000012`, `2023-11-14T22:13:20.012Z`, "instant"},
-		{arrayOf(debezium("int32", "time.Date")), `[19675,-1,2146033979,-2147472691]`, `[2023-11-14 1969-12-31 infinity -infinity]`, "[date]"},
+		{arrayOf(debezium("int32", "time.Date")), `[19675,-1,2146033979,-2147472691,-625821271]`, `[2023-11-14 1969-12-31 infinity -infinity -infinity]`, "[date]"},
 		{debezium("string", "time.ZonedTimestamp"), `"-infinity"`, `"-infinity"`, "instant"},
 		{debezium("string", "time.ZonedTime"), `"10:00:00Z"`, `"10:00:00Z"`, "zoned time"},
 		{debezium("string", "time.IsoDate"), `"2023-11-14Z"`, `"2023-11-14"`, "date"},

@@ -77,7 +77,7 @@ func (c *Codec) Append(dst []byte, v *record.Value) ([]byte, error) {
 		return AppendState(dst, Unavailable), nil
 	case record.Object, record.Array:
 		if holdsUnavailable(v.Items) {
-			return dst, record.Rejectf(UnavailableValue, "the producer left out a part of this value; for Debezium, set REPLICA IDENTITY FULL on the source table")
+			return dst, record.RejectUnavailable(UnavailableValue, "a part of the value")
 		}
 	default:
 	}

@@ -48,7 +48,7 @@ func (c *Codec) attributes(v *record.Value) ([]record.Value, error) {
 		}
 		i := c.typ.attribute(member.Name)
 		if i < 0 || values[i].Kind != record.Absent {
-			return nil, record.Rejectf(InvalidValue, "the member %s has no attribute of its own in %s; add one, or build the object in an expression", excerpt(member.Name), c.typ.label())
+			return nil, record.Rejectf(InvalidValue, "the member %s has no attribute of its own in %s; add one, or build the object in an expression", record.Excerpt(member.Name), c.typ.label())
 		}
 		values[i] = member
 	}
@@ -61,8 +61,8 @@ func (t *Type) attribute(name string) int {
 	if i := slices.IndexFunc(t.Fields, func(f Field) bool { return f.Name == name }); i >= 0 {
 		return i
 	}
-	name = strings.ReplaceAll(name, "_", "")
-	alike := func(f Field) bool { return strings.EqualFold(strings.ReplaceAll(f.Name, "_", ""), name) }
+	folded := Fold(name)
+	alike := func(f Field) bool { return Fold(f.Name) == folded }
 	i := slices.IndexFunc(t.Fields, alike)
 	if slices.ContainsFunc(t.Fields[i+1:], alike) {
 		return -1

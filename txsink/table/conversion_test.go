@@ -186,6 +186,40 @@ func TestTimes(t *testing.T) {
 	})
 }
 
+func TestDebeziumInfinities(t *testing.T) {
+	checkConversions(t, []conversion{
+		{"numeric", "", parsed(`"POSITIVE_INFINITY"`), "Infinity"},
+		{"numeric", "", parsed(`"NEGATIVE_INFINITY"`), "-Infinity"},
+		{"numeric", "", parsed(`"NAN"`), "NaN"},
+		{"numeric", "", parsed(`"-POSITIVE_INFINITY"`), "!invalid_value"},
+		{"numeric[]", "", parsed(`["NEGATIVE_INFINITY"]`), `{"-Infinity"}`},
+		{"numeric(5,2)", "", parsed(`"POSITIVE_INFINITY"`), "!out_of_range"},
+		{"int8", "", parsed(`"POSITIVE_INFINITY"`), "!out_of_range"},
+		{"float8", "", parsed(`"NEGATIVE_INFINITY"`), convert(t, sampleCodec(t, "float8", "", ""), parsed(`"-Infinity"`))},
+		{"date", EpochDays, parsed(`-625821271`), "-infinity"},
+	})
+}
+
+func TestDocumentsWithinAValue(t *testing.T) {
+	within := func(text string) record.Value {
+		return record.ObjectValue(record.ArrayValue(document(text)).Named("a"))
+	}
+	for _, column := range []string{"json", "jsonb", "text", "hstore"} {
+		for _, malformed := range []string{`1],"admin":[true`, `"\ud800`, `"\`, "\"\xff\"", ``} {
+			checkConversions(t, []conversion{{column, "", within(malformed), "!invalid_value"}})
+		}
+	}
+	const repeated = `{"b":1,"b":2}`
+	checkConversions(t, []conversion{
+		{"jsonb", "", within(`{"b": 1}`), `{"a":[{"b": 1}]}`},
+		{"jsonb", "", within(repeated), "!invalid_value"},
+		{"jsonb[]", "", record.ArrayValue(within(repeated)), "!invalid_value"},
+		{"json", "", within(repeated), `{"a":[` + repeated + `]}`},
+		{"text", "", within(repeated), `{"a":[` + repeated + `]}`},
+		{"text", "", document(`{`), `{`},
+	})
+}
+
 func TestContainers(t *testing.T) {
 	checkConversions(t, []conversion{
 		{"text[]", "", parsed(`["x",null,"NULL","a,\"b\\"]`), `{"x",NULL,"NULL","a,\"b\\"}`},

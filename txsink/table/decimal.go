@@ -39,6 +39,10 @@ const (
 
 // parseDecimal reads a number in decimal notation, NaN or an infinity.
 func parseDecimal(text string) (d decimal, ok bool) {
+	// These are Debezium's words, under decimal.handling.mode=string.
+	if negative := text == "NEGATIVE_INFINITY"; negative || text == "POSITIVE_INFINITY" {
+		return decimal{form: infinite, negative: negative}, true
+	}
 	d.negative, text = cutSign(text)
 	d.head, text = cutDigits(text)
 	if text != "" && text[0] == '.' {

@@ -26,21 +26,26 @@ func (c *Codec) appendJSON(dst []byte, v *record.Value) ([]byte, error) {
 		dst = append(dst, jsonbVersion)
 	}
 	start := len(dst)
+	whole := *v
 	if c.holdsDocument(v) {
-		// json keeps its text, with any repeated name or lone surrogate.
-		valid := jsontext.Value(view(v.Text)).IsValid(jsontext.AllowDuplicateNames(!parsed), jsontext.AllowInvalidUTF8(true))
-		if !valid || !utf8.ValidString(v.Text) {
-			return nil, c.mismatch(v, "one valid JSON document, in which jsonb allows no name twice")
-		}
-		dst = append(dst, v.Text...)
-	} else {
-		dst = record.AppendJSON(dst, *v)
+		whole.Kind = record.JSON
 	}
+	if !whole.EveryDocument(c.isDocument) {
+		return nil, c.mismatch(v, "only valid JSON documents, in which jsonb allows no name twice")
+	}
+	dst = record.AppendJSON(dst, whole)
 	hasNul, err := c.checkDocument(record.Borrow(dst[start:]), parsed)
 	if err != nil || !hasNul {
 		return dst, err
 	}
 	return c.replaceNulEscapes(dst, start)
+}
+
+// isDocument reports whether text is one JSON document. Every type but jsonb
+// keeps the text, with any repeated name or lone surrogate.
+func (c *Codec) isDocument(text string) bool {
+	return utf8.ValidString(text) &&
+		jsontext.Value(view(text)).IsValid(jsontext.AllowDuplicateNames(c.typ.OID != jsonbOID), jsontext.AllowInvalidUTF8(true))
 }
 
 // checkDocument looks through valid JSON for what Postgres would refuse. Only
@@ -52,7 +57,7 @@ func (c *Codec) checkDocument(text string, parsed bool) (hasNul bool, err error)
 		case b == '"':
 			length, nul, broken := scanString(text[i+1:])
 			if broken && parsed {
-				return false, record.Rejectf(InvalidValue, "the string at %s has half of a surrogate pair, which jsonb cannot store; correct the producer", excerpt(text[i:]))
+				return false, record.Rejectf(InvalidValue, "the string at %s has half of a surrogate pair, which jsonb cannot store; correct the producer", record.Excerpt(text[i:]))
 			}
 			i, hasNul = i+length+1, hasNul || nul && parsed
 		case b == '[' || b == '{':
@@ -64,7 +69,7 @@ func (c *Codec) checkDocument(text string, parsed bool) (hasNul bool, err error)
 		case b-'0' <= 9 && parsed:
 			length, ok := scanNumber(text[i:])
 			if !ok {
-				return false, record.Rejectf(OutOfRange, "the number %s is out of range for jsonb; send it as a string, or make the column json", excerpt(text[i:i+length]))
+				return false, record.Rejectf(OutOfRange, "the number %s is out of range for jsonb; send it as a string, or make the column json", record.Excerpt(text[i:i+length]))
 			}
 			i += length - 1
 		}

@@ -88,7 +88,7 @@ func appendDatedLiteral(dst []byte, n int64, days bool) []byte {
 	}
 	m, layout := record.Moment{Days: n}, "-01-02"
 	if !days {
-		m, layout = momentAt(n, 0), "-01-02 15:04:05.999999+00"
+		m, layout = record.MomentAt(n, 0), "-01-02 15:04:05.999999+00"
 	}
 	t := time.Date(2000, time.January, 1+int(m.Days), 0, 0, 0, 0, time.UTC).Add(time.Duration(m.Micros) * time.Microsecond)
 	year, era := t.Year(), ""

@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"regexp"
 	"strings"
+	"unicode"
+	"unicode/utf8"
 )
 
 // MaxNameLength is the most bytes that Postgres keeps of a name.
@@ -61,6 +63,20 @@ func lowerASCII(r rune) rune {
 	}
 	return r
 }
+
+// AppendFolded appends name without its case and underscores. A field matches a
+// column, or an attribute, whose name folds alike.
+func AppendFolded(dst []byte, name string) []byte {
+	for _, r := range name {
+		if r != '_' {
+			dst = utf8.AppendRune(dst, unicode.ToLower(r))
+		}
+	}
+	return dst
+}
+
+// Fold returns name as [AppendFolded] writes it.
+func Fold(name string) string { return string(AppendFolded(make([]byte, 0, MaxNameLength), name)) }
 
 // Quote returns name as an SQL identifier.
 func Quote(name string) string { return `"` + strings.ReplaceAll(name, `"`, `""`) + `"` }

@@ -3,7 +3,6 @@ package table
 import (
 	"encoding/binary"
 	"math"
-	"math/big"
 	"strconv"
 	"strings"
 
@@ -61,15 +60,10 @@ func (c *Codec) unscaledText(v *record.Value) (string, error) {
 	if !ok || len(raw) == 0 {
 		return "", c.mismatch(v, takes)
 	}
-	// A byte is worth over two digits, and converting them takes more than linear time.
-	if len(raw) > (maxNumericWhole+maxNumericScale)/2 {
+	if len(raw) > record.MaxUnscaled {
 		return "", c.outOfRange(v)
 	}
-	n := new(big.Int).SetBytes(raw)
-	if raw[0] >= 0x80 {
-		n.Sub(n, new(big.Int).Lsh(big.NewInt(1), uint(8*len(raw))))
-	}
-	return n.String() + "e" + strconv.FormatInt(-scale, 10), nil
+	return record.Borrow(record.AppendUnscaled(nil, record.Borrow(raw), int32(scale))), nil
 }
 
 func (c *Codec) appendInteger(dst []byte, v *record.Value) ([]byte, error) {
@@ -160,8 +154,13 @@ func (c *Codec) float(v *record.Value, width int) (float64, error) {
 	if err != nil {
 		return 0, err
 	}
-	if d.form == notANumber {
+	switch {
+	case d.form == notANumber:
 		return math.NaN(), nil
+	case d.form == infinite && d.negative:
+		return math.Inf(-1), nil
+	case d.form == infinite:
+		return math.Inf(1), nil
 	}
 	f, err := strconv.ParseFloat(text, 8*width)
 	if underflow := f == 0 && d.count > 0; err != nil || underflow || !d.storable() || len(d.head) > mostDigits {
@@ -184,18 +183,13 @@ func readFloat(b []byte) float64 {
 	return math.Float64frombits(binary.BigEndian.Uint64(b))
 }
 
-var boolWords = [...]string{"false", "true", "0", "1", "f", "t", "no", "yes", "n", "y", "off", "on"}
-
 func (c *Codec) appendBool(dst []byte, v *record.Value) ([]byte, error) {
 	if v.Kind == record.Bool {
 		return append(dst, byte(v.Int&1)), nil
 	}
 	var buffer intBuffer
-	text := numberText(&buffer, v)
-	for i, word := range boolWords {
-		if len(text) == len(word) && strings.EqualFold(text, word) {
-			return append(dst, byte(i&1)), nil
-		}
+	if b, ok := record.ParseBool(numberText(&buffer, v)); ok {
+		return append(dst, byte(record.BoolValue(b).Int)), nil
 	}
 	return nil, c.mismatch(v, "true or false, 1 or 0, yes or no, on or off")
 }

@@ -89,7 +89,7 @@ func (c *Codec) appendHstore(dst []byte, v *record.Value) ([]byte, error) {
 		}
 		key := string(dst[keyStart:])
 		if keys[key] {
-			return nil, c.inexact(v, "the name "+excerpt(member.Name)+" twice", "rename one")
+			return nil, c.inexact(v, "the name "+record.Excerpt(member.Name)+" twice", "rename one")
 		}
 		keys[key] = true
 		if dst, err = c.appendQuotedText(append(dst, "=>"...), member); err != nil {

@@ -2,7 +2,6 @@ package table
 
 import (
 	"fmt"
-	"strconv"
 
 	"github.com/lockstep/lockstep/record"
 )
@@ -48,21 +47,10 @@ func describe(v *record.Value) string {
 	case record.Object, record.Array, record.Bytes, record.Null, record.Absent:
 		return v.Kind.String()
 	case record.String, record.Number, record.JSON:
-		return v.Kind.String() + " " + excerpt(v.Text)
+		return v.Kind.String() + " " + record.Excerpt(v.Text)
 	default:
-		return v.Kind.String() + " " + excerpt(string(record.AppendText(nil, *v)))
+		return v.Kind.String() + " " + record.Excerpt(string(record.AppendText(nil, *v)))
 	}
-}
-
-// excerpt quotes the start of text. Quoting escapes NUL and invalid UTF-8.
-func excerpt(text string) string {
-	const most = 40
-	for i := range text {
-		if i >= most {
-			return strconv.Quote(text[:i]) + "..."
-		}
-	}
-	return strconv.Quote(text)
 }
 
 // label names the type for a message, with its length or precision.

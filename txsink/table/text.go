@@ -15,6 +15,8 @@ func (c *Codec) appendText(dst []byte, v *record.Value) ([]byte, error) {
 	start := len(dst)
 	if v.Kind == record.String {
 		dst = append(dst, v.Text...)
+	} else if v.Kind != record.JSON && !v.EveryDocument(c.isDocument) {
+		return nil, c.mismatch(v, "an object or an array only if each JSON document in it is valid")
 	} else if dst = record.AppendText(dst, *v); !utf8.Valid(dst[start:]) {
 		return nil, c.mismatch(v, "only UTF-8; make the column bytea, or encode the bytes in an expression")
 	}

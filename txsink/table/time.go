@@ -22,8 +22,6 @@ const (
 	unitReadings   = "seconds, millis, micros or nanos"
 )
 
-func isInfinite(n int64) bool { return n == record.Infinity || n == record.NegativeInfinity }
-
 func (c *Codec) appendTimestamp(dst []byte, v *record.Value) ([]byte, error) {
 	t, ok := *v, v.Kind == record.Timestamp
 	if !ok {
@@ -36,7 +34,7 @@ func (c *Codec) appendTimestamp(dst []byte, v *record.Value) ([]byte, error) {
 		}
 	}
 	micros := t.Int
-	if !isInfinite(micros) {
+	if !record.IsInfinite(micros) {
 		if micros < firstDay*record.MicrosPerDay {
 			return nil, c.outOfRange(v)
 		}
@@ -74,7 +72,7 @@ func (c *Codec) dated(v *record.Value) (record.Moment, error) {
 	case record.Date:
 		return record.Moment{Days: v.Int, HasDate: true}, nil
 	case record.Timestamp:
-		return momentAt(v.Int, v.Nanos), nil
+		return record.MomentAt(v.Int, v.Nanos), nil
 	default:
 	}
 	var buffer intBuffer
@@ -91,44 +89,27 @@ func (c *Codec) dated(v *record.Value) (record.Moment, error) {
 	if infinity, found := c.reading.sentinel(n); ok && found {
 		return record.Moment{Days: infinity, HasDate: true}, nil
 	}
-	if c.reading == EpochDays && ok && !isInfinite(n) {
+	if c.reading == EpochDays && ok && !record.IsInfinite(n) {
 		return record.Moment{Days: n, HasDate: true}, nil
 	}
 	micros, nanos, ok := d.micros(c.reading.exponent())
-	if !ok || isInfinite(micros) {
+	if !ok || record.IsInfinite(micros) {
 		return record.Moment{}, c.outOfRange(v)
 	}
-	return momentAt(micros, nanos), nil
+	return record.MomentAt(micros, nanos), nil
 }
 
 // sentinel returns the infinity that Debezium means by n. In these units each
 // such number lies over 290,000 years away.
 func (r Reading) sentinel(n int64) (infinity int64, found bool) {
-	switch n {
-	case math.MaxInt64, 9223372036825200000:
-		return record.Infinity, r == EpochMillis || r == EpochMicros
-	case math.MinInt64, -9223372036832400000:
-		return record.NegativeInfinity, r == EpochMillis || r == EpochMicros
-	// A day count wraps around, in ways that vary with the version, the zone, and
-	// between a snapshot and the stream.
-	case 2146033979, -2147472692, -622191233, -622191234:
-		return record.Infinity, r == EpochDays
-	case -2147472691, -625821271, -625821272:
-		return record.NegativeInfinity, r == EpochDays
+	switch r {
+	case EpochDays:
+		return record.SentinelDate(n)
+	case EpochMillis, EpochMicros:
+		return record.SentinelTimestamp(n)
+	default:
+		return 0, false
 	}
-	return 0, false
-}
-
-// momentAt splits a Timestamp into its day and its time, in UTC.
-func momentAt(micros int64, nanos uint16) record.Moment {
-	if isInfinite(micros) {
-		return record.Moment{Days: micros, HasDate: true}
-	}
-	m := record.Moment{Days: micros / record.MicrosPerDay, Micros: micros % record.MicrosPerDay, Nanos: nanos, HasDate: true}
-	if m.Micros < 0 {
-		m.Days, m.Micros = m.Days-1, m.Micros+record.MicrosPerDay
-	}
-	return m
 }
 
 // micros returns d times 10^exponent as a Value holds it: whole microseconds,

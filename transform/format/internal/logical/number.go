@@ -2,7 +2,6 @@ package logical
 
 import (
 	"math"
-	"math/big"
 	"math/bits"
 	"strconv"
 	"strings"
@@ -11,15 +10,9 @@ import (
 	"github.com/lockstep/lockstep/transform/format/internal/arena"
 )
 
-const (
-	// maxUnscaled is more bytes than PostgreSQL's widest numeric needs.
-	maxUnscaled = 64 << 10
-	// maxZeros is the most zeros after the point that are written without an exponent.
-	maxZeros = 40
-	// maxBits is the longest fixed bit string. Debezium gives a longer length to
-	// one that varies.
-	maxBits = 1 << 16
-)
+// maxBits is the longest fixed bit string. Debezium gives a longer length to
+// one that varies.
+const maxBits = 1 << 16
 
 // Float makes v the Number with the fewest digits that read back as f, a float
 // of 32 or 64 bits.
@@ -67,54 +60,16 @@ func Unscale(v *record.Value, scale int64, a *arena.Arena) (err error) {
 	if v.Text == marker {
 		return nil
 	}
-	if len(v.Text) > maxUnscaled {
-		return record.Rejectf(code, "a decimal has %d bytes, and may have %d at most", len(v.Text), maxUnscaled)
+	if len(v.Text) > record.MaxUnscaled {
+		return record.Rejectf(code, "a decimal has %d bytes, and may have %d at most", len(v.Text), record.MaxUnscaled)
 	}
 	if scale != int64(int32(scale)) {
 		return record.Rejectf(code, "a decimal has the scale %d, which must fit 32 bits", scale)
 	}
-	var unscaled, scaled [64]byte
+	var buffer [64]byte
 	v.Kind = record.Number
-	v.Text, err = a.Keep(appendScaled(scaled[:0], appendInteger(unscaled[:0], v.Text), scale))
+	v.Text, err = a.Keep(record.AppendUnscaled(buffer[:0], v.Text, int32(scale)))
 	return err
-}
-
-// appendInteger appends the digits of a big-endian two's complement integer.
-// No bytes are zero, as Go's and Protobuf's encoders write it.
-func appendInteger(dst []byte, raw string) []byte {
-	if len(raw) <= 8 {
-		var n int64
-		for i := range len(raw) {
-			n = n<<8 | int64(raw[i])
-		}
-		unused := 64 - 8*len(raw)
-		return strconv.AppendInt(dst, n<<unused>>unused, 10)
-	}
-	n := new(big.Int).SetBytes([]byte(raw))
-	if raw[0] >= 0x80 {
-		n.Sub(n, new(big.Int).Lsh(big.NewInt(1), uint(8*len(raw))))
-	}
-	return n.Append(dst, 10)
-}
-
-func appendScaled(dst, digits []byte, scale int64) []byte {
-	if digits[0] == '-' {
-		dst, digits = append(dst, '-'), digits[1:]
-	}
-	whole := int64(len(digits)) - scale
-	switch {
-	case scale == 0:
-		return append(dst, digits...)
-	case scale < 0 || whole < -maxZeros:
-		return strconv.AppendInt(append(append(dst, digits...), 'e'), -scale, 10)
-	case whole > 0:
-		return append(append(append(dst, digits[:whole]...), '.'), digits[whole:]...)
-	}
-	dst = append(dst, "0."...)
-	for range -whole {
-		dst = append(dst, '0')
-	}
-	return append(dst, digits...)
 }
 
 // bitString is Bytes that hold length bits, the lowest byte first. High bytes of

@@ -66,33 +66,23 @@ func splitNanos(nanos int64) (micros int64, rest uint16) {
 	return micros, uint16(below)
 }
 
-// debeziumDate knows the days that stand for PostgreSQL's infinities. They vary
-// with Debezium's version, and between its snapshot and its stream; none is a
-// date that PostgreSQL has.
+// debeziumDate is [Days] that knows the counts which stand for the infinities.
 func debeziumDate(v *record.Value, a *arena.Arena) error {
-	switch v.Int {
-	case 2146033979, -2147472692, -622191233, -622191234:
-		v.Kind, v.Int = record.Date, record.Infinity
-	case -2147472691, -625821272:
-		v.Kind, v.Int = record.Date, record.NegativeInfinity
-	default:
-		return Days(v, a)
+	if infinity, found := record.SentinelDate(v.Int); found {
+		v.Kind, v.Int = record.Date, infinity
+		return nil
 	}
-	return nil
+	return Days(v, a)
 }
 
-// debeziumTimestamp knows the counts that stand for the infinities, in any unit.
+// debeziumTimestamp is [Count] that knows the counts which stand for the infinities.
 func debeziumTimestamp(unit Unit) Conversion {
 	finite := Count(record.Timestamp, unit)
 	return func(v *record.Value, a *arena.Arena) error {
-		switch v.Int {
-		case math.MaxInt64, 9223372036825200000:
-			v.Kind, v.Int = record.Timestamp, record.Infinity
-		case math.MinInt64, -9223372036832400000:
-			v.Kind, v.Int = record.Timestamp, record.NegativeInfinity
-		default:
-			return finite(v, a)
+		if infinity, found := record.SentinelTimestamp(v.Int); found {
+			v.Kind, v.Int = record.Timestamp, infinity
+			return nil
 		}
-		return nil
+		return finite(v, a)
 	}
 }

@@ -2,6 +2,7 @@ package logical
 
 import (
 	"strconv"
+	"strings"
 
 	"github.com/lockstep/lockstep/record"
 )
@@ -35,17 +36,34 @@ func IsUnavailable(v record.Value) bool {
 	}
 }
 
-// spellsMarker reports whether elements are the marker's bytes, as integers or days.
+// spellsMarker reports whether elements are the marker's bytes, as numbers or
+// as whatever their schema made of those.
 func spellsMarker(elements []record.Value) bool {
 	if len(elements) != len(marker) {
 		return false
 	}
 	for i := range elements {
-		element, want := &elements[i], int64(marker[i])
-		isInt := (element.Kind == record.Int || element.Kind == record.Date) && element.Int == want
-		if !isInt && (element.Kind != record.Number || element.Text != strconv.FormatInt(want, 10)) {
+		if !counts(&elements[i], int64(marker[i])) {
 			return false
 		}
 	}
 	return true
+}
+
+// counts reports whether v is n, in any unit that a schema can give it.
+func counts(v *record.Value, n int64) bool {
+	switch v.Kind {
+	case record.Int, record.Date:
+		return v.Int == n
+	case record.Time, record.Timestamp, record.Duration:
+		if v.Int == 0 {
+			return int64(v.Nanos) == n
+		}
+		return v.Nanos == 0 && (v.Int == n || v.Int == n*int64(Millis/Micros))
+	case record.Number:
+		whole, fraction, _ := strings.Cut(v.Text, ".")
+		return whole == strconv.FormatInt(n, 10) && strings.Trim(fraction, "0") == ""
+	default:
+		return false
+	}
 }

@@ -1,0 +1,60 @@
+package record
+
+import (
+	"math/big"
+	"strconv"
+)
+
+const (
+	// MaxUnscaled is more bytes than PostgreSQL's widest numeric needs. Turning
+	// bytes into digits takes more than linear time, so callers refuse more.
+	MaxUnscaled = 64 << 10
+	// maxZeros is the most zeros after the point that are written without an exponent.
+	maxZeros = 40
+)
+
+// AppendUnscaled appends the text of a Number that Kafka Connect, Avro and
+// Protobuf send as the bytes of an integer, whose last scale digits lie after
+// the point.
+func AppendUnscaled(dst []byte, raw string, scale int32) []byte {
+	var digits [64]byte
+	return appendScaled(dst, appendInteger(digits[:0], raw), int64(scale))
+}
+
+// appendInteger appends the digits of a big-endian two's complement integer.
+// No bytes are zero, as Go's and Protobuf's encoders write it.
+func appendInteger(dst []byte, raw string) []byte {
+	if len(raw) <= 8 {
+		var n int64
+		for i := range len(raw) {
+			n = n<<8 | int64(raw[i])
+		}
+		unused := 64 - 8*len(raw)
+		return strconv.AppendInt(dst, n<<unused>>unused, 10)
+	}
+	n := new(big.Int).SetBytes([]byte(raw))
+	if raw[0] >= 0x80 {
+		n.Sub(n, new(big.Int).Lsh(big.NewInt(1), uint(8*len(raw))))
+	}
+	return n.Append(dst, 10)
+}
+
+func appendScaled(dst, digits []byte, scale int64) []byte {
+	if digits[0] == '-' {
+		dst, digits = append(dst, '-'), digits[1:]
+	}
+	whole := int64(len(digits)) - scale
+	switch {
+	case scale == 0:
+		return append(dst, digits...)
+	case scale < 0 || whole < -maxZeros:
+		return strconv.AppendInt(append(append(dst, digits...), 'e'), -scale, 10)
+	case whole > 0:
+		return append(append(append(dst, digits[:whole]...), '.'), digits[whole:]...)
+	}
+	dst = append(dst, "0."...)
+	for range -whole {
+		dst = append(dst, '0')
+	}
+	return append(dst, digits...)
+}

@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -91,10 +93,15 @@ func (s *session) identity(targets []*table.Target) offsets.Pipeline {
 	return offsets.Pipeline{Targets: slices.Compact(names), GoCode: s.config.Transform != nil || s.config.Hook != nil}
 }
 
-// checkTopics reports the named topics and partitions that Kafka lacks, and that
-// the group has never read. One that it has read is lost data, which holds.
+// checkTopics reports the topics that we may not read, and the named ones that
+// Kafka lacks. One that the group has read before is lost data, which holds.
 func (s *session) checkTopics(topology source.Topology, stored []offsets.State) error {
 	var faults []error
+	for _, topic := range slices.Sorted(maps.Keys(topology.Topics)) {
+		if topology.Topics[topic].Forbidden {
+			faults = append(faults, setting.Errorf("kafka", "the client may not read topic %s; grant it Read", topic))
+		}
+	}
 	for _, topic := range s.config.Kafka.Named() {
 		if slices.ContainsFunc(stored, func(state offsets.State) bool { return state.Topic == topic }) {
 			continue
@@ -126,7 +133,11 @@ func (s *session) checkFirstStart(ctx context.Context, db querier, targets []*ta
 	if !s.config.Kafka.Start.IsZero() {
 		return nil
 	}
-	for _, target := range targets {
+	routed, err := s.routedTargets(ctx, db)
+	if err != nil {
+		return err
+	}
+	for _, target := range slices.Concat(targets, routed) {
 		if target.Spec.Mode.Idempotent() {
 			continue
 		}
@@ -145,6 +156,32 @@ func (s *session) checkFirstStart(ctx context.Context, db querier, targets []*ta
 		}
 	}
 	return nil
+}
+
+// routedTargets returns, with only a name and an OID, the existing tables that name_from may choose.
+func (s *session) routedTargets(ctx context.Context, db querier) (targets []*table.Target, err error) {
+	if !slices.ContainsFunc(s.config.Tables, func(spec Table) bool { return spec.NameFrom != "" }) {
+		return nil, nil
+	}
+	var schemas, names []string
+	var oids []int64
+	var visible []bool
+	err = db.QueryRow(ctx, `
+		SELECT array_agg(nspname::text), array_agg(relname::text), array_agg(c.oid::bigint), array_agg(pg_table_is_visible(c.oid))
+		FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace
+		WHERE relkind IN ('r', 'p', 'v') AND nspname !~ '^pg_|^information_schema$' AND has_schema_privilege(n.oid, 'USAGE')`).
+		Scan(&schemas, &names, &oids, &visible)
+	for entry := range s.config.Tables {
+		spec := &s.config.Tables[entry]
+		allow := regexp.MustCompile(`^(?:` + spec.Allow + `)$`) // New has compiled it. If empty, it matches no name.
+		for i := range names {
+			name := table.Name{Schema: schemas[i], Table: names[i]}
+			if allowed := allow.MatchString(name.String()) || visible[i] && allow.MatchString(table.Spell(name.Table)); allowed && !s.store.Owns(name.Schema, name.Table) {
+				targets = append(targets, &table.Target{Spec: spec, Table: &table.Table{Name: name, Relations: oids[i : i+1]}})
+			}
+		}
+	}
+	return targets, err
 }
 
 // locate returns a position as places in the partitions' present logs.

@@ -159,7 +159,7 @@ func (w *worker) accept(partitions []*partition, claims []offsets.Claim) (claime
 // steps over a loss if that is allowed.
 func (w *worker) check(ctx context.Context, p *partition, topology source.Topology, bounds source.Bounds) error {
 	row := &p.cursor.State
-	err := w.cluster.Check(ctx, topology, bounds, row.Position, p.probe)
+	err := w.cluster.Check(ctx, topology, bounds, row.Position, p.probe || row.HoldReason == string(DataLoss))
 	loss, isLoss := errors.AsType[*source.Loss](err)
 	if isLoss && loss.Resume != nil && (row.AcceptLoss || w.config.Kafka.OnDataLoss == source.ContinueOnLoss) {
 		if err := w.store.SkipGap(ctx, w.sink.Owner, row.Offset, *loss.Resume, loss.Cause); err != nil {

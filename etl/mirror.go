@@ -1,7 +1,6 @@
 package etl
 
 import (
-	"context"
 	"errors"
 	"maps"
 	"time"
@@ -58,11 +57,11 @@ func (s *service) startMirror() *mirror {
 	return m
 }
 
-// flush makes a last commit, and waits for it until ctx ends.
-func (m *mirror) flush(ctx context.Context) {
+// flush makes a last commit, and waits for it, but not for ever.
+func (m *mirror) flush(patience time.Duration) {
 	close(m.last)
 	select {
 	case <-m.done:
-	case <-ctx.Done():
+	case <-time.After(patience):
 	}
 }

@@ -52,7 +52,8 @@ type partition struct {
 	// cursor is nil while the partition is not ours. While pending > 0 it is the writer's.
 	cursor    *txsink.Cursor
 	tolerance txsink.Tolerance
-	// counted are the row's counts as far as the metrics have them.
+	// stored and counted are the row's offset and counts as last published.
+	stored  int64
 	counted offsets.Counts
 	// pending counts its spans that are not yet written.
 	pending int

@@ -124,9 +124,10 @@ func (s *service) adopt(partitions []offsets.Partition) error {
 
 // leave frees the partitions, so that a standby need not wait for the lease to run out.
 func (s *service) leave(ctx context.Context, mirror *mirror) {
+	// First, so that no commit of ours comes after one of the next owner's.
+	mirror.flush(2 * time.Second)
 	ctx, cancel := context.WithTimeout(ctx, 3*time.Second)
 	defer cancel()
-	mirror.flush(ctx)
 	err := s.store.NotePositions(ctx, s.sink.Owner, historyInterval)
 	if err == nil {
 		err = errors.Join(s.store.EndLease(ctx, s.sink.Owner), s.store.Release(ctx, s.sink.Owner, nil))

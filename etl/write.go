@@ -82,7 +82,7 @@ func (w *worker) settle(report txsink.Report) {
 func (w *worker) noteProgress(p *partition) (before int64) {
 	cursor := p.cursor
 	before = w.monitor.setPosition(p.Partition, &cursor.State, cursor.Minus(p.counted))
-	p.counted = cursor.Counts
+	p.counted, p.stored = cursor.Counts, cursor.Offset
 	if cursor.Offset != before {
 		p.pause = backoff{}
 	}
@@ -142,9 +142,7 @@ func (w *worker) beginHold(p *partition, hold *txsink.Hold) {
 		}
 		return
 	}
-	if p.cursor != nil {
-		p.heldAt = p.cursor.Offset
-	}
+	p.heldAt = p.stored
 	level := status.level(slog.LevelError)
 	if p.hold == nil {
 		w.monitor.metrics.holds.WithLabelValues(status.Reason).Inc()

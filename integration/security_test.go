@@ -61,6 +61,8 @@ func TestKafkaAuthentication(t *testing.T) {
 	node := broker.Dedicated(t, broker.Options{
 		Listeners: map[string]string{"TLS": "SSL", "MUTUAL": "SSL", "SASL": "SASL_SSL"},
 		Properties: map[string]string{
+			"authorizer.class.name": "org.apache.kafka.metadata.authorizer.StandardAuthorizer", "allow.everyone.if.no.acl.found": "true",
+			"super.users":       "User:ANONYMOUS",
 			"ssl.keystore.type": "PEM", "ssl.keystore.location": server.bundleFile,
 			"ssl.truststore.type": "PEM", "ssl.truststore.location": client.certificateFile,
 			"listener.name.mutual.ssl.client.auth":              "required",
@@ -104,6 +106,28 @@ func TestKafkaAuthentication(t *testing.T) {
 			}
 		})
 	}
+
+	t.Run("the right to read is taken away", func(t *testing.T) {
+		env := harness.On(t, postgres.New(t), node.Listener("SASL"))
+		env.Topics = []string{topic.Name}
+		env.DB.Exec(`CREATE TABLE l (n bigint)`)
+		config := intoL + "\nkafka: {properties: {" + sasl + "PLAIN, sasl.username: ann, sasl.password: plain-secret}}"
+		grant := func(operation kafka.ACLOperation) {
+			_, err := topic.Client.Admin.CreateACLs(t.Context(), kafka.ACLBindings{{
+				Type: kafka.ResourceTopic, Name: topic.Name, ResourcePatternType: kafka.ResourcePatternTypeLiteral,
+				Principal: "User:ann", Host: "*", Operation: operation, PermissionType: kafka.ACLPermissionTypeAllow,
+			}})
+			expectNoError(t, err)
+		}
+		env.Run(config)
+		awaitOnce(env, 3)
+		grant(kafka.ACLOperationDescribe) // With one rule on it, the topic is no longer everyone's.
+		expectParts(t, awaitHold(env, "setup"), "grant the client Read")
+		env.Run(config).ExpectExit(exitSetup).AwaitLog("may not read")
+		topic.Produce(numbered(0, 4, 5)...)
+		grant(kafka.ACLOperationRead)
+		awaitOnce(env, 5)
+	})
 }
 
 func TestPostgresAuthentication(t *testing.T) {

@@ -55,6 +55,7 @@ func TestAFirstStartIntoAFilledTableMustSayWhere(t *testing.T) {
 	env.DB.Exec(`INSERT INTO l VALUES (1)`)
 	topic.Produce(numbered(0, 2, 3)...)
 	env.Run(intoL).ExpectExit(exitSetup).AwaitLog("kafka.start", "already has rows")
+	env.Run(`tables: [{name_from: "'l'", allow: '[a-z]'}]`).ExpectExit(exitSetup).AwaitLog("kafka.start", "public.l already has rows")
 	env.DB.Expect(`SELECT count(*) FROM kafka_offsets`, "0")
 	env.Drain(intoL + "\nkafka: {start: earliest}")
 	awaitOnce(env, 3)

@@ -2,6 +2,7 @@ package txsink
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"time"
 
@@ -102,7 +103,7 @@ func (w *Writer) tally(start, end int) *run {
 		span.step.To, span.step.LeaderEpoch, span.step.RecordTime = e.Offset+1, e.LeaderEpoch, e.Timestamp
 	}
 	for _, span := range w.batch.Spans {
-		if _, held := span.Err.(*Hold); end == len(w.batch.entries) && span.step.To < span.End && !held {
+		if _, held := errors.AsType[*Hold](span.Err); end == len(w.batch.entries) && span.step.To < span.End && !held {
 			span.step.To, span.step.LeaderEpoch = span.End, span.endEpoch
 		}
 		if span.step.To > span.From {

@@ -149,6 +149,8 @@ type Topic struct {
 	// ID is "" on brokers too old to have them.
 	ID         string
 	Partitions int32
+	// Forbidden is set if the client may describe the topic, but not read it.
+	Forbidden bool
 }
 
 // A Topology is what a cluster has of some topics.
@@ -177,7 +179,8 @@ func (c *Cluster) Describe(ctx context.Context, topics []string) (Topology, erro
 	var described kafka.DescribeTopicsResult
 	var err error
 	if topics = slices.Compact(slices.Sorted(slices.Values(topics))); len(topics) > 0 {
-		described, err = c.admin.DescribeTopics(ctx, kafka.NewTopicCollectionOfTopicNames(topics), kafka.SetAdminRequestTimeout(requestTimeout))
+		described, err = c.admin.DescribeTopics(ctx, kafka.NewTopicCollectionOfTopicNames(topics),
+			kafka.SetAdminRequestTimeout(requestTimeout), kafka.SetAdminOptionIncludeAuthorizedOperations(true))
 	}
 	if err == nil {
 		topology.ClusterID, err = c.admin.ClusterID(ctx)
@@ -196,7 +199,9 @@ func (c *Cluster) Describe(ctx context.Context, topics []string) (Topology, erro
 			if topic.TopicID.GetMostSignificantBits() == 0 && topic.TopicID.GetLeastSignificantBits() == 0 {
 				id = ""
 			}
-			topology.Topics[topic.Name] = Topic{ID: id, Partitions: int32(len(topic.Partitions))}
+			rights := topic.AuthorizedOperations // Some brokers do not tell.
+			forbidden := len(rights) > 0 && !slices.Contains(rights, kafka.ACLOperationRead)
+			topology.Topics[topic.Name] = Topic{ID: id, Partitions: int32(len(topic.Partitions)), Forbidden: forbidden}
 		case kafka.ErrUnknownTopicOrPart:
 		default:
 			return topology, c.failed(fmt.Errorf("topic %s: %w", topic.Name, topic.Error))

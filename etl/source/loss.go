@@ -8,6 +8,8 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/confluentinc/confluent-kafka-go/v2/kafka"
+
 	"github.com/lockstep/lockstep/offsets"
 	"github.com/lockstep/lockstep/record"
 )
@@ -43,8 +45,8 @@ func (t Topology) CheckIdentity(at offsets.Position) error {
 }
 
 // Check reports whether reading can go on at a position without passing over
-// anything. Its error is a [Loss], matches [ErrOtherCluster] or [ErrUnreadable],
-// or is passing. With probe it also tries a fetch, which takes a client of its own.
+// anything. Its error is a [Loss], matches [ErrOtherCluster], [ErrUnreadable] or
+// [ErrRefused], or is passing. With probe it also tries a fetch, which takes a client of its own.
 func (c *Cluster) Check(ctx context.Context, t Topology, bounds Bounds, at offsets.Position, probe bool) error {
 	resume := func(offset int64) *offsets.Position { return new(t.Position(at.Partition, offset)) }
 	if err := t.CheckIdentity(at); err != nil {
@@ -64,7 +66,9 @@ func (c *Cluster) Check(ctx context.Context, t Topology, bounds Bounds, at offse
 	switch {
 	case fault == nil:
 		return err
-	case fault.isCorruption():
+	case fault.cause.Code() == kafka.ErrTopicAuthorizationFailed:
+		return c.failed(fault.cause)
+	case fault.isLasting():
 		return fmt.Errorf("Kafka has %w at offset %d: %w; restore the partition from a sound replica, or pass over them with `lockstep offsets set`", ErrUnreadable, at.Offset, fault) //nolint:staticcheck // A name.
 	case !fault.isTruncation() && at.Offset <= bounds.High:
 		return record.Retry(fault) // Retention has just passed the offset; the next bounds will show it.

@@ -2,6 +2,7 @@ package source
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -110,11 +111,13 @@ type Fault struct{ cause kafka.Error }
 func (f *Fault) Error() string { return f.cause.Error() }
 
 // NeedsProbe reports whether only [Probe] can find the partition: its bounds do not show the fault.
-func (f *Fault) NeedsProbe() bool { return f.isCorruption() || f.isTruncation() }
+func (f *Fault) NeedsProbe() bool { return f.isLasting() || f.isTruncation() }
 
-func (f *Fault) isCorruption() bool {
+// isLasting holds for corruption and refusals, which a new reader would meet again.
+func (f *Fault) isLasting() bool {
 	return !f.cause.IsFatal() && f.cause.Code() != kafka.ErrAutoOffsetReset
 }
+
 func (f *Fault) isTruncation() bool { return strings.Contains(f.cause.String(), "truncation") }
 
 // Poll waits up to timeout for the next event, and fills rec if it has one.
@@ -140,8 +143,9 @@ func (r *Reader) Poll(timeout time.Duration, rec *record.Record) (Event, error) 
 		return CaughtUp, nil
 	case kafka.Error:
 		// A batch that cannot be read is skipped, and since gaps are normal nothing else would show it.
-		switch code := event.Code(); {
-		case event.IsFatal(), code == kafka.ErrAutoOffsetReset, code == kafka.ErrBadMsg, code == kafka.ErrNotImplemented, code == kafka.ErrBadCompression:
+		if event.IsFatal() || slices.Contains([]kafka.ErrorCode{
+			kafka.ErrAutoOffsetReset, kafka.ErrTopicAuthorizationFailed, kafka.ErrBadMsg, kafka.ErrNotImplemented, kafka.ErrBadCompression,
+		}, event.Code()) {
 			return Broken, &Fault{event}
 		}
 		return Troubled, event

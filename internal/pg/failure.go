@@ -76,7 +76,11 @@ func quotesData(cause *pgconn.PgError) bool {
 	if cause.Routine == "exec_stmt_raise" || strings.Contains(cause.Where, "EXECUTE") {
 		return true
 	}
-	aboutObjects := []string{"08", "0A", "21", "23", "25", "28", "2200H", "3", "40", "42", "53", "55", "57", "58"}
+	if strings.HasPrefix(cause.Code, "42") {
+		// Without a place in some SQL, it is a type or a function that has read a value as a name or a query.
+		return cause.Code != InsufficientPrivilege && cause.Position == 0 && cause.InternalPosition == 0
+	}
+	aboutObjects := []string{"08", "0A", "21", "23", "25", "28", "2200H", "3", "40", "53", "55", "57", "58"}
 	return !slices.ContainsFunc(aboutObjects, func(class string) bool { return strings.HasPrefix(cause.Code, class) })
 }
 

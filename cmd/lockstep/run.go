@@ -49,6 +49,7 @@ func (c *runCommand) Run(ctx context.Context, g *Globals) error {
 		return err
 	}
 	defer pool.Close()
+	tuneMemory(config.Config)
 	stop, err := serve(pipeline)
 	if err != nil {
 		return err

@@ -148,7 +148,7 @@ func (c *checkup) mayAlter(ctx context.Context, t *table.Table) error {
 	var role string
 	err := c.pool.QueryRow(ctx, `SELECT pg_has_role(relowner, 'USAGE'), quote_ident(current_user) FROM pg_class WHERE oid = $1::bigint::oid`, int64(t.OID)).Scan(&owns, &role)
 	if err == nil && !owns {
-		return fmt.Errorf("only a table's owner may add columns; run:\nALTER TABLE %s OWNER TO %s;", t.Name.SQL(), role) //nolint:staticcheck // It ends with SQL.
+		return fmt.Errorf("only a table's owner may add columns; run:\nALTER TABLE %s OWNER TO %s;", t.Name.SQL(), role)
 	}
 	return err
 }

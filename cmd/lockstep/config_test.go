@@ -107,9 +107,9 @@ postgres:
 tables:
   - name: orders
     where: value.total >
-  - nmae: lines
+  - namw: lines
 `)
-	want := []string{"4:3: kafka.topcs", "7:8: postgres.url", "11:5: tables[1].nmae", "5:15: kafka.assignment", "10:25: tables[0].where"}
+	want := []string{"4:3: kafka.topcs", "7:8: postgres.url", "11:5: tables[1].namw", "5:15: kafka.assignment", "10:25: tables[0].where"}
 	if !slices.EqualFunc(got, want, strings.HasPrefix) {
 		t.Errorf("got:\n%s\nwant them at: %q", strings.Join(got, "\n"), want)
 	}

@@ -88,7 +88,11 @@ type timeScanner struct {
 	failed bool
 }
 
-func (s *timeScanner) require(ok bool) { s.failed = s.failed || !ok }
+func (s *timeScanner) require(ok bool) {
+	if !ok {
+		s.failed = true
+	}
+}
 
 func (s *timeScanner) take(b byte) bool {
 	if s.at < len(s.text) && s.text[s.at] == b {
@@ -102,18 +106,23 @@ func (s *timeScanner) atDigit() bool { return s.at < len(s.text) && s.text[s.at]
 
 // digits reads up to most digits, and returns their value and their count.
 func (s *timeScanner) digits(most int) (n int64, count int) {
-	for ; count < most && s.atDigit(); count++ {
-		n = n*10 + int64(s.text[s.at]-'0')
-		s.at++
+	for rest := s.text[s.at:]; count < min(most, len(rest)) && rest[count]-'0' <= 9; count++ {
+		n = n*10 + int64(rest[count]-'0')
 	}
+	s.at += count
 	return n, count
 }
 
 // pair reads two digits that make at most limit.
-func (s *timeScanner) pair(limit int64) int64 {
-	n, count := s.digits(2)
-	s.require(count == 2 && n <= limit)
-	return n
+func (s *timeScanner) pair(limit byte) int64 {
+	if rest := s.text[s.at:]; len(rest) >= 2 {
+		if tens, ones := rest[0]-'0', rest[1]-'0'; tens <= 9 && ones <= 9 && tens*10+ones <= limit {
+			s.at += 2
+			return int64(tens*10 + ones)
+		}
+	}
+	s.failed = true
+	return 0
 }
 
 func (s *timeScanner) date() int64 {
@@ -156,13 +165,14 @@ func (s *timeScanner) clock() (micros int64, nanos uint16) {
 	return micros + fraction/1000, uint16(fraction % 1000)
 }
 
+// nanosPerUnit has the worth of a fraction's last digit, by how many there are.
+var nanosPerUnit = [...]int64{1e9, 1e8, 1e7, 1e6, 1e5, 1e4, 1e3, 100, 10, 1}
+
 // fraction reads a second's fraction as nanoseconds.
 func (s *timeScanner) fraction() int64 {
 	nanos, count := s.digits(9)
 	s.require(count > 0)
-	for ; count < 9; count++ {
-		nanos *= 10
-	}
+	nanos *= nanosPerUnit[count]
 	for ; s.atDigit(); s.at++ {
 		// Later digits matter only in lifting half a microsecond above a tie.
 		if s.text[s.at] != '0' && nanos%1000 == 500 {

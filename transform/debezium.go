@@ -35,7 +35,7 @@ func (m *Mapper) readDebezium(envelope *record.Value) error {
 			scope.Op = member.Text
 		}
 	}
-	c.before, _ = markUnavailable(c.before, record.Value{})
+	markUnavailable(&c.before, &record.Value{})
 	scope.Before = c.before
 
 	switch scope.Op {
@@ -60,7 +60,7 @@ func (m *Mapper) readAfter() error {
 	if c.row.Kind != record.Object {
 		return record.Rejectf(codeEnvelope, "the change has op %s, and its after is %s, not a row", m.scope.Op, c.row.Kind)
 	}
-	c.row, c.incomplete = markUnavailable(c.row, c.before)
+	c.incomplete = markUnavailable(&c.row, &c.before)
 	if m.scope.Op == "u" && c.before.Kind == record.Object {
 		c.kind = update
 	}
@@ -82,27 +82,27 @@ func hasConnectWrapper(v *record.Value) bool {
 	return len(v.Items) == 2 && v.Field("schema").Kind != record.Absent && v.Field("payload").Kind != record.Absent
 }
 
-// markUnavailable returns row without Debezium's markers: each becomes the value
-// that before has, or else Unavailable, which makes the row incomplete.
-func markUnavailable(row, before record.Value) (marked record.Value, incomplete bool) {
-	marked = row
+// markUnavailable rids row of Debezium's markers, in a copy of its Items. Each
+// becomes the value that before has, or else Unavailable, which makes the row
+// incomplete.
+func markUnavailable(row, before *record.Value) (incomplete bool) {
 	copied, former := false, directory{object: before}
 	for i := range row.Items {
 		field := &row.Items[i]
-		if field.Kind != record.Unavailable && !format.IsUnavailable(*field) {
+		if field.Kind != record.Unavailable && !format.IsUnavailable(field) {
 			continue
 		}
 		if !copied {
-			marked, copied = record.ObjectValue(slices.Clone(row.Items)...), true
+			*row, copied = record.ObjectValue(slices.Clone(row.Items)...), true
 		}
 		// Only a large value is ever left out, so a blank is not it.
 		known := former.field(field.Name)
 		if isBlank(&known) {
 			known, incomplete = record.Value{Kind: record.Unavailable}, true
 		}
-		marked.Items[i] = known.Named(field.Name)
+		row.Items[i] = known.Named(field.Name)
 	}
-	return marked, incomplete
+	return incomplete
 }
 
 func unavailable(what string) error { return record.RejectUnavailable(table.UnavailableValue, what) }
@@ -128,7 +128,7 @@ func (m *Mapper) deletedRow() (record.Value, error) {
 		return c.deleted, err
 	}
 	m.sifted = m.sifted[:0]
-	outside, keyFields := 0, directory{object: key}
+	outside, keyFields := 0, directory{object: &key}
 	for i := range c.before.Items {
 		field := &c.before.Items[i]
 		inKey := keyFields.field(field.Name).Kind != record.Absent

@@ -4,7 +4,7 @@ import "github.com/lockstep/lockstep/record"
 
 // A directory finds any number of an object's fields, in linear time in all.
 type directory struct {
-	object   record.Value
+	object   *record.Value
 	searches int
 	byName   map[string]int
 }

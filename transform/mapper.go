@@ -171,11 +171,17 @@ func (m *Mapper) prepare(e *entry, f *formula) (err error) {
 }
 
 func (m *Mapper) eval(e *entry, f *formula) (v record.Value, err error) {
-	if err = m.prepare(e, f); err == nil {
-		v, err = f.Eval(&m.scope)
+	err = m.evalInto(&v, e, f)
+	return v, err
+}
+
+func (m *Mapper) evalInto(dst *record.Value, e *entry, f *formula) error {
+	err := m.prepare(e, f)
+	if err == nil {
+		err = f.EvalInto(dst, &m.scope)
 		m.spent += m.scope.Spent()
 	}
-	return v, f.blame(err)
+	return f.blame(err)
 }
 
 // passes tests the entry's where, if it has one.

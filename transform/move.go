@@ -36,7 +36,7 @@ func (m *Mapper) readMove(header string) {
 		other = other.Field("payload")
 	}
 	slices.SortFunc(other.Items, func(a, b record.Value) int { return strings.Compare(a.Name, b.Name) })
-	row := directory{object: m.change.row}
+	row := directory{object: &m.change.row}
 	for _, field := range other.Items {
 		from, to := keyText(row.field(field.Name)), keyText(field)
 		if header == oldKeyHeader {

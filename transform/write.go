@@ -132,24 +132,22 @@ func (b *binding) settleTwins(column int, second *record.Value) error {
 }
 
 // compute gives its value to a column that takes no field.
-func (m *Mapper) compute(b *binding, column int) (err error) {
-	c, v := &b.columns[column], record.IntValue(1)
+func (m *Mapper) compute(b *binding, column int) error {
+	c := &b.columns[column]
 	if c.formula != nil {
-		if v, err = m.eval(b.entry, c.formula); err != nil {
+		if err := m.evalInto(&c.own, b.entry, c.formula); err != nil {
 			return err
 		}
 	}
 	switch {
-	case !c.counts:
-		if c.filtered {
-			v = b.withoutExcluded(v)
-		}
-	case v.Kind == record.Null, v.Kind == record.Absent:
-		v = record.IntValue(0)
-	default:
-		v = record.IntValue(1)
+	case c.counts && c.formula != nil && (c.own.Kind == record.Null || c.own.Kind == record.Absent):
+		c.own = record.IntValue(0)
+	case c.counts:
+		c.own = record.IntValue(1)
+	case c.filtered:
+		c.own = b.withoutExcluded(c.own)
 	}
-	b.give(column, v)
+	b.picked[column] = &c.own
 	return nil
 }
 

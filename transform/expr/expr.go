@@ -40,12 +40,19 @@ func Compile(source string) (*Expr, error) {
 // Eval returns the expression's value. Only a plain path gives Absent or
 // Unavailable. The result may share Items with the scope's values, or with other
 // results, and must not be modified. The error is a [record.Reject].
-func (e *Expr) Eval(s *Scope) (record.Value, error) {
+func (e *Expr) Eval(s *Scope) (v record.Value, err error) {
+	err = e.EvalInto(&v, s)
+	return v, err
+}
+
+// EvalInto is [Expr.Eval] without the copies of its result, which cost more than
+// a short evaluation does. On an error it leaves dst alone.
+func (e *Expr) EvalInto(dst *record.Value, s *Scope) error {
 	v, err := e.run(s)
-	if err != nil {
-		return record.Value{}, err
+	if err == nil {
+		dst.Kind, dst.Nanos, dst.Name, dst.Text, dst.Int, dst.Items = v.Kind, v.Nanos, "", v.Text, v.Int, v.Items
 	}
-	return record.Value{Kind: v.Kind, Nanos: v.Nanos, Text: v.Text, Int: v.Int, Items: v.Items}, nil
+	return err
 }
 
 func (e *Expr) run(s *Scope) (*record.Value, error) {

@@ -97,3 +97,15 @@ func TestTextAndBytes(t *testing.T) {
 	expect(t, bytes, "\xff\x00", "xff00")
 	expect(t, bytes, "", "x")
 }
+
+func TestJSONStringsOfEveryLength(t *testing.T) {
+	for length := range 40 {
+		for _, text := range []string{strings.Repeat("!", length), strings.Repeat("#", length) + `"é`, strings.Repeat("¢", length)} {
+			want := record.ObjectValue(record.StringValue(text).Named(text))
+			v, err := json.Parse(string(record.AppendJSON(nil, want)))
+			if err != nil || len(v.Items) != 1 || v.Items[0].Name != text || v.Items[0].Text != text {
+				t.Errorf("%q came back as %+v, %v", text, v, err)
+			}
+		}
+	}
+}

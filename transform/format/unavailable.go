@@ -8,4 +8,4 @@ import (
 // IsUnavailable reports whether v is the marker that Debezium sends for a
 // column whose value it does not have, in the shape of any column type, with
 // or without a schema.
-func IsUnavailable(v record.Value) bool { return logical.IsUnavailable(v) }
+func IsUnavailable(v *record.Value) bool { return logical.IsUnavailable(v) }

@@ -112,7 +112,7 @@ func (n *node) convert(v *record.Value, a *arena.Arena) error {
 	switch {
 	case err != nil:
 		return err
-	case !fits && logical.IsUnavailable(*v):
+	case !fits && logical.IsUnavailable(v):
 		return nil
 	case !fits:
 		return record.Rejectf(code, "%s is not a valid %s: make the payload agree with its schema", v.Kind, n.spelling)

@@ -4,8 +4,10 @@ package json
 
 import (
 	"bytes"
+	"encoding/binary"
 	"errors"
 	"io"
+	"math/bits"
 	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -126,7 +128,7 @@ func nextToken(text string, at int) int {
 // quoted returns the string whose quote is at start, and where it ends.
 func (p *Parser) quoted(start int) (s string, end int) {
 	s = p.text[start+1:]
-	s = s[:strings.IndexByte(s, '"')]
+	s = s[:indexQuote(s)]
 	if !p.hasEscapes || strings.IndexByte(s, '\\') < 0 {
 		return s, start + len(s) + 2
 	}
@@ -139,6 +141,20 @@ func (p *Parser) quoted(start int) (s string, end int) {
 	// The string is valid, so this cannot fail.
 	unescaped, _ := jsontext.AppendUnquote(make([]byte, 0, end-start), p.text[start:end])
 	return record.Borrow(unescaped), end
+}
+
+// indexQuote finds the first quote, which is there. Most strings are short, and
+// testing eight bytes as one word costs less than a call to IndexByte.
+func indexQuote(s string) int {
+	const ones, short = 0x0101010101010101, 16
+	at := 0
+	for ; at < short && at+8 <= len(s); at += 8 {
+		word := binary.LittleEndian.Uint64([]byte(s[at:at+8])) ^ '"'*ones
+		if zeros := (word - ones) &^ word & (0x80 * ones); zeros != 0 {
+			return at + bits.TrailingZeros64(zeros)/8
+		}
+	}
+	return at + strings.IndexByte(s[at:], '"')
 }
 
 func malformed(err error) error {

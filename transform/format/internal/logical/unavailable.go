@@ -17,7 +17,7 @@ const (
 )
 
 // IsUnavailable reports whether v is Debezium's marker, in any shape.
-func IsUnavailable(v record.Value) bool {
+func IsUnavailable(v *record.Value) bool {
 	switch v.Kind {
 	case record.String, record.JSON:
 		return v.Text == marker || v.Text == markerBase64 || v.Text == markerHex || v.Text == markerHstore
@@ -30,7 +30,7 @@ func IsUnavailable(v record.Value) bool {
 			return spellsMarker(v.Items)
 		}
 		only := &v.Items[0]
-		return only.Items == nil && (only.Text == markerUUID || IsUnavailable(*only))
+		return only.Items == nil && (only.Text == markerUUID || IsUnavailable(only))
 	default:
 		return false
 	}

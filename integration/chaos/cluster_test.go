@@ -9,7 +9,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"golang.org/x/sync/errgroup"
@@ -107,20 +106,8 @@ func (c *cluster) startPostgres(t *testing.T) *postgres.DB {
 	must(t, err)
 	c.front = relay.New(t, daemon.Addr(c.primary.Port))
 	url := via(t, c.primary.URL(), c.front)
-	c.bouncer = startBouncer(t, url)
+	c.bouncer = parseURL(t, pgbouncer.New(t, url)).Host
 	return postgres.Connect(t, url+"&pool_max_conns=10")
-}
-
-// startBouncer returns the address of a PgBouncer that is quick to try again.
-// By default it would refuse everyone for 15 s after a crash of the database.
-func startBouncer(t *testing.T, databaseURL string) string {
-	console := parseURL(t, pgbouncer.New(t, databaseURL))
-	console.Path = "pgbouncer"
-	conn, err := pgconn.Connect(t.Context(), console.String())
-	must(t, err)
-	defer conn.Close(t.Context())
-	must(t, conn.Exec(t.Context(), `SET server_login_retry = 1`).Close())
-	return console.Host
 }
 
 // load starts the producers, at rate records a second in all, and the snapshots.

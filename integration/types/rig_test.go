@@ -3,7 +3,6 @@
 package types_test
 
 import (
-	"context"
 	"errors"
 	"slices"
 	"testing"
@@ -94,7 +93,7 @@ func (r *rig) write(t *testing.T, objects ...record.Value) (codes []string) {
 		must(t, err)
 		r.batch.Add(span, &rec, []table.Row{{Target: target, Cells: cells}}, nil)
 	}
-	report := r.writer.Write(t.Context(), &r.batch, func(context.Context) error { return nil })
+	report := r.writer.Write(t.Context(), &r.batch, func() error { return nil })
 	must(t, span.Err)
 	unchecked := func(c table.Column) bool { return !c.Type.Checked() }
 	if refused := len(report.Rejects) - unconverted; refused > 0 && target.Spec.Mode != table.SQL && !slices.ContainsFunc(target.Table.Columns, unchecked) {

@@ -85,26 +85,42 @@ type session struct {
 	sink    *txsink.Sink
 }
 
-// open needs no server to be up.
+// openStore returns a session that has only the database.
+func (p *Pipeline) openStore() *session {
+	store := offsets.NewStore(p.pool, p.Schema(), p.config.Group)
+	sink := &txsink.Sink{Store: store, Owner: offsets.NewOwner(), Policy: p.config.Errors.Policy, Hook: p.config.Hook}
+	return &session{Pipeline: p, store: store, sink: sink}
+}
+
+// openFormats lets the session decode records.
+func (s *session) openFormats() (err error) {
+	if s.formats, err = format.Open(s.config.Format); err != nil {
+		return setupError{setting.Under(err, "format")}
+	}
+	return nil
+}
+
+// open returns a whole session. It needs no server to be up.
 func (p *Pipeline) open() (*session, error) {
 	if p.pool == nil {
 		return nil, setupError{errors.New("the pipeline has no pool; pass one to etl.New")}
 	}
-	formats, err := format.Open(p.config.Format)
-	if err != nil {
-		return nil, setupError{setting.Under(err, "format")}
+	s := p.openStore()
+	err := s.openFormats()
+	if err == nil {
+		s.cluster, err = source.Connect(&p.config.Kafka)
 	}
-	cluster, err := source.Connect(&p.config.Kafka)
 	if err != nil {
+		s.close()
 		return nil, setupError{err}
 	}
-	store := offsets.NewStore(p.pool, p.config.Postgres.Schema, p.config.Group)
-	sink := &txsink.Sink{Store: store, Owner: offsets.NewOwner(), Policy: p.config.Errors.Policy, Hook: p.config.Hook}
-	return &session{Pipeline: p, store: store, cluster: cluster, formats: formats, sink: sink}, nil
+	return s, nil
 }
 
 func (s *session) close() {
-	s.cluster.Close()
+	if s.cluster != nil {
+		s.cluster.Close()
+	}
 	_ = s.store.Close() // It only lets go of the pool.
 }
 

@@ -7,10 +7,8 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"github.com/lockstep/lockstep/internal/pg"
-	"github.com/lockstep/lockstep/internal/setting"
 	"github.com/lockstep/lockstep/offsets"
 	"github.com/lockstep/lockstep/record"
-	"github.com/lockstep/lockstep/transform/format"
 	"github.com/lockstep/lockstep/txsink"
 	"github.com/lockstep/lockstep/txsink/plan"
 	"github.com/lockstep/lockstep/txsink/table"
@@ -73,13 +71,11 @@ var (
 // back: so each meets the tables as they are now, without the records before it.
 // Sequences keep what was drawn from them. It does not use Kafka.
 func (p *Pipeline) Preview(ctx context.Context, records []record.Record) ([]Preview, error) {
-	formats, err := format.Open(p.config.Format)
-	if err != nil {
-		return nil, setupError{setting.Under(err, "format")}
+	s := p.openStore()
+	defer s.close()
+	if err := s.openFormats(); err != nil {
+		return nil, err
 	}
-	store := offsets.NewStore(p.pool, p.Schema(), p.config.Group)
-	defer store.Close()
-	s := &session{Pipeline: p, store: store, formats: formats}
 	stored, err := s.storedStates(ctx)
 	if err == nil {
 		_, err = s.checkTargets(ctx)
@@ -88,7 +84,7 @@ func (p *Pipeline) Preview(ctx context.Context, records []record.Record) ([]Prev
 		return nil, err
 	}
 
-	r, writer := s.newRehearsal(), (&txsink.Sink{Store: store, Policy: p.config.Errors.Policy, Hook: p.config.Hook}).NewWriter()
+	r, writer := s.newRehearsal(), s.sink.NewWriter()
 	previews := make([]Preview, len(records))
 	for i, rec := range records {
 		preview := &previews[i]

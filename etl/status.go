@@ -73,8 +73,8 @@ func (p *Pipeline) Status(ctx context.Context) (Status, error) {
 // StoredStatus is the part of [Pipeline.Status] that the database has: all but
 // the ends of the logs, and so the lag.
 func (p *Pipeline) StoredStatus(ctx context.Context) (Status, error) {
-	s := &session{Pipeline: p, store: offsets.NewStore(p.pool, p.Schema(), p.config.Group)}
-	defer func() { _ = s.store.Close() }() // It only lets go of the pool.
+	s := p.openStore()
+	defer s.close()
 	status := Status{Group: p.config.Group, Partitions: []PartitionReport{}, Instances: []offsets.Instance{}, DeadLetters: map[string]int64{}}
 	if err := s.checkDatabase(ctx); err != nil {
 		return status, err

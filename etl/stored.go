@@ -14,8 +14,8 @@ import (
 // readStored reads from Lockstep's tables without a Kafka client. A database
 // that does not have them yet has no rows.
 func readStored[T any](ctx context.Context, p *Pipeline, read func(*offsets.Store) ([]T, error)) ([]T, error) {
-	s := &session{Pipeline: p, store: offsets.NewStore(p.pool, p.Schema(), p.config.Group)}
-	defer s.store.Close()
+	s := p.openStore()
+	defer s.close()
 	if err := s.checkDatabase(ctx); err != nil {
 		return nil, err
 	}

@@ -26,6 +26,9 @@ import (
 const (
 	firstPartitions  = 4
 	snapshotInterval = 250 * time.Millisecond
+	// backlogSeconds is how far the producers may run ahead. Beyond it they only
+	// trickle, so that a slow machine makes a run longer and not a failure.
+	backlogSeconds = 3
 )
 
 // A cluster is a rig on servers of its own, which faults may take down.
@@ -44,6 +47,8 @@ type cluster struct {
 	// repairs put servers back while the faults go on.
 	repairs   *errgroup.Group
 	snapshots []checker.Snapshot
+	// stored is how many records the last snapshot had.
+	stored atomic.Int64
 }
 
 // newCluster also returns a context that ends if a repair fails.

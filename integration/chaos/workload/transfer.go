@@ -77,12 +77,12 @@ func (t Transfer) Cell() int64 {
 
 // flaw returns what a bad record has in place of its amount.
 func (t Transfer) flaw() string {
-	switch t.draw(3, 10_000) {
-	case 0:
-		return `0` // Only PostgreSQL can refuse it.
-	case 1, 2:
+	switch n := t.draw(3, 50_000); {
+	case n == 0:
+		return `0` // Only PostgreSQL can refuse it, which costs several transactions.
+	case n <= 10:
 		return `"much"`
-	case 3, 4:
+	case n <= 20:
 		return `}{`
 	}
 	return ""

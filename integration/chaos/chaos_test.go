@@ -16,7 +16,7 @@ import (
 
 var (
 	seed       = flag.Uint64("seed", 1, "chooses the faults")
-	rate       = flag.Int("rate", 2000, "records produced a second, a tenth of them aborted")
+	rate       = flag.Int("rate", 2000, "the most records produced a second; about a tenth are aborted")
 	duration   = flag.Duration("duration", 0, "go on for at least this long")
 	minFaults  = flag.Int("faults", 0, "go on for at least this many faults")
 	minRecords = flag.Int64("records", 0, "go on for at least this many records")

@@ -121,12 +121,12 @@ func (c *cluster) load(seed uint64, rate int) (stop func() error) {
 	var tasks errgroup.Group
 	plain := c.newProducer(false)
 	tasks.Go(func() error {
-		return c.produce(ctx, plain, rate*6/10, 50*time.Millisecond, func() bool { return false })
+		return c.produce(ctx, plain, rate, 0.6, 50*time.Millisecond, func() bool { return false })
 	})
 	for i := range uint64(2) {
 		producer, random := c.newProducer(true), rand.New(rand.NewPCG(seed, 1+i))
 		tasks.Go(func() error {
-			return c.produce(ctx, producer, rate*2/10, 250*time.Millisecond, func() bool { return random.IntN(4) == 0 })
+			return c.produce(ctx, producer, rate, 0.2, 250*time.Millisecond, func() bool { return random.IntN(4) == 0 })
 		})
 	}
 	tasks.Go(func() error { return c.observe(ctx) })
@@ -138,11 +138,15 @@ func (c *cluster) load(seed uint64, rate int) (stop func() error) {
 	return stop
 }
 
-func (c *cluster) produce(ctx context.Context, p *workload.Producer, rate int, interval time.Duration, aborts func() bool) error {
+// produce sends a share of the rate, in a round for each interval.
+func (c *cluster) produce(ctx context.Context, p *workload.Producer, rate int, share float64, interval time.Duration, aborts func() bool) error {
 	for last := time.Now(); sleep(ctx, interval-time.Since(last)); {
 		p.Discover(int(c.partitions.Load()))
 		// After an outage of Kafka, at most a second is made up for.
-		due := min(time.Since(last), time.Second).Seconds() * float64(rate)
+		due := min(time.Since(last), time.Second).Seconds() * float64(rate) * share
+		if c.history.Visible()-c.stored.Load() > int64(backlogSeconds*rate) {
+			due = 0
+		}
 		last = time.Now()
 		if _, err := p.Send(int(due), aborts()); err != nil {
 			return err
@@ -159,6 +163,7 @@ func (c *cluster) observe(ctx context.Context) error {
 			next, err := last.Next(ctx, c.db)
 			if err == nil {
 				last, c.snapshots = next, append(c.snapshots, next)
+				c.stored.Store(next.Records())
 			}
 			return err
 		})

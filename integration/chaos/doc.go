@@ -2,8 +2,9 @@
 //
 // Three Lockstep processes move records from three Kafka brokers into a
 // PostgreSQL server that has a streaming replica, while plain and transactional
-// producers write at a steady rate. Every fault comes from outside: a signal, a
-// statement, a request to Kafka, or a relay on the way to the database.
+// producers write at a steady rate, up to three seconds' worth ahead of it.
+// Every fault comes from outside: a signal, a statement, a request to Kafka, or
+// a relay on the way to the database.
 //
 // A seed shuffles a deck of faults, and deals it in waves of one to six that
 // overlap. Each fault waits for evidence that it has struck. Its recovery time

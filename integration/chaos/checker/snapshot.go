@@ -58,6 +58,14 @@ func (s Snapshot) Next(ctx context.Context, db Querier) (Snapshot, error) {
 	return pgx.CollectRows(rows, pgx.RowToStructByPos[Window])
 }
 
+// Records returns how many records kafka_offsets had counted.
+func (s Snapshot) Records() (total int64) {
+	for _, w := range s {
+		total += w.Applied + w.Rejected
+	}
+	return total
+}
+
 func (c *check) checkSnapshot(snapshot Snapshot) {
 	c.Snapshots++
 	var applied int64

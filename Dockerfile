@@ -12,6 +12,8 @@ COPY --from=build /src/bin/lockstep /usr/local/bin/
 # Mount the configuration at /etc/lockstep/lockstep.yaml.
 WORKDIR /etc/lockstep
 USER 65532:65532
+# The default of http.listen: a published port does not reach a container's loopback.
+ENV LOCKSTEP_HTTP_LISTEN=:9464
 EXPOSE 9464
 ENTRYPOINT ["lockstep"]
 CMD ["run"]

@@ -1,9 +1,7 @@
 package main
 
 import (
-	"cmp"
 	"errors"
-	"log/slog"
 	"net"
 	"os"
 	"syscall"
@@ -56,7 +54,7 @@ func instrument(config *fileConfig) func(*etl.Pipeline) (stop func(), err error)
 			return nil, err
 		}
 		return web.Serve(listener, pipeline, web.Options{
-			Group: config.Group, Metrics: registry, Pprof: config.HTTP.Pprof, Logger: cmp.Or(config.Logger, slog.Default()),
+			Group: config.Group, Metrics: registry, Pprof: config.HTTP.Pprof, Logger: config.Logger,
 		}), nil
 	}
 }

@@ -2,16 +2,34 @@ package main
 
 import (
 	"io"
+	"net/http"
 	"os"
 	"regexp"
 	"strconv"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/lockstep/lockstep/integration/harness/postgres"
 )
 
 func TestMain(m *testing.M) { postgres.Main(m) }
+
+// A follower is a reader of the demo's output who opens its link at once.
+type follower struct {
+	strings.Builder
+	sawPage bool
+}
+
+func (f *follower) Write(text []byte) (int, error) {
+	if link := regexp.MustCompile(`http://\S+`).Find(text); link != nil {
+		if response, err := http.Get(string(link)); err == nil {
+			defer response.Body.Close()
+			f.sawPage = response.StatusCode == http.StatusOK
+		}
+	}
+	return f.Builder.Write(text)
+}
 
 func TestDemo(t *testing.T) {
 	// Not t.TempDir, which PostgreSQL cannot enter when the test runs as root.
@@ -24,8 +42,8 @@ func TestDemo(t *testing.T) {
 	}
 	t.Setenv("TMPDIR", tmp)
 
-	var out strings.Builder
-	if err := run(t.Context(), &out, 3); err != nil {
+	var out follower
+	if err := run(t.Context(), &out, 3, time.Millisecond); err != nil {
 		t.Fatalf("%v\n%s", err, &out)
 	}
 	figure := func(name string) int {
@@ -40,6 +58,9 @@ func TestDemo(t *testing.T) {
 	bad := (produced + badEvery - 1) / badEvery
 	if strings.Count(out.String(), "kill -9") != 3 || figure("dead-lettered") != bad || figure("stored") != produced-bad {
 		t.Errorf("want 3 kills, %d dead letters and the rest stored:\n%s", bad, &out)
+	}
+	if !out.sawPage {
+		t.Errorf("the demo does not point to the page:\n%s", &out)
 	}
 	if err := os.Remove(tmp); err != nil {
 		t.Errorf("the demo did not clean up: %v", err)

@@ -14,15 +14,17 @@ import (
 	"os"
 	"os/signal"
 	"syscall"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 )
 
 func main() {
 	kills := flag.Int("kills", 5, "how many times to kill lockstep")
+	watch := flag.Duration("watch", 0, "how long to let lockstep run after the kills, to look at its page")
 	flag.Parse()
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	err := run(ctx, os.Stdout, *kills)
+	err := run(ctx, os.Stdout, *kills, *watch)
 	stop()
 	if err != nil {
 		fmt.Fprintln(os.Stderr, "demo:", err)
@@ -30,7 +32,7 @@ func main() {
 	}
 }
 
-func run(ctx context.Context, out io.Writer, kills int) error {
+func run(ctx context.Context, out io.Writer, kills int, watch time.Duration) error {
 	fmt.Fprintln(out, "Building lockstep, and starting a broker and a throwaway PostgreSQL...")
 	s := &stage{}
 	defer s.Close()
@@ -53,6 +55,9 @@ func run(ctx context.Context, out io.Writer, kills int) error {
 				return err
 			}
 		}
+		if watch > 0 {
+			return s.watch(bothCtx, out, watch)
+		}
 		return nil
 	})
 	if err := both.Wait(); err != nil {
@@ -67,5 +72,9 @@ func run(ctx context.Context, out io.Writer, kills int) error {
 	if err != nil {
 		return err
 	}
-	return counts.report(out)
+	if err := counts.report(out); err != nil || watch > 0 {
+		return err
+	}
+	fmt.Fprintln(out, "\nTo watch throughput, lag and dead letters live on Lockstep's page: make demo ARGS=-watch=2m")
+	return nil
 }

@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"syscall"
 	"time"
@@ -32,7 +33,7 @@ const (
 	config = `group: demo
 kafka: {brokers: [%q], topics: [%s]}
 postgres: {url: %q}
-http: {listen: ""}
+http: {listen: "127.0.0.1:0"}
 tables: [{name: orders}]
 `
 )
@@ -44,6 +45,8 @@ type stage struct {
 	binary   string
 	db       *pgxpool.Pool
 	producer *broker.Client
+	// runs gives each run a log of its own.
+	runs int
 }
 
 func (s *stage) setUp(ctx context.Context) error {
@@ -160,6 +163,35 @@ func (s *stage) runAndKill(ctx context.Context, out io.Writer, kill int) error {
 	return nil
 }
 
+var pageAddress = regexp.MustCompile(`"serving HTTP".*"address":"([^"]+)"`)
+
+// watch lets lockstep run for a while, and points to its page.
+func (s *stage) watch(ctx context.Context, out io.Writer, length time.Duration) error {
+	lockstep, err := s.start("run")
+	if err != nil {
+		return err
+	}
+	defer lockstep.Shutdown(syscall.SIGTERM)
+	if err := lockstep.Await(ctx, func(context.Context) error {
+		match := pageAddress.FindStringSubmatch(lockstep.Log())
+		if match == nil {
+			return errors.New("lockstep serves no page")
+		}
+		fmt.Fprintf(out, "\nFor the next %v, watch it run at http://%s\n", length, match[1])
+		return nil
+	}); err != nil {
+		return failure(ctx, lockstep, err)
+	}
+	select {
+	case <-time.After(length):
+		return nil
+	case <-lockstep.Done():
+		return failure(ctx, lockstep, errors.New("lockstep ended while it was being watched"))
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
 // drain runs lockstep until it has read the whole topic.
 func (s *stage) drain(ctx context.Context) error {
 	lockstep, err := s.start("run", "--until", "latest")
@@ -183,7 +215,8 @@ func (s *stage) drain(ctx context.Context) error {
 func (s *stage) start(args ...string) (*daemon.Process, error) {
 	cmd := exec.Command(s.binary, args...)
 	cmd.Dir = s.dir
-	return daemon.Start(cmd, filepath.Join(s.dir, "log"), syscall.SIGKILL)
+	s.runs++
+	return daemon.Start(cmd, filepath.Join(s.dir, fmt.Sprintf("log-%d", s.runs)), syscall.SIGKILL)
 }
 
 func (s *stage) stored(ctx context.Context) (rows int64, err error) {

@@ -4,6 +4,7 @@ package integration
 
 import (
 	"fmt"
+	"math/rand/v2"
 	"os"
 	"regexp"
 	"strconv"
@@ -49,12 +50,15 @@ func peakMiB(t *testing.T, process *harness.Process) int {
 func TestMemoryStaysBoundedWhileTheTableIsLocked(t *testing.T) {
 	for name, c := range map[string]struct {
 		partitions, records, size int
-		compression               string
+		compression, properties   string
+		// noise is the bytes of each record that cannot be compressed.
+		noise int
 		// limitMiB is the bound of docs/operations.md for two workers and one broker.
 		limitMiB int
 	}{
-		"large records":               {4, 3000, 500_000, "none", 256},
-		"highly compressible records": {32, 200_000, 10_000, "zstd", 256},
+		"large records":        {4, 3000, 500_000, "none", "", 0, 256},
+		"compressed 100 times": {32, 100_000, 10_000, "zstd", "", 100, 256 + 2*100},
+		"compressed 1000 times, fetched in small pieces": {32, 100_000, 10_000, "zstd", "fetch.max.bytes: 16384", 0, 256},
 	} {
 		t.Run(name, func(t *testing.T) {
 			env := harness.New(t)
@@ -63,11 +67,12 @@ func TestMemoryStaysBoundedWhileTheTableIsLocked(t *testing.T) {
 			producer, err := broker.Connect(env.Brokers, kafka.ConfigMap{"compression.type": c.compression, "batch.size": 1_000_000})
 			expectNoError(t, err)
 			defer producer.Close()
-			filler := strings.Repeat("x", c.size)
+			filler, noise, random := strings.Repeat("x", c.size-2*c.noise), make([]byte, c.noise), rand.NewChaCha8([32]byte{})
 			expectNoError(t, producer.Produce(topic.Name, func(yield func(broker.Record) bool) {
 				var value []byte
 				for n := range c.records {
-					value = fmt.Appendf(value[:0], `{"n":%d,"filler":"%s"}`, n, filler)
+					_, _ = random.Read(noise) // It never fails.
+					value = fmt.Appendf(value[:0], `{"n":%d,"filler":"%x%s"}`, n, noise, filler)
 					if !yield(broker.Record{Partition: int32(n / 100 % c.partitions), Value: value}) {
 						return
 					}
@@ -78,7 +83,7 @@ func TestMemoryStaysBoundedWhileTheTableIsLocked(t *testing.T) {
 			expectNoError(t, err)
 			_, err = lock.Exec(t.Context(), `LOCK TABLE t IN SHARE MODE`)
 			expectNoError(t, err)
-			lockstep := env.Run("workers: 2\ntables: [{name: t}]")
+			lockstep := env.Run("workers: 2\ntables: [{name: t}]\nkafka: {properties: {" + c.properties + "}}")
 			lockstep.AwaitLog("holds ShareLock")
 			expectNoError(t, lock.Commit(t.Context()))
 			env.DB.Await(`SELECT sum(applied) FROM kafka_offsets`, fmt.Sprint(c.records))

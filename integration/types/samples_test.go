@@ -164,7 +164,7 @@ func intervals(r *rand.Rand) sample {
 		verbatim(term(" years ", ".25")+term(" mons ", ".5")+term(" days ")+clock),
 		verbatim("@ 1 week "+term(" hours ", ".5")+term("m ")+term(" secs ")+"3 ms"+pick(r, "", " ago")),
 		verbatim(pick(r, "1-6 ", "-1-6 ", "")+pick(r, "3 ", "+3 ")+clock),
-		sample{record.Value{Kind: record.Duration, Int: micros}, fmt.Sprint(micros, " microseconds")})
+		sample{record.Value{Kind: record.Duration, Int: micros}, fmt.Sprint(micros/1e6, " seconds ", micros%1e6, " microseconds")})
 }
 
 var quoteEscapes = strings.NewReplacer(`\`, `\\`, `"`, `\"`)

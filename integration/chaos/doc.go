@@ -14,6 +14,9 @@
 // decks, a rolling restart changes kafka.assignment. The seed fixes the faults,
 // their order and their lengths; it cannot fix the timing of the processes.
 //
+// A crash of the database behind PgBouncer delays its whole wave, because
+// PgBouncer then refuses every client for its server_login_retry of 15 s.
+//
 // Package checker then judges the tables against the producers' history. It is
 // itself tested on damaged tables, and on builds of Lockstep that have one
 // safeguard patched out.

@@ -73,8 +73,8 @@ func TestSoak(t *testing.T) {
 
 	var sent int64
 	began := time.Now()
-	for sample := range time.Duration(samples) {
-		for time.Since(began) < *duration*(sample+1)/samples {
+	for sample := range samples {
+		for time.Since(began) < *duration/samples*time.Duration(sample+1) {
 			time.Sleep(sendInterval)
 			var records []broker.Record
 			for due := time.Since(began).Milliseconds() * *rate / 1000; sent < due; sent++ {

@@ -28,7 +28,7 @@ const (
 	snapshotInterval = 250 * time.Millisecond
 	// backlogSeconds is how far the producers may run ahead. Beyond it they only
 	// trickle, so that a slow machine makes a run longer and not a failure.
-	backlogSeconds = 3
+	backlogSeconds = 2
 )
 
 // A cluster is a rig on servers of its own, which faults may take down.

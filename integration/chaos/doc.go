@@ -2,7 +2,7 @@
 //
 // Three Lockstep processes move records from three Kafka brokers into a
 // PostgreSQL server that has a streaming replica, while plain and transactional
-// producers write at a steady rate, up to three seconds' worth ahead of it.
+// producers write at a steady rate, up to two seconds' worth ahead of it.
 // Every fault comes from outside: a signal, a statement, a request to Kafka, or
 // a relay on the way to the database.
 //

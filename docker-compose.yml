@@ -16,7 +16,7 @@ x-lockstep: &lockstep
   environment:
     KAFKA_BROKERS: kafka:19092
     DATABASE_URL: postgres://lockstep:lockstep@postgres:5432/lockstep?sslmode=disable
-    HTTP_LISTEN: 0.0.0.0:9464
+    LOCKSTEP_HTTP_LISTEN: 0.0.0.0:9464
   volumes:
     - ./examples/orders/lockstep.yaml:/etc/lockstep/lockstep.yaml:ro
 

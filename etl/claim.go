@@ -80,6 +80,7 @@ func (w *worker) claim(ctx context.Context, partitions []*partition) []*partitio
 	claimed := w.accept(partitions, claims)
 
 	bounds, unanswered := w.cluster.Bounds(ctx, slices.DeleteFunc(names(claimed), func(p offsets.Partition) bool { return !topology.Has(p) }), false)
+	w.monitor.setBounds(bounds)
 	var readable, unreachable []*partition
 	for _, p := range claimed {
 		log, answered := bounds[p.Partition]

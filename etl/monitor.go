@@ -137,7 +137,7 @@ func (m *monitor) setPosition(partition offsets.Partition, row *offsets.State, a
 		return row.Offset
 	}
 	before, entry.Offset = entry.Offset, row.Offset
-	if row.RecordTime != nil && (row.RecordTime.After(entry.current) || row.Offset < before) {
+	if row.RecordTime != nil && row.Offset != before {
 		entry.current = *row.RecordTime
 	}
 	return before

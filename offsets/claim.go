@@ -62,7 +62,7 @@ const claimable = `
 // commit whose outcome is unknown. If a transaction of this group's keeps a
 // lock, as a frozen instance does, Claim ends that backend.
 func (s *Store) Claim(ctx context.Context, owner Owner, requests []Request) ([]Claim, error) {
-	args := []any{s.Group, string(owner), topics(requests), numbers(requests), column(requests, func(r Request) int32 { return int32(r.Force) })}
+	args := s.claimArgs(owner, requests)
 	for {
 		claims, err := s.claim(ctx, owner, args)
 		if pg.Code(err) != pg.LockTimeout {
@@ -78,30 +78,34 @@ func (s *Store) Claim(ctx context.Context, owner Owner, requests []Request) ([]C
 	}
 }
 
+func (s *Store) claimArgs(owner Owner, requests []Request) []any {
+	return []any{s.Group, string(owner), topics(requests), numbers(requests), column(requests, func(r Request) int32 { return int32(r.Force) })}
+}
+
 func (s *Store) claim(ctx context.Context, owner Owner, args []any) (claims []Claim, err error) {
 	err = s.Transact(ctx, claimWait, func(tx pgx.Tx) error {
-		rows, _ := tx.Query(ctx, s.SQL(`SELECT o.topic, o.partition`+stateSource+claimable+` ORDER BY 1, 2 FOR UPDATE OF o`), args...)
-		locked, err := pgx.CollectRows(rows, pgx.RowToStructByPos[Partition])
+		rows, _ := tx.Query(ctx, s.SQL(`SELECT o.topic, o.partition, wanted.force`+stateSource+claimable+` ORDER BY 1, 2 FOR UPDATE OF o`), args...)
+		locked, err := pgx.CollectRows(rows, pgx.RowToStructByPos[Request])
 		if err != nil || len(locked) == 0 {
 			return err
 		}
-		// A second statement, so that it also sees the dead letters of a commit that the first waited for.
+		// A second statement, which sees all of a commit that the first waited for:
+		// its dead letters, or the lease of an owner that came before us.
 		rows, _ = tx.Query(ctx, s.SQL(`
 			WITH claimed AS (
 				SELECT`+stateColumns+`, coalesce((
 					SELECT max("offset") FROM {schema}.kafka_dead_letters d
 					WHERE (d.consumer_group, d.topic, d.partition) = ($1, o.topic, o.partition) AND d."offset" >= o."offset"
-				), -1) AS last_dead_letter`+stateSource+`
-				WHERE o.consumer_group = $1 AND (o.topic, o.partition) IN (SELECT unnest($3::text[]), unnest($4::int[]))
+				), -1) AS last_dead_letter`+stateSource+claimable+`
 			), taken AS (
 				UPDATE {schema}.kafka_offsets SET owner = $2::uuid
-				WHERE consumer_group = $1 AND (topic, partition) IN (SELECT unnest($3::text[]), unnest($4::int[])) AND owner IS DISTINCT FROM $2::uuid
+				WHERE consumer_group = $1 AND (topic, partition) IN (SELECT topic, partition FROM claimed) AND owner IS DISTINCT FROM $2::uuid
 			), noted AS (
 				INSERT INTO {schema}.kafka_offset_history (consumer_group, topic, partition, "offset", event, detail)
 				SELECT $1, topic, partition, "offset", 'takeover', 'by ' || coalesce((SELECT instance FROM {schema}.lockstep_leases WHERE owner = $2::uuid), '?')
 				FROM claimed WHERE nullif(owner, '')::uuid IS DISTINCT FROM $2::uuid
 			)
-			SELECT * FROM claimed`), s.Group, string(owner), topics(locked), numbers(locked))
+			SELECT * FROM claimed`), s.claimArgs(owner, locked)...)
 		claims, err = pgx.CollectRows(rows, pgx.RowToStructByName[Claim])
 		return err
 	})

@@ -125,3 +125,28 @@ func TestAClaimEndsOnlyItsOwnGroupsTransaction(t *testing.T) {
 	}
 	db.Expect(`SELECT "offset" FROM kafka_offsets`, "5")
 }
+
+func TestOnlyOneOfTwoStandbysGetsAFreeRow(t *testing.T) {
+	store, db := newStore(t)
+	first, second := newOwner(t, store), newOwner(t, store)
+	// The first one's claim, yet to commit. With no tag, it is waited for and not ended.
+	tx, err := db.Pool.Begin(t.Context())
+	must(t, err)
+	_, err = tx.Exec(t.Context(), `UPDATE kafka_offsets SET owner = $1::text::uuid`, string(first))
+	must(t, err)
+
+	granted := make(chan int)
+	go func() {
+		for t.Context().Err() == nil {
+			if rows, err := store.Claim(t.Context(), second, []offsets.Request{{Partition: only}}); err == nil {
+				granted <- len(rows)
+				return
+			}
+		}
+	}()
+	db.Await(`SELECT count(*) FROM pg_stat_activity WHERE datname = current_database() AND wait_event_type = 'Lock'`, "1")
+	must(t, tx.Commit(t.Context()))
+	if <-granted != 0 {
+		t.Error("the second displaced the first")
+	}
+}

@@ -6,7 +6,5 @@ kafka:
   topics: [orders]
 postgres:
   url: "${DATABASE_URL}"
-http:
-  listen: "${HTTP_LISTEN:-127.0.0.1:9464}"
 tables:
   - name: orders

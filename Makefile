@@ -37,9 +37,9 @@ demo: toolchain
 
 # Needs PostgreSQL, PgBouncer, Java and Maven; a test that lacks one names the
 # package to install. -count=1, because Go's cache of results cannot see the
-# binary that the tests build.
+# binary that the tests build. Most tests mostly wait, so four run at once.
 test: toolchain
-	go test -count=1 -timeout 20m $(ARGS) ./...
+	go test -count=1 -timeout 20m -parallel 4 $(ARGS) ./...
 
 # Adds the tests that take minutes.
 test-long: toolchain

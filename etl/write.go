@@ -182,7 +182,11 @@ func (w *worker) saveHolds(ctx context.Context) {
 	if len(holds) == 0 {
 		return
 	}
-	if err := w.store.SetHolds(ctx, w.sink.Owner, holds); err != nil {
+	if err := w.store.SetHolds(ctx, w.sink.Owner, holds); errors.Is(err, context.Canceled) {
+		for _, hold := range holds {
+			w.partitions[hold.Partition].holdUnsaved = true // The worker's end saves them.
+		}
+	} else if err != nil {
 		w.warn("saving holds", err) // The next claim sees that the row differs.
 	}
 }

@@ -188,6 +188,8 @@ func (c *Config) settings(defaults kafka.ConfigMap) kafka.ConfigMap {
 func (c *Config) newConsumer(joins bool, defaults kafka.ConfigMap) (*kafka.Consumer, error) {
 	settings := c.settings(defaults)
 	maps.Copy(settings, pinned)
+	// Only producers heed it, but fetch.max.bytes cannot be set below it.
+	settings["message.max.bytes"] = 1000
 	settings["group.id"] = c.GroupID
 	if !joins {
 		delete(settings, "group.instance.id")

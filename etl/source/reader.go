@@ -18,8 +18,6 @@ var prefetch = kafka.ConfigMap{
 	"queued.max.messages.kbytes": 8192,
 	"fetch.max.bytes":            1 << 20,
 	"max.partition.fetch.bytes":  512 << 10,
-	// Only producers heed it, but fetch.max.bytes cannot be set below it.
-	"message.max.bytes": 1000,
 	// The default sleeps a second whenever the queue is full, however fast it drains.
 	"fetch.queue.backoff.ms": 5,
 }

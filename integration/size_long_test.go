@@ -81,6 +81,7 @@ func TestMemoryStaysBoundedWhileTheTableIsLocked(t *testing.T) {
 
 			lock, err := env.DB.Pool.Begin(t.Context())
 			expectNoError(t, err)
+			defer lock.Rollback(t.Context()) //nolint:errcheck // Only a failed test leaves it open.
 			_, err = lock.Exec(t.Context(), `LOCK TABLE t IN SHARE MODE`)
 			expectNoError(t, err)
 			lockstep := env.Run("workers: 2\ntables: [{name: t}]\nkafka: {properties: {" + c.properties + "}}")

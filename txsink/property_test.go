@@ -55,7 +55,7 @@ func TestBatchingIsInvisible(t *testing.T) {
 				}
 				// Only a record that a later one overwrites may escape its constraints.
 				for _, offset := range rejected {
-					if !slices.Contains(letters, offset) {
+					if !slices.Contains(letters, offset) && !s.mayAlsoBeSkipped(offset) {
 						if merged++; largest == 1 || !s.isOverwritten(offset) {
 							t.Fatalf("with batches of up to %d, record %s is not rejected", largest, offset)
 						}

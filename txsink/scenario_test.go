@@ -236,6 +236,22 @@ func (s *scenario) isOverwritten(offset string) bool {
 	return false
 }
 
+// mayAlsoBeSkipped reports whether a record has several rows for one table under
+// skip_record. If one is bad and another a duplicate, either fate is right.
+func (s *scenario) mayAlsoBeSkipped(offset string) bool {
+	n, _ := strconv.Atoi(offset)
+	seen := map[*randomTable]bool{}
+	for entry := range s.records[n].rows {
+		if entry.spec.OnConflict == table.SkipRecord {
+			if seen[entry.table] {
+				return true
+			}
+			seen[entry.table] = true
+		}
+	}
+	return false
+}
+
 func (s *scenario) String() string {
 	var text strings.Builder
 	for _, t := range s.tables {

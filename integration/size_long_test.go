@@ -57,7 +57,7 @@ func TestMemoryStaysBoundedWhileTheTableIsLocked(t *testing.T) {
 		limitMiB int
 	}{
 		"large records":        {4, 3000, 500_000, "none", "", 0, 256},
-		"compressed 100 times": {32, 100_000, 10_000, "zstd", "", 100, 256 + 2*100},
+		"compressed 100 times": {32, 100_000, 10_000, "zstd", "", 100, 256 + 2*50},
 		"compressed 1000 times, fetched in small pieces": {32, 100_000, 10_000, "zstd", "fetch.max.bytes: 16384", 0, 256},
 	} {
 		t.Run(name, func(t *testing.T) {

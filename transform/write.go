@@ -31,10 +31,10 @@ func (m *Mapper) buildWrite(d *draft) error {
 		return err
 	}
 
-	start, cells := len(m.cells), m.cells
+	start, cells, whole := len(m.cells), m.cells, true
 	for i, v := range d.picked {
 		if v == nil || v.Kind == record.Absent {
-			cells = table.AppendState(cells, d.columns[i].missing)
+			cells, whole = table.AppendState(cells, d.columns[i].missing), false
 			continue
 		}
 		m.spent += len(v.Text)
@@ -44,6 +44,7 @@ func (m *Mapper) buildWrite(d *draft) error {
 	}
 	m.cells = cells
 	m.addRow(d, table.Write, start, m.moveOf(d))
+	m.rows[len(m.rows)-1].Whole = whole
 	return nil
 }
 

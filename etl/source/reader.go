@@ -16,8 +16,8 @@ import (
 var prefetch = kafka.ConfigMap{
 	"queued.min.messages":        20000,
 	"queued.max.messages.kbytes": 8192,
-	"fetch.max.bytes":            1 << 20,
-	"max.partition.fetch.bytes":  512 << 10,
+	"fetch.max.bytes":            512 << 10,
+	"max.partition.fetch.bytes":  256 << 10,
 	// The default sleeps a second whenever the queue is full, however fast it drains.
 	"fetch.queue.backoff.ms": 5,
 }

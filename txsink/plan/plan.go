@@ -45,6 +45,9 @@ type Planner struct {
 	deferred bool
 	merged   []byte
 
+	// run is the target of the last row, if more like it can simply follow in its step.
+	run *table.Target
+
 	// Scratch for one row.
 	cells, earlier []table.Cell
 	own, scratch   pattern
@@ -96,7 +99,7 @@ const (
 func (p *Planner) Begin(targets []*table.Target, checking Checking) {
 	p.generation++
 	p.ops, p.steps, p.merged, p.active = p.ops[:0], p.steps[:0], p.merged[:0], p.active[:0]
-	p.floor, p.check = 0, nil
+	p.floor, p.check, p.run = 0, nil, nil
 	clear(p.keys)
 	if len(p.profiles) > len(targets)+maxIdleProfiles {
 		clear(p.profiles)
@@ -173,6 +176,15 @@ func (p *Planner) Add(record int, rows []table.Row) {
 
 // addRow returns the step that writes the row, which is earliest or later.
 func (p *Planner) addRow(row *table.Row, next op, earliest int32) int32 {
+	if row.Target == p.run && row.Whole {
+		last := &p.ops[len(p.ops)-1]
+		if step := p.steps[last.step]; last.step >= earliest && len(step.ops) < maxStepRows {
+			next.cells, next.facts, next.step = row.Cells, last.facts, last.step
+			step.ops, p.ops = append(step.ops, int32(len(p.ops))), append(p.ops, next)
+			return next.step
+		}
+	}
+	p.run = nil
 	profile := p.active[0]
 	if len(p.active) > 1 {
 		profile = p.profiles[row.Target]
@@ -215,6 +227,9 @@ func (p *Planner) addRow(row *table.Row, next op, earliest int32) int32 {
 	p.noteReads(next.step)
 	for _, key := range p.writes {
 		p.keys[key] = touch{op: int32(len(p.ops) - 1), next: p.keys[key].next}
+	}
+	if shape.form == insert && row.Whole && !barrier && len(shape.needs)+len(shape.offers) == 0 {
+		p.run = row.Target
 	}
 	return next.step
 }

@@ -21,6 +21,8 @@ const (
 type Row struct {
 	Target *Target
 	Op     Op
+	// Whole promises that no cell is Absent or Reset, which spares a look at each.
+	Whole bool
 	// Cells holds one [Cell] for each of the table's Columns, in their order.
 	Cells []byte
 	// Move is set on both halves of a change of key, to the same text: on the

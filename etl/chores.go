@@ -24,7 +24,8 @@ func (s *service) startChores(ctx context.Context, running *sync.WaitGroup) *mir
 		running.Go(func() { s.repeat(ctx, interval, activity, chore) })
 	}
 	every(offsets.LeaseTimeout/5, "renewing the lease", s.renew)
-	every(5*time.Second, "measuring the lag", s.measureLag)
+	// The client's work on this grows faster than the partitions, and would be most of an idle instance's.
+	every(5*time.Second+time.Duration(len(s.known))*10*time.Millisecond, "measuring the lag", s.measureLag)
 	every(historyInterval, "writing the history", func(ctx context.Context) error {
 		return s.store.NotePositions(ctx, s.sink.Owner, historyInterval+choreTimeout)
 	})

@@ -13,7 +13,7 @@ import (
 
 // surveyInterval is how soon an idle partition notices that its row has
 // changed, and a standby that one is free.
-const surveyInterval = 750 * time.Millisecond
+const surveyInterval = 900 * time.Millisecond
 
 func names(partitions []*partition) []offsets.Partition {
 	list := make([]offsets.Partition, len(partitions))

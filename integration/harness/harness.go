@@ -21,6 +21,9 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime/debug"
+	"slices"
+	"strconv"
 	"strings"
 	"sync"
 	"testing"
@@ -61,14 +64,17 @@ func Binary(t testing.TB) string {
 }
 
 // Build compiles lockstep into dir and returns its path. The working directory
-// must be inside the checkout.
+// must be inside the checkout. Tests that have the race detector get a binary
+// that has it too.
 func Build(dir string) (string, error) {
 	if existing := os.Getenv("LOCKSTEP_TEST_BINARY"); existing != "" {
 		return filepath.Abs(existing)
 	}
 	path := filepath.Join(dir, "lockstep")
+	info, ok := debug.ReadBuildInfo()
+	race := ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
 	// Leaving out the debug information halves the time to link.
-	return path, daemon.Run(exec.Command("go", "build", "-buildvcs=false", "-ldflags=-w", "-o", path,
+	return path, daemon.Run(exec.Command("go", "build", "-buildvcs=false", "-race="+strconv.FormatBool(race), "-ldflags=-w", "-o", path,
 		"github.com/lockstep/lockstep/cmd/lockstep"))
 }
 

@@ -41,6 +41,9 @@ func (e *Env) Start(args ...string) *Process {
 	}
 	t.Cleanup(func() {
 		process.Kill()
+		if _, report, raced := strings.Cut(process.Log(), "WARNING: DATA RACE"); raced {
+			t.Errorf("lockstep has a data race:%.8000s", report)
+		}
 		if t.Failed() {
 			t.Logf("lockstep %s (%v) logged:\n%s", strings.Join(args, " "), process.State(), process.LogTail())
 		}

@@ -37,9 +37,11 @@ demo: toolchain
 
 # Needs PostgreSQL, PgBouncer, Java and Maven; a test that lacks one names the
 # package to install. -count=1, because Go's cache of results cannot see the
-# binary that the tests build. Most tests mostly wait, so four run at once.
+# binary that the tests build. Most tests mostly wait, so four run at once. The
+# library's tests have the pipeline in their own process, and check it for races.
 test: toolchain
 	go test -count=1 -timeout 20m -parallel 4 $(ARGS) ./...
+	go test -count=1 -race -parallel 4 $(ARGS) ./integration/library
 
 # Adds the tests that take minutes.
 test-long: toolchain

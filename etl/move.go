@@ -9,7 +9,6 @@ import (
 	"strings"
 
 	"github.com/lockstep/lockstep/etl/source"
-	"github.com/lockstep/lockstep/migrations"
 	"github.com/lockstep/lockstep/offsets"
 )
 
@@ -177,11 +176,7 @@ func (m *mover) move(ctx context.Context, next nextOffsets) error {
 	if err := approve(m.stored); err != nil || !m.Execute {
 		return err
 	}
-	prepare := migrations.Check
-	if *m.config.Postgres.Migrate {
-		prepare = migrations.Up
-	}
-	if err := prepare(ctx, m.pool, m.Schema()); err != nil {
+	if err := m.migrate(ctx); err != nil {
 		return setupError{err}
 	}
 	if err := m.store.Move(ctx, positions, m.why, approve); err != nil {

@@ -78,17 +78,21 @@ func (s *service) prepareDatabase(ctx context.Context) (err error) {
 	if err := s.checkDatabase(ctx); err != nil {
 		return err
 	}
-	prepare := migrations.Check
-	if *s.config.Postgres.Migrate {
-		prepare = migrations.Up
-	}
-	if err := prepare(ctx, s.pool, s.Schema()); err != nil {
+	if err := s.migrate(ctx); err != nil {
 		return err
 	}
 	if s.targets, err = s.checkTargets(ctx); err != nil || s.config.Adopt {
 		return err
 	}
 	return s.store.CheckPipeline(ctx, s.identity(s.targets))
+}
+
+// migrate brings Lockstep's tables up to date or, if it may not, checks that they are.
+func (s *session) migrate(ctx context.Context) error {
+	if *s.config.Postgres.Migrate {
+		return migrations.Up(ctx, s.pool, s.Schema())
+	}
+	return migrations.Check(ctx, s.pool, s.Schema())
 }
 
 func (s *service) locateUntil(ctx context.Context, partitions []offsets.Partition) (err error) {

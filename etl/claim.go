@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/lockstep/lockstep/etl/source"
+	"github.com/lockstep/lockstep/internal/list"
 	"github.com/lockstep/lockstep/offsets"
 	"github.com/lockstep/lockstep/txsink"
 )
@@ -16,11 +17,7 @@ import (
 const surveyInterval = 900 * time.Millisecond
 
 func names(partitions []*partition) []offsets.Partition {
-	list := make([]offsets.Partition, len(partitions))
-	for i, p := range partitions {
-		list[i] = p.Partition
-	}
-	return list
+	return list.Map(partitions, func(p *partition) offsets.Partition { return p.Partition })
 }
 
 // survey finds the partitions that should be claimed again. Those with records
@@ -65,7 +62,7 @@ func (w *worker) claim(ctx context.Context, partitions []*partition) []*partitio
 		return nil
 	}
 	// Kafka is asked first: an instance that cannot read must displace no one.
-	topology, err := w.cluster.Describe(ctx, topicsOf(partitions, func(p *partition) string { return p.Topic }))
+	topology, err := w.cluster.Describe(ctx, list.Map(partitions, func(p *partition) string { return p.Topic }))
 	var claims []offsets.Claim
 	if err == nil {
 		claims, err = w.claimRows(ctx, partitions)

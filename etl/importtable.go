@@ -11,6 +11,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
+	"github.com/lockstep/lockstep/internal/list"
 	"github.com/lockstep/lockstep/offsets"
 	"github.com/lockstep/lockstep/txsink/table"
 )
@@ -119,7 +120,7 @@ func offsetsColumn(columns []string, role, given string, usual *regexp.Regexp) (
 	}
 	found := slices.DeleteFunc(slices.Clone(columns), func(column string) bool { return !matches(column) })
 	if len(found) != 1 {
-		return "", fmt.Errorf("cannot tell which column is the %s; name one of %s with --%[1]s-column", role, strings.Join(topicsOf(columns, table.Spell), ", "))
+		return "", fmt.Errorf("cannot tell which column is the %s; name one of %s with --%[1]s-column", role, strings.Join(list.Map(columns, table.Spell), ", "))
 	}
 	return table.Quote(found[0]), nil
 }

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/lockstep/lockstep/etl/source"
+	"github.com/lockstep/lockstep/internal/list"
 	"github.com/lockstep/lockstep/offsets"
 )
 
@@ -250,7 +251,7 @@ func (m *mover) repeats(topic string) string {
 // somePartitions names the first few of partitions.
 func somePartitions(partitions []offsets.Partition) string {
 	const few = 5
-	text := strings.Join(topicsOf(partitions[:min(len(partitions), few)], offsets.Partition.String), ", ")
+	text := strings.Join(list.Map(partitions[:min(len(partitions), few)], offsets.Partition.String), ", ")
 	if len(partitions) > few {
 		text += fmt.Sprintf(" and %d more", len(partitions)-few)
 	}

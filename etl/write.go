@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/lockstep/lockstep/internal/list"
 	"github.com/lockstep/lockstep/offsets"
 	"github.com/lockstep/lockstep/record"
 	"github.com/lockstep/lockstep/txsink"
@@ -36,7 +37,7 @@ func (w *worker) dispatch(ctx context.Context) {
 // those that were claimed. Records carry no topic id, and the client reads on
 // in a topic that was deleted and made again.
 func (w *worker) verifyTopics(ctx context.Context, identities []offsets.Position) error {
-	topology, err := w.cluster.Describe(ctx, topicsOf(identities, func(at offsets.Position) string { return at.Topic }))
+	topology, err := w.cluster.Describe(ctx, list.Map(identities, func(at offsets.Position) string { return at.Topic }))
 	for _, at := range identities {
 		if err == nil {
 			err = topology.CheckIdentity(at)
@@ -46,14 +47,6 @@ func (w *worker) verifyTopics(ctx context.Context, identities []offsets.Position
 		return record.Retry(fmt.Errorf("confirming the topics before a commit: %v", err)) //nolint:errorlint // The next claim sorts out the cause.
 	}
 	return nil
-}
-
-func topicsOf[T any](items []T, topic func(T) string) []string {
-	topics := make([]string, len(items))
-	for i, item := range items {
-		topics[i] = topic(item)
-	}
-	return topics
 }
 
 // settle acts on the outcome of each span of the batch that the writer has finished.

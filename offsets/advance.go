@@ -6,6 +6,8 @@ import (
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgtype"
+
+	"github.com/lockstep/lockstep/internal/list"
 )
 
 // A Step is what one transaction does to one partition's row.
@@ -53,13 +55,13 @@ const advanceSQL = `
 func (s *Store) Advance(statements *pgx.Batch, owner Owner, steps []Step) {
 	steps = slices.SortedFunc(slices.Values(steps), func(a, b Step) int { return a.Compare(b.Partition) })
 	statements.Queue(s.SQL(advanceSQL), s.Group, string(owner), topics(steps), numbers(steps),
-		column(steps, func(s Step) int64 { return s.From }),
-		column(steps, func(s Step) int64 { return s.To }),
-		column(steps, func(s Step) int32 { return s.LeaderEpoch }),
-		column(steps, func(s Step) pgtype.Timestamptz { return Timestamp(s.RecordTime) }),
-		column(steps, func(s Step) int64 { return s.Applied }),
-		column(steps, func(s Step) int64 { return s.Skipped }),
-		column(steps, func(s Step) int64 { return s.Rejected }),
+		list.Map(steps, func(s Step) int64 { return s.From }),
+		list.Map(steps, func(s Step) int64 { return s.To }),
+		list.Map(steps, func(s Step) int32 { return s.LeaderEpoch }),
+		list.Map(steps, func(s Step) pgtype.Timestamptz { return Timestamp(s.RecordTime) }),
+		list.Map(steps, func(s Step) int64 { return s.Applied }),
+		list.Map(steps, func(s Step) int64 { return s.Skipped }),
+		list.Map(steps, func(s Step) int64 { return s.Rejected }),
 	).Query(func(rows pgx.Rows) error {
 		moved := make(map[Partition]bool, len(steps))
 		var partition Partition

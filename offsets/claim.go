@@ -8,6 +8,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
+	"github.com/lockstep/lockstep/internal/list"
 	"github.com/lockstep/lockstep/internal/pg"
 )
 
@@ -79,7 +80,7 @@ func (s *Store) Claim(ctx context.Context, owner Owner, requests []Request) ([]C
 }
 
 func (s *Store) claimArgs(owner Owner, requests []Request) []any {
-	return []any{s.Group, string(owner), topics(requests), numbers(requests), column(requests, func(r Request) int32 { return int32(r.Force) })}
+	return []any{s.Group, string(owner), topics(requests), numbers(requests), list.Map(requests, func(r Request) int32 { return int32(r.Force) })}
 }
 
 func (s *Store) claim(ctx context.Context, owner Owner, args []any) (claims []Claim, err error) {

@@ -18,6 +18,8 @@ import (
 	"github.com/jackc/pgx/v5/pgxpool"
 	"github.com/jackc/pgx/v5/stdlib"
 	"github.com/jmoiron/sqlx"
+
+	"github.com/lockstep/lockstep/internal/list"
 )
 
 // A Partition names one partition of a topic.
@@ -133,23 +135,14 @@ func (s *Store) TakeTurn(statements *pgx.Batch) {
 	statements.Queue(`SELECT pg_advisory_xact_lock(hashtextextended($1, 1))`, s.tag())
 }
 
-// column gathers one field of each item, as an array parameter for unnest.
-func column[T, F any](items []T, field func(T) F) []F {
-	values := make([]F, len(items))
-	for i, item := range items {
-		values[i] = field(item)
-	}
-	return values
-}
-
 type located interface{ partition() Partition }
 
 func (p Partition) partition() Partition { return p }
 
 func topics[T located](items []T) []string {
-	return column(items, func(item T) string { return item.partition().Topic })
+	return list.Map(items, func(item T) string { return item.partition().Topic })
 }
 
 func numbers[T located](items []T) []int32 {
-	return column(items, func(item T) int32 { return item.partition().Number })
+	return list.Map(items, func(item T) int32 { return item.partition().Number })
 }

@@ -8,6 +8,8 @@ import (
 	"strings"
 
 	"github.com/jackc/pgx/v5"
+
+	"github.com/lockstep/lockstep/internal/list"
 )
 
 // Seed gives a row to each partition that lacks one, in one transaction. On
@@ -46,9 +48,9 @@ const positionRows = `unnest($2::text[], $3::int[], $4::bigint[], $5::text[], $6
 func (s *Store) positionArgs(positions []Position) []any {
 	return []any{
 		s.Group, topics(positions), numbers(positions),
-		column(positions, func(p Position) int64 { return p.Offset }),
-		column(positions, func(p Position) string { return p.ClusterID }),
-		column(positions, func(p Position) string { return p.TopicID }),
+		list.Map(positions, func(p Position) int64 { return p.Offset }),
+		list.Map(positions, func(p Position) string { return p.ClusterID }),
+		list.Map(positions, func(p Position) string { return p.TopicID }),
 	}
 }
 

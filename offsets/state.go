@@ -6,6 +6,8 @@ import (
 	"time"
 
 	"github.com/jackc/pgx/v5"
+
+	"github.com/lockstep/lockstep/internal/list"
 )
 
 // A State is one row of kafka_offsets.
@@ -82,7 +84,7 @@ func (s *Store) SetHolds(ctx context.Context, owner Owner, holds []Hold) error {
 			FROM unnest($3::text[], $4::int[], $5::text[], $6::text[]) h(topic, partition, reason, detail)
 			WHERE o.consumer_group = $1 AND o.owner = $2::uuid AND (o.topic, o.partition) = (h.topic, h.partition)`),
 			s.Group, string(owner), topics(holds), numbers(holds),
-			column(holds, func(h Hold) string { return h.Reason }), column(holds, func(h Hold) string { return h.Detail }))
+			list.Map(holds, func(h Hold) string { return h.Reason }), list.Map(holds, func(h Hold) string { return h.Detail }))
 		return err
 	})
 }

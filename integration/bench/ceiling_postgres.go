@@ -30,7 +30,7 @@ type script struct {
 // timeScripts times PostgreSQL alone: a connection for each core runs its own
 // script in a fresh database, which must then hold what Lockstep's did.
 func timeScripts(ctx context.Context, t *trial, scriptOf func(core, cores int64) script) (time.Duration, error) {
-	db, err := t.rig.newDatabase(ctx, t.workload.schema)
+	db, err := t.rig.newDatabase(ctx, t.workload)
 	if err != nil {
 		return 0, err
 	}

@@ -21,7 +21,6 @@ import (
 	"os"
 	"os/signal"
 	"runtime/debug"
-	"slices"
 	"strings"
 	"syscall"
 	"time"
@@ -56,10 +55,10 @@ func main() {
 func parseFlags(args []string) (options, error) {
 	var opts options
 	flags := flag.NewFlagSet("bench", flag.ExitOnError)
-	chosen := flags.String("workloads", strings.Join(workloadNames(), ","), "what to measure the throughput of; empty for nothing")
+	chosen := flags.String("workloads", strings.Join(workloadNames(), ","), "what to measure the throughput of; empty for nothing, width for the unusual shapes")
 	flags.IntVar(&opts.runs, "runs", 3, "runs to take the median of")
 	flags.Int64Var(&opts.warmUp, "warmup", 1_000_000, "records before the timing starts")
-	flags.Int64Var(&opts.backlog, "records", 3_000_000, "records that are timed; aggregate takes three times as many")
+	flags.Int64Var(&opts.backlog, "records", 3_000_000, "records that are timed; more of quick ones, fewer of heavy ones")
 	flags.Int64Var(&opts.keys, "keys", 1_000_000, "ids that upserts draw from")
 	flags.BoolVar(&opts.ceilings, "ceilings", true, "also measure PostgreSQL alone, and the Kafka client alone")
 	flags.Int64Var(&opts.rate, "rate", 20_000, "records a second while measuring latency")
@@ -73,15 +72,17 @@ func parseFlags(args []string) (options, error) {
 	if min(int64(opts.runs), opts.warmUp, opts.backlog, opts.keys, opts.rate) < 1 {
 		return opts, errors.New("-runs, -warmup, -records, -keys and -rate must be at least 1")
 	}
-	all := workloads(opts.keys)
-	for name := range strings.FieldsFuncSeq(*chosen, func(r rune) bool { return r == ',' }) {
-		i := slices.Index(workloadNames(), name)
-		if i < 0 {
-			return opts, fmt.Errorf("-workloads: there is no %q; choose from %s", name, strings.Join(workloadNames(), ", "))
-		}
-		opts.workloads = append(opts.workloads, all[i])
+	var err error
+	opts.workloads, err = chooseWorkloads(*chosen, opts.keys)
+	return opts, err
+}
+
+// scaledFor returns the options with the sizes that suit a workload.
+func (o options) scaledFor(w workload) options {
+	if w.divisor > 0 {
+		o.warmUp, o.backlog = max(o.warmUp/w.divisor, 1), max(o.backlog/w.divisor, 1)
 	}
-	return opts, nil
+	return o
 }
 
 // run interleaves the runs, so that a slow spell of the machine is spread over
@@ -96,7 +97,7 @@ func run(ctx context.Context, opts options, out, progress io.Writer) error {
 	all := results{throughput: map[string][]throughput{}}
 	for run := 1; run <= opts.runs; run++ {
 		for _, w := range opts.workloads {
-			measured, err := measureThroughput(ctx, r, w, opts)
+			measured, err := measureThroughput(ctx, r, w, opts.scaledFor(w))
 			if err != nil {
 				return fmt.Errorf("%s: %w", w.name, err)
 			}

@@ -26,7 +26,9 @@ func newProducer(brokers, topic string, linger time.Duration) (producer, error) 
 		kgo.RecordPartitioner(kgo.ManualPartitioner()),
 		kgo.ProducerBatchCompression(kgo.Lz4Compression()),
 		kgo.ProducerLinger(linger),
+		kgo.ProducerBatchMaxBytes(1<<20), // fits a record of 1 MB, and the broker's default limit
 		kgo.MaxBufferedRecords(100_000),
+		kgo.MaxBufferedBytes(64<<20),
 		kgo.RecordDeliveryTimeout(daemon.Patience),
 	)
 	return producer{client}, err

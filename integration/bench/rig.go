@@ -18,6 +18,7 @@ import (
 // rig is the servers, which all runs share.
 type rig struct {
 	daemon.CleanUps
+	dir         string
 	binary      string
 	postgresURL string
 	brokers     string
@@ -32,7 +33,8 @@ func (r *rig) start(ctx context.Context) error {
 		return err
 	}
 	r.OnClose(dir.Remove)
-	if r.binary, err = harness.Build(dir.Path); err != nil {
+	r.dir = dir.Path
+	if r.binary, err = harness.Build(r.dir); err != nil {
 		return err
 	}
 
@@ -89,22 +91,36 @@ func (r *rig) describe(ctx context.Context) error {
 // database is a fresh database, which Close drops.
 type database struct {
 	*pgxpool.Pool
-	url  string
-	drop func() error
+	daemon.CleanUps
+	url string
 }
 
-func (r *rig) newDatabase(ctx context.Context, schema string) (*database, error) {
+// newDatabase makes a workload's tables, behind its delay if it has one.
+func (r *rig) newDatabase(ctx context.Context, w workload) (_ *database, err error) {
 	url, drop, err := postgres.CreateDatabase(ctx, r.postgresURL)
 	if err != nil {
 		return nil, err
 	}
-	pool, err := pgxpool.New(ctx, url)
-	if err != nil {
+	db := &database{url: url}
+	db.OnClose(func() { _ = drop() }) // only frees the disk sooner than the rig's Close
+	defer func() {
+		if err != nil {
+			db.Close()
+		}
+	}()
+	if w.delay > 0 {
+		line, err := newDelayLine(url, w.delay)
+		if err != nil {
+			return nil, err
+		}
+		db.OnClose(line.close)
+		db.url = line.url
+	}
+	if db.Pool, err = pgxpool.New(ctx, db.url); err != nil {
 		return nil, err
 	}
-	db := &database{Pool: pool, url: url, drop: drop}
-	if _, err := db.Exec(ctx, schema); err != nil {
-		db.Close()
+	db.OnClose(db.Pool.Close)
+	if _, err := db.Exec(ctx, w.schema); err != nil {
 		return nil, err
 	}
 	return db, nil
@@ -117,7 +133,5 @@ func (db *database) settle(ctx context.Context) error {
 	return err
 }
 
-func (db *database) Close() {
-	db.Pool.Close()
-	_ = db.drop() // only frees the disk sooner than the rig's Close
-}
+// Close hides the pool's, which is one of its steps.
+func (db *database) Close() { db.CleanUps.Close() }

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -11,6 +12,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/lockstep/lockstep/integration/harness"
 	"github.com/lockstep/lockstep/integration/harness/broker"
 	"github.com/lockstep/lockstep/integration/harness/daemon"
 	"github.com/lockstep/lockstep/integration/harness/orders"
@@ -39,7 +41,7 @@ type trial struct {
 // setUp takes the time for which the producer may gather a batch.
 func (t *trial) setUp(ctx context.Context, linger time.Duration) (err error) {
 	t.topic = broker.UniqueName(t.workload.name)
-	if err := t.rig.topics.CreateTopic(ctx, t.topic, orders.Partitions); err != nil {
+	if err := t.rig.topics.CreateTopic(ctx, t.topic, cmp.Or(t.workload.partitions, orders.Partitions)); err != nil {
 		return err
 	}
 	t.OnClose(func() { _ = t.rig.topics.DeleteTopic(ctx, t.topic) }) // only frees the disk sooner
@@ -48,7 +50,7 @@ func (t *trial) setUp(ctx context.Context, linger time.Duration) (err error) {
 	}
 	t.OnClose(t.producer.Close)
 
-	if t.db, err = t.rig.newDatabase(ctx, t.workload.schema); err != nil {
+	if t.db, err = t.rig.newDatabase(ctx, t.workload); err != nil {
 		return err
 	}
 	t.OnClose(t.db.Close)
@@ -63,8 +65,20 @@ func (t *trial) setUp(ctx context.Context, linger time.Duration) (err error) {
 	return os.WriteFile(filepath.Join(t.dir, "lockstep.yaml"), []byte(config), 0o600)
 }
 
-func (t *trial) startLockstep() (err error) {
-	cmd := exec.Command(t.rig.binary, "run")
+// command returns the lockstep command, or the workload's own program.
+func (t *trial) command() (*exec.Cmd, error) {
+	if t.workload.program == "" {
+		return exec.Command(t.rig.binary, "run"), nil
+	}
+	program, err := harness.BuildProgram(t.rig.dir, t.workload.program)
+	return exec.Command(program, "-brokers", t.rig.brokers, "-topic", t.topic, "-postgres", t.db.url), err
+}
+
+func (t *trial) startLockstep() error {
+	cmd, err := t.command()
+	if err != nil {
+		return err
+	}
 	cmd.Dir, cmd.Env = t.dir, append(os.Environ(), "REGISTRY_URL="+t.rig.registryURL)
 	if t.lockstep, err = daemon.Start(cmd, filepath.Join(t.dir, "log"), syscall.SIGKILL); err != nil {
 		return err

@@ -2,7 +2,10 @@ package main
 
 import (
 	"context"
+	"fmt"
+	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/lockstep/lockstep/integration/harness/broker"
@@ -15,6 +18,11 @@ type workload struct {
 	name   string
 	schema string
 	config string // the YAML beyond the connections
+
+	partitions int           // if not the orders' own number
+	delay      time.Duration // added to each round trip to PostgreSQL
+	program    string        // a main package that embeds the library, to run in place of the command
+	divisor    int64         // shortens the warm-up and the backlog, if the records are heavy
 
 	// record returns record n, counted from 0, appending its value to a buffer.
 	record func(n int64, value []byte) broker.Record
@@ -43,11 +51,30 @@ func workloads(keys int64) []workload {
 	}
 }
 
-func workloadNames() (names []string) {
-	for _, w := range workloads(1) {
+// workloadNames returns the names of the standard workloads.
+func workloadNames() []string { return namesOf(workloads(1)) }
+
+func namesOf(workloads []workload) (names []string) {
+	for _, w := range workloads {
 		names = append(names, w.name)
 	}
 	return names
+}
+
+// chooseWorkloads reads a list of names, in which "width" stands for all of that set.
+func chooseWorkloads(list string, keys int64) (chosen []workload, err error) {
+	all := append(workloads(keys), widthWorkloads()...)
+	for name := range strings.FieldsFuncSeq(list, func(r rune) bool { return r == ',' }) {
+		switch i := slices.Index(namesOf(all), name); {
+		case name == "width":
+			chosen = append(chosen, widthWorkloads()...)
+		case i >= 0:
+			chosen = append(chosen, all[i])
+		default:
+			return nil, fmt.Errorf("-workloads: there is no %q; choose from %s, or width", name, strings.Join(namesOf(all), ", "))
+		}
+	}
+	return chosen, nil
 }
 
 // keyed returns a record with an order's partition, and its id as the key.

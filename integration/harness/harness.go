@@ -70,12 +70,18 @@ func Build(dir string) (string, error) {
 	if existing := os.Getenv("LOCKSTEP_TEST_BINARY"); existing != "" {
 		return filepath.Abs(existing)
 	}
-	path := filepath.Join(dir, "lockstep")
+	return BuildProgram(dir, "cmd/lockstep")
+}
+
+// BuildProgram builds a main package, named from the top of the checkout, into
+// dir, and returns the program's path.
+func BuildProgram(dir, pkg string) (string, error) {
+	path := filepath.Join(dir, filepath.Base(pkg))
 	info, ok := debug.ReadBuildInfo()
 	race := ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
 	// Leaving out the debug information halves the time to link.
 	return path, daemon.Run(exec.Command("go", "build", "-buildvcs=false", "-race="+strconv.FormatBool(race), "-ldflags=-w", "-o", path,
-		"github.com/lockstep/lockstep/cmd/lockstep"))
+		"github.com/lockstep/lockstep/"+pkg))
 }
 
 // Root returns the top folder of the checkout.

@@ -1,52 +1,80 @@
 package main
 
 import (
+	"context"
 	"encoding/binary"
+	"strconv"
+	"strings"
 	"time"
 
+	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgtype"
 
 	"github.com/lockstep/lockstep/integration/harness/orders"
 )
 
-// column encodes one of an order's columns in PostgreSQL's binary format, for
-// the ceilings.
-type column struct {
-	oid    uint32
-	encode func([]byte, orders.Order) []byte
+// columnTypes has, by table, the type of each column.
+type columnTypes map[string][]uint32
+
+func readColumnTypes(ctx context.Context, db *database) (columnTypes, error) {
+	rows, err := db.Query(ctx, `
+		SELECT relname, atttypid FROM pg_attribute JOIN pg_class c ON c.oid = attrelid
+		WHERE relnamespace = 'public'::regnamespace AND relkind = 'r' AND attnum > 0 ORDER BY attnum`)
+	if err != nil {
+		return nil, err
+	}
+	types := columnTypes{}
+	var table string
+	var oid uint32
+	_, err = pgx.ForEachRow(rows, []any{&table, &oid}, func() error {
+		types[table] = append(types[table], oid)
+		return nil
+	})
+	return types, err
+}
+
+// appendCell turns a value as COPY prints it into its length and its binary
+// form, as both COPY and arrays want it. It knows only what the workloads make,
+// and reports nothing: a wrong cell fails the check that follows a ceiling.
+func appendCell(b []byte, oid uint32, text string) []byte {
+	start := len(b)
+	b = appendBinary(append(b, 0, 0, 0, 0), oid, text)
+	binary.BigEndian.PutUint32(b[start:], uint32(len(b)-start-4))
+	return b
 }
 
 var postgresEpoch = time.Date(2000, time.January, 1, 0, 0, 0, 0, time.UTC)
 
-var orderColumns = []column{
-	{pgtype.Int8OID, func(b []byte, o orders.Order) []byte { return binary.BigEndian.AppendUint64(b, uint64(o.ID)) }},
-	{pgtype.Int8OID, func(b []byte, o orders.Order) []byte { return binary.BigEndian.AppendUint64(b, uint64(o.UserID)) }},
-	{pgtype.TextOID, func(b []byte, o orders.Order) []byte { return append(b, o.Status...) }},
-	{pgtype.TextOID, func(b []byte, o orders.Order) []byte { return append(b, o.Country...) }},
-	{pgtype.NumericOID, func(b []byte, o orders.Order) []byte {
+func appendBinary(b []byte, oid uint32, text string) []byte {
+	switch oid {
+	case pgtype.Int4OID:
+		return binary.BigEndian.AppendUint32(b, uint32(parseInteger(text)))
+	case pgtype.Int8OID:
+		return binary.BigEndian.AppendUint64(b, parseInteger(text))
+	case pgtype.NumericOID:
 		// Two digits in base 10,000, one either side of the point; positive; scale 2.
-		for _, word := range [...]int64{2, 0, 0, 2, o.Cents / 100, o.Cents % 100 * 100} {
+		whole, cents, _ := strings.Cut(text, ".")
+		for _, word := range [...]uint64{2, 0, 0, 2, parseInteger(whole), parseInteger(cents) * 100} {
 			b = binary.BigEndian.AppendUint16(b, uint16(word))
 		}
 		return b
-	}},
-	{pgtype.Int4OID, func(b []byte, o orders.Order) []byte { return binary.BigEndian.AppendUint32(b, uint32(o.Qty)) }},
-	{pgtype.BoolOID, func(b []byte, o orders.Order) []byte {
-		if o.Paid {
+	case pgtype.BoolOID:
+		if text == "t" {
 			return append(b, 1)
 		}
 		return append(b, 0)
-	}},
-	{pgtype.TimestamptzOID, func(b []byte, o orders.Order) []byte {
-		return binary.BigEndian.AppendUint64(b, uint64(o.CreatedAt.Sub(postgresEpoch).Microseconds()))
-	}},
-	{pgtype.TextOID, func(b []byte, o orders.Order) []byte { return append(b, o.Note...) }},
+	case pgtype.TimestamptzOID:
+		t, _ := time.Parse(orders.TimestampLayout, text)
+		return binary.BigEndian.AppendUint64(b, uint64(t.Sub(postgresEpoch).Microseconds()))
+	case pgtype.JSONBOID:
+		const version = 1
+		return append(append(b, version), text...)
+	default:
+		return append(b, strings.ReplaceAll(text, `\n`, "\n")...)
+	}
 }
 
-// appendCell appends the value after its length, as both COPY and arrays want it.
-func (c column) appendCell(b []byte, o orders.Order) []byte {
-	start := len(b)
-	b = c.encode(append(b, 0, 0, 0, 0), o)
-	binary.BigEndian.PutUint32(b[start:], uint32(len(b)-start-4))
-	return b
+func parseInteger(text string) uint64 {
+	n, _ := strconv.ParseUint(text, 10, 64)
+	return n
 }

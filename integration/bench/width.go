@@ -1,6 +1,7 @@
 package main
 
 import (
+	"fmt"
 	"strings"
 	"time"
 
@@ -8,11 +9,14 @@ import (
 	"github.com/lockstep/lockstep/integration/harness/orders"
 )
 
-// widthWorkloads each push one thing to an extreme, to show that Lockstep has no
-// cliff there.
-func widthWorkloads() []workload {
+// widthWorkloads each push one thing to an extreme, to show whether Lockstep has
+// a cliff there. Each has a ceiling of its own.
+func widthWorkloads(keys int64) []workload {
 	return []workload{
-		partitionsWorkload("1-partition", 1), partitionsWorkload("256-partitions", 256), distantWorkload(), libraryWorkload(),
+		partitionsWorkload("1-partition", 1), partitionsWorkload("256-partitions", 256),
+		tinyWorkload(), articleWorkload("10KB", 10_000, 40), articleWorkload("1MB", 1_000_000, 4000),
+		narrowWorkload(), wideWorkload(), deepWorkload(), manyTablesWorkload(), hotKeysWorkload(keys),
+		beforeTriggerWorkload(), afterTriggerWorkload(), foreignKeyWorkload(), distantWorkload(), libraryWorkload(),
 	}
 }
 
@@ -29,6 +33,74 @@ func partitionsWorkload(name string, partitions int) workload {
 	return w
 }
 
+// manyTablesWorkload is append, with each order routed to one of 40 tables.
+func manyTablesWorkload() workload {
+	const tables = 40
+	var schema strings.Builder
+	for i := range tables {
+		fmt.Fprintf(&schema, "CREATE TABLE orders_%d (%s, PRIMARY KEY (id));", i, orders.Columns)
+	}
+	rows := inserts(func(n int64, row rowFunc) {
+		o := orders.New(n)
+		row("orders_"+integer(o.UserID%tables), o.Cells()...)
+	})
+	return workload{
+		name: "40-tables", schema: schema.String(),
+		config: fmt.Sprintf(`tables: [{name_from: '"orders_" + string(value.user_id %% %d)', allow: 'orders_\d+'}]`, tables),
+		record: appendWorkload().record, expected: rows.expected, ceiling: rows.copyCeiling,
+	}
+}
+
+// hotKeysWorkload is upsert, with nine writes in ten going to a hundred ids.
+func hotKeysWorkload(keys int64) workload {
+	s := changes{keys: keys, hotPercent: 90}
+	return workload{
+		name: "hot-keys", schema: orders.Table, config: upsertConfig, record: s.record, expected: s.expected,
+		ceiling: s.upsertCeiling, backlogFactor: 2,
+	}
+}
+
+// triggerWorkload is append into a table with a row trigger, which leaves the
+// rows stored.
+func triggerWorkload(when, body string, stored inserts) workload {
+	w := appendWorkload()
+	w.name, w.expected = when+"-trigger", stored.expected
+	w.schema += fmt.Sprintf(`;
+		CREATE FUNCTION on_order() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN %s; RETURN NEW; END $$;
+		CREATE TRIGGER on_order %s INSERT ON orders FOR EACH ROW EXECUTE FUNCTION on_order()`, body, when)
+	return w
+}
+
+// beforeTriggerWorkload changes a column of each new row.
+func beforeTriggerWorkload() workload {
+	return triggerWorkload("before", `NEW.country := lower(NEW.country)`, loweredOrderRows)
+}
+
+func loweredOrderRows(n int64, row rowFunc) {
+	o := orders.New(n)
+	o.Country = strings.ToLower(o.Country)
+	row("orders", o.Cells()...)
+}
+
+// afterTriggerWorkload notes each new row in a second table.
+func afterTriggerWorkload() workload {
+	w := triggerWorkload("after", `INSERT INTO audit VALUES (NEW.id, NEW.status)`, func(n int64, row rowFunc) {
+		orderRows(n, row)
+		row("audit", integer(n), orders.New(n).Status)
+	})
+	w.schema += `; CREATE TABLE audit (order_id bigint, status text)`
+	w.divisor = 4
+	return w
+}
+
+// foreignKeyWorkload is transform, with each item referring to its order.
+func foreignKeyWorkload() workload {
+	w := transformWorkload()
+	w.name, w.ceiling, w.divisor = "foreign-key", inserts(nestedRows).copyCeiling, 4
+	w.schema += `; ALTER TABLE order_items ADD FOREIGN KEY (order_id) REFERENCES orders`
+	return w
+}
+
 // distantWorkload is append with PostgreSQL 5 ms away.
 func distantWorkload() workload {
 	w := appendWorkload()
@@ -38,20 +110,13 @@ func distantWorkload() workload {
 
 // libraryWorkload is append through a program with a Go transform and a hook.
 func libraryWorkload() workload {
+	rows := inserts(func(n int64, row rowFunc) {
+		loweredOrderRows(n, row)
+		row("receipts", integer(n%orders.Partitions), integer(n/orders.Partitions))
+	})
 	return workload{
-		name:    "library",
-		schema:  orders.Table + `; CREATE TABLE receipts (partition int, "offset" bigint)`,
+		name: "library", schema: orders.Table + `; CREATE TABLE receipts (partition int, "offset" bigint)`,
 		program: "integration/bench/embedded",
-		record:  appendWorkload().record,
-		expected: func(count int64) contents {
-			want := contents{}
-			for n := range count {
-				o := orders.New(n)
-				o.Country = strings.ToLower(o.Country)
-				want.expectRow("orders", o.Cells()...)
-				want.expectRow("receipts", integer(n%orders.Partitions), integer(n/orders.Partitions))
-			}
-			return want
-		},
+		record:  appendWorkload().record, expected: rows.expected, ceiling: rows.copyCeiling,
 	}
 }

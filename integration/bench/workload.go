@@ -61,13 +61,28 @@ func namesOf(workloads []workload) (names []string) {
 	return names
 }
 
+// inserts passes each row that record n becomes to a function, parents first.
+type inserts func(n int64, row rowFunc)
+
+// rowFunc takes a row's cells as PostgreSQL prints them.
+type rowFunc func(table string, cells ...string)
+
+func (rows inserts) expected(count int64) contents {
+	want := contents{}
+	expect := want.expectRow
+	for n := range count {
+		rows(n, expect)
+	}
+	return want
+}
+
 // chooseWorkloads reads a list of names, in which "width" stands for all of that set.
 func chooseWorkloads(list string, keys int64) (chosen []workload, err error) {
-	all := append(workloads(keys), widthWorkloads()...)
+	all := append(workloads(keys), widthWorkloads(keys)...)
 	for name := range strings.FieldsFuncSeq(list, func(r rune) bool { return r == ',' }) {
 		switch i := slices.Index(namesOf(all), name); {
 		case name == "width":
-			chosen = append(chosen, widthWorkloads()...)
+			chosen = append(chosen, widthWorkloads(keys)...)
 		case i >= 0:
 			chosen = append(chosen, all[i])
 		default:
@@ -92,17 +107,13 @@ func appendWorkload() workload {
 			o := orders.New(n)
 			return keyed(o, o.AppendJSON(value, orders.All))
 		},
-		expected: func(count int64) contents {
-			want := contents{}
-			for n := range count {
-				want.expectRow("orders", orders.New(n).Cells()...)
-			}
-			return want
-		},
-		ceiling: copyCeiling,
-		target:  target{0.40, ownCeiling},
+		expected: inserts(orderRows).expected,
+		ceiling:  inserts(orderRows).copyCeiling,
+		target:   target{0.40, ownCeiling},
 	}
 }
+
+func orderRows(n int64, row rowFunc) { row("orders", orders.New(n).Cells()...) }
 
 // dirtyWorkload is append with one bad record in 1,000: by turns, one that does
 // not parse and one that fails a CHECK.

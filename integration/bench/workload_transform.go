@@ -40,7 +40,7 @@ tables:
 func transformWorkload() workload {
 	return workload{
 		name: "transform", schema: transformSchema, config: transformConfig,
-		record: nestedRecord, expected: nestedContents,
+		record: nestedRecord, expected: inserts(nestedRows).expected,
 		rowsPerRecord: 0.9 * (1 + itemsPerOrder),
 		target:        target{0.50, "append"},
 	}
@@ -69,20 +69,16 @@ func nestedRecord(n int64, b []byte) broker.Record {
 	return keyed(o, append(b[:len(b)-1], "]}"...))
 }
 
-func nestedContents(count int64) contents {
-	want := contents{}
-	for n := range count {
-		o := nestedOrder(n)
-		if o.Status == "test" {
-			continue
-		}
-		gross, large := (o.Cents*12+5)/10, strconv.FormatBool(o.Cents > 500_00)[:1]
-		want.expectRow("orders", integer(o.ID), integer(o.UserID), o.Country, o.Status,
-			money(o.Cents), money(gross), large, o.CreatedAt.Format(orders.TimestampLayout))
-		for line := range int64(itemsPerOrder) {
-			sku, qty, cents := itemOf(o, line)
-			want.expectRow("order_items", integer(o.ID), integer(line), sku, integer(qty), money(cents), money(qty*cents))
-		}
+func nestedRows(n int64, row rowFunc) {
+	o := nestedOrder(n)
+	if o.Status == "test" {
+		return
 	}
-	return want
+	gross, large := (o.Cents*12+5)/10, strconv.FormatBool(o.Cents > 500_00)[:1]
+	row("orders", integer(o.ID), integer(o.UserID), o.Country, o.Status,
+		money(o.Cents), money(gross), large, o.CreatedAt.Format(orders.TimestampLayout))
+	for line := range int64(itemsPerOrder) {
+		sku, qty, cents := itemOf(o, line)
+		row("order_items", integer(o.ID), integer(line), sku, integer(qty), money(cents), money(qty*cents))
+	}
 }

@@ -15,7 +15,10 @@ type changes struct {
 	keys          int64
 	sparse        bool // each field but the id is absent half the time
 	deletePercent uint64
+	hotPercent    uint64 // of the changes go to only hotKeys of the ids
 }
+
+const hotKeys = 100
 
 // change writes some fields of order n to the row id, or deletes that row.
 type change struct {
@@ -30,6 +33,9 @@ func (s changes) at(n int64) change {
 	c := change{n: n, id: int64(dice.Uint64() % uint64(s.keys)), fields: orders.All, deleted: dice.Uint64()%100 < s.deletePercent}
 	if s.sparse {
 		c.fields = orders.Fields(dice.Uint64())
+	}
+	if dice.Uint64()%100 < s.hotPercent {
+		c.id = c.id % hotKeys * (s.keys/hotKeys + 1) % s.keys // spread over the range, and the partitions
 	}
 	return c
 }

@@ -3,11 +3,10 @@ package transform
 import (
 	"context"
 	"fmt"
-	"runtime"
 	"slices"
-	"strings"
 	"time"
 
+	"github.com/lockstep/lockstep/internal/panics"
 	"github.com/lockstep/lockstep/record"
 )
 
@@ -29,29 +28,11 @@ type Func func(ctx context.Context, m *Message) error
 
 // call runs f, and turns a panic into an error that shows no data.
 func (m *Message) call(f Func) (err error) {
-	defer func() {
-		if cause := recover(); cause != nil {
-			err = fmt.Errorf("the Go transform panicked with a %T; correct it and restart%s", cause, callers())
-		}
-	}()
+	defer panics.Catch(&err, "the Go transform")
 	if err = f(m.ctx, m); err != nil && !isReject(err) {
 		return fmt.Errorf("the Go transform: %w", err)
 	}
 	return err
-}
-
-// callers lists the panicking stack without the arguments that a trace has.
-func callers() string {
-	const skipped = 3 // runtime.Callers, this function and the deferred one
-	var stack strings.Builder
-	counters := make([]uintptr, 32)
-	frames := runtime.CallersFrames(counters[:runtime.Callers(skipped, counters)])
-	for more := true; more; {
-		var frame runtime.Frame
-		frame, more = frames.Next()
-		fmt.Fprintf(&stack, "\n%s\n\t%s:%d", frame.Function, frame.File, frame.Line)
-	}
-	return stack.String()
 }
 
 // Scalar lists the Go types that [Field] takes. For an exact decimal, a null or

@@ -4,12 +4,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"runtime"
-	"runtime/debug"
 
 	"github.com/jackc/pgx/v5"
-	"github.com/jackc/pgx/v5/pgconn"
 
+	"github.com/lockstep/lockstep/internal/panics"
 	"github.com/lockstep/lockstep/internal/pg"
 	"github.com/lockstep/lockstep/record"
 )
@@ -24,50 +22,6 @@ import (
 // [record.Retry], a lost connection or a deadlock has the records tried again.
 // Any other error, or a panic, holds the partition of the record that causes it.
 type Hook func(ctx context.Context, tx Tx, records []record.Record) error
-
-// Tx is a transaction that its user cannot end: a COMMIT sent through it fails.
-type Tx interface {
-	Exec(ctx context.Context, sql string, arguments ...any) (pgconn.CommandTag, error)
-	Query(ctx context.Context, sql string, args ...any) (pgx.Rows, error)
-	QueryRow(ctx context.Context, sql string, args ...any) pgx.Row
-	SendBatch(ctx context.Context, b *pgx.Batch) pgx.BatchResults
-	CopyFrom(ctx context.Context, tableName pgx.Identifier, columnNames []string, rowSrc pgx.CopyFromSource) (int64, error)
-}
-
-// lentTx hides pgx.Tx's other methods. Once the transaction has ended it hands
-// pgx a dead context, since a statement would then commit by itself.
-type lentTx struct {
-	tx pgx.Tx
-}
-
-func (l lentTx) within(ctx context.Context) context.Context {
-	if l.tx.Conn().PgConn().TxStatus() != 'I' {
-		return ctx
-	}
-	ctx, cancel := context.WithCancel(ctx)
-	cancel()
-	return ctx
-}
-
-func (l lentTx) Exec(ctx context.Context, sql string, arguments ...any) (pgconn.CommandTag, error) {
-	return l.tx.Exec(l.within(ctx), sql, arguments...)
-}
-
-func (l lentTx) Query(ctx context.Context, sql string, args ...any) (pgx.Rows, error) {
-	return l.tx.Query(l.within(ctx), sql, args...)
-}
-
-func (l lentTx) QueryRow(ctx context.Context, sql string, args ...any) pgx.Row {
-	return l.tx.QueryRow(l.within(ctx), sql, args...)
-}
-
-func (l lentTx) SendBatch(ctx context.Context, b *pgx.Batch) pgx.BatchResults {
-	return l.tx.SendBatch(l.within(ctx), b)
-}
-
-func (l lentTx) CopyFrom(ctx context.Context, tableName pgx.Identifier, columnNames []string, rowSrc pgx.CopyFromSource) (int64, error) {
-	return l.tx.CopyFrom(l.within(ctx), tableName, columnNames, rowSrc)
-}
 
 // A cursor WITH HOLD is run when its transaction commits. This one fails, so no
 // commit can succeed while it is open.
@@ -93,12 +47,13 @@ func (w *Writer) runHook(ctx context.Context, tx pgx.Tx, r *run) error {
 	if err := conn.Exec(ctx, forbidCommit).Close(); err != nil {
 		return err
 	}
-	err := w.callHook(ctx, lentTx{tx}, records)
+	lent := &lentTx{tx: tx}
+	err := w.callHook(ctx, lent, records)
 	switch reject, isReject := errors.AsType[*record.Reject](err); {
 	case conn.IsClosed():
 		return record.Retry(fmt.Errorf("the connection was lost in the hook: %w", pg.Redact(err)))
-	case conn.TxStatus() == 'I':
-		err = errors.New("it ended the transaction, which only Lockstep may")
+	case lent.refused || conn.TxStatus() == 'I':
+		err = errors.New("it tried to end the transaction, which only Lockstep may")
 	case isReject:
 		return &refusal{reject: reject}
 	case errors.Is(err, record.ErrPassing), pg.Code(err) != "" && pg.Passing(err):
@@ -114,14 +69,6 @@ func (w *Writer) runHook(ctx context.Context, tx pgx.Tx, r *run) error {
 }
 
 func (w *Writer) callHook(ctx context.Context, tx Tx, records []record.Record) (err error) {
-	defer func() {
-		switch cause := recover().(type) {
-		case nil:
-		case runtime.Error:
-			err = fmt.Errorf("panic: %w\n%s", cause, debug.Stack())
-		default:
-			err = fmt.Errorf("panic with a %T\n%s", cause, debug.Stack()) // Its value may quote a record.
-		}
-	}()
+	defer panics.Catch(&err, "it")
 	return w.Hook(ctx, tx, records)
 }

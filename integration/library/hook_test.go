@@ -76,7 +76,11 @@ func TestAHookSeesItsBatchsRowsAndNoRejectedRecord(t *testing.T) {
 
 func TestAHookCannotEndTheTransaction(t *testing.T) {
 	t.Parallel()
-	for _, statement := range []string{"COMMIT", "COMMIT AND CHAIN", "COMMIT; BEGIN", "ROLLBACK", "ROLLBACK AND CHAIN", "ROLLBACK; BEGIN"} {
+	for _, statement := range []string{
+		"COMMIT", "COMMIT AND CHAIN", "COMMIT; BEGIN", "ROLLBACK", "ROLLBACK AND CHAIN", "ROLLBACK; BEGIN",
+		"ROLLBACK; INSERT INTO seen VALUES (0)", "SELECT 1; /* undo */ abort work; INSERT INTO seen VALUES (0)",
+		"COMMIT; INSERT INTO seen VALUES (0)", "queued",
+	} {
 		t.Run(statement, func(t *testing.T) {
 			t.Parallel()
 			r := newRig(t, 1)
@@ -84,7 +88,14 @@ func TestAHookCannotEndTheTransaction(t *testing.T) {
 			r.config.Hook = func(ctx context.Context, tx etl.Tx, records []record.Record) error {
 				// The worst hook ignores every error, and goes on writing.
 				_ = noteSeen(ctx, tx, records)
-				_, _ = tx.Exec(ctx, statement)
+				if statement == "queued" {
+					var batch pgx.Batch
+					batch.Queue(`ROLLBACK`)
+					batch.Queue(`INSERT INTO seen VALUES (0)`)
+					_ = tx.SendBatch(ctx, &batch).Close()
+				} else {
+					_, _ = tx.Exec(ctx, statement)
+				}
 				_ = noteSeen(ctx, tx, records)
 				_, _ = tx.Exec(ctx, `INSERT INTO seen VALUES (0)`)
 				return nil
@@ -96,4 +107,17 @@ func TestAHookCannotEndTheTransaction(t *testing.T) {
 			r.DB.Expect(`SELECT "offset", rejected, (SELECT count(*) FROM l), (SELECT count(*) FROM seen) FROM kafka_offsets`, "0|0|0|0")
 		})
 	}
+}
+
+func TestAHookMayRollBackToASavepoint(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, 1)
+	r.DB.Exec(createSeen)
+	r.config.Hook = func(ctx context.Context, tx etl.Tx, records []record.Record) error {
+		_, err := tx.Exec(ctx, `SAVEPOINT s; INSERT INTO seen VALUES (0); ROLLBACK WORK TO s; SELECT '; ROLLBACK'`)
+		return errors.Join(err, noteSeen(ctx, tx, records))
+	}
+	r.send(1, 3)
+	must(t, r.drain())
+	r.DB.Expect(`SELECT n FROM seen ORDER BY n`, "1", "2", "3")
 }

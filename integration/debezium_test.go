@@ -145,7 +145,8 @@ func TestDebeziumDeleteObeysOnlyARealVersion(t *testing.T) {
 			debeziumTombstone(1),
 			debeziumChange(2, "d", `{"id":2,"v":null,"n":0}`, "null"),
 		},
-		want: map[string][]string{`TABLE t`: {"1|a|5"}},
+		want:     map[string][]string{`TABLE t`: {"1|a|5"}},
+		rejected: map[int]string{0: "replica_identity"},
 	}.run(t)
 }
 

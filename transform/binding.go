@@ -24,6 +24,7 @@ type binding struct {
 	// keyedByItem is set if columns takes a part of the key from item or index.
 	keyedByItem bool
 	fields      matcher
+	schemas     schemaDirectory
 
 	// picked has each column's value for the row being built, or nil.
 	picked []*record.Value

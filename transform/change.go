@@ -18,11 +18,8 @@ type change struct {
 
 	// before is the row as Debezium says that it was.
 	before record.Value
-	// deleted is the part of before that is real, once sifted is set.
-	deleted record.Value
-	sifted  bool
-	// keyOnly is set if before seems to have only its key.
-	keyOnly bool
+	// sifted is set once the mapper's former is of this before.
+	sifted bool
 	// move is set on each half of a change of key that came as two records.
 	move string
 }

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 )
 
 func TestEachDoesNotMultiplyTheRecord(t *testing.T) {
@@ -36,4 +37,21 @@ func TestWideRowFindsItsValuesInBefore(t *testing.T) {
 	r := newRig(t, debezium+`tables: [{name: t, unknown_fields: ignore}]`, "t(id int8 key, f0 text, f49999 text, v text)")
 	r.expect(change("u", `{`+before.String()+`"id":1}`, `{`+after.String()+`"id":1,"v":`+marker+`}`),
 		"t: id=1 f0=was 0 f49999=was 49999 v=UNAVAILABLE")
+}
+
+func TestAddColumnPassesOverNullsInLinearTime(t *testing.T) {
+	const width = 100_000
+	fields, nulls := make([]string, width), make([]string, width)
+	for i := range width {
+		fields[i], nulls[i] = fmt.Sprintf("a%06d int64", i), fmt.Sprintf(`"b%06d":null`, i)
+	}
+	r := newRig(t, connectJSON+`tables: [{name: t, unknown_fields: add_column}]`, "t(id int8)")
+	wide := value(connect(structOf(fields...), `{`+strings.Join(nulls, ",")+`,"id":1,"a000007":null}`))
+	began := time.Now()
+	r.expect(wide, "t: id=1 a000007=NULL")
+	r.expectDDL("alter t(a000007 bigint)")
+	// A search of the schema for each null would make 10^10 comparisons.
+	if took := time.Since(began); took > 10*time.Second {
+		t.Errorf("took %s", took)
+	}
 }

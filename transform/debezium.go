@@ -107,47 +107,6 @@ func markUnavailable(row, before *record.Value) (incomplete bool) {
 
 func unavailable(what string) error { return record.RejectUnavailable(table.UnavailableValue, what) }
 
-// deletedRow returns what is known of the row that the change removes.
-//
-// Under the default replica identity, before has the key, and in every other
-// field a null, a zero or the column's default. Nothing in the record says which
-// identity it came from, so before counts as such if at least half of the fields
-// outside the Kafka key are blank. Those are then left out.
-func (m *Mapper) deletedRow() (record.Value, error) {
-	c := &m.change
-	if c.sifted || c.before.Kind != record.Object {
-		return c.deleted, nil
-	}
-	c.deleted, c.sifted = c.before, true
-	if !slices.ContainsFunc(c.before.Items, func(v record.Value) bool { return isBlank(&v) }) {
-		return c.deleted, nil
-	}
-	// A key that cannot be read matters only to a column that needs it.
-	key, err := m.message.keyAs(true)
-	if errors.Is(err, record.ErrPassing) {
-		return c.deleted, err
-	}
-	m.sifted = m.sifted[:0]
-	outside, keyFields := 0, directory{object: &key}
-	for i := range c.before.Items {
-		field := &c.before.Items[i]
-		inKey := keyFields.field(field.Name).Kind != record.Absent
-		if !inKey {
-			outside++
-		}
-		if inKey || !isBlank(field) {
-			m.sifted = append(m.sifted, *field)
-		}
-	}
-	blanks := len(c.before.Items) - len(m.sifted)
-	c.keyOnly = blanks > 0 && 2*blanks >= outside
-	// A table without a key can only have the full identity.
-	if c.keyOnly && m.message.Record.Key != nil {
-		c.deleted = record.ObjectValue(m.sifted...)
-	}
-	return c.deleted, nil
-}
-
 // isBlank reports whether v is what Debezium sends for a value that it lacks.
 func isBlank(v *record.Value) bool {
 	switch v.Kind {

@@ -86,11 +86,6 @@ func TestUpdateOfTheKey(t *testing.T) {
 	r.expect(change("u", `{"id":0,"v":null}`, `{"id":1,"v":`+marker+`}`), "delete t: id=0 (moved)", "t: id=1 v=UNAVAILABLE (moved)")
 	r.expect(change("u", `{"id":1,"v":null}`, `{"id":1,"v":`+marker+`}`), "t: id=1 v=UNAVAILABLE")
 	r.expect(change("u", `{"id":2,"v":"x"}`, `{"id":100,"v":"x"}`), "delete t: id=2")
-
-	// The table's key is not the source's, so a before without it has only a placeholder.
-	r = newRig(t, debezium+`tables: [{name: t}]`, "t(id int8, n int8 key)")
-	r.expect(change("u", `{"id":1,"n":0}`, `{"id":1,"n":5}`), "t: id=1 n=5")
-	r.expect(change("u", `{"id":1,"n":4}`, `{"id":1,"n":5}`), "delete t: n=4", "t: id=1 n=5")
 }
 
 func TestHalvesOfAKeyChangeShareTheirMove(t *testing.T) {
@@ -149,26 +144,6 @@ func TestExcludeCoversBefore(t *testing.T) {
 	r := newRig(t, debezium+`tables: [{name: h, mode: insert, fields: none, exclude: [v], columns: {old: before, new: value}}]`, "h(old jsonb, new jsonb)")
 	r.expect(change("u", `{"id":1,"v":"x"}`, `{"id":1,"v":"y"}`), `h: old={"id":1} new={"id":1}`)
 	r.expect(change("c", "null", `{"id":1,"v":"y"}`), `h: old=NULL new={"id":1}`)
-}
-
-func TestPlaceholdersInBeforeAreNotTrusted(t *testing.T) {
-	r := newRig(t, debezium+`tables: [{name: t, version: n}]`, "t(id int8 key, v text, n int8)")
-	r.expect(change("d", `{"id":1,"v":"x","n":3}`, "null"), "delete t: id=1 n=3")
-	r.expect(change("d", `{"id":0,"v":null,"n":0}`, "null").key(`{"id":0}`), "delete t: id=0")
-	r.expect(change("d", `{"id":1,"v":"","n":1}`, "null"), "delete t: id=1")
-
-	r = newRig(t, debezium+`tables: [{name: t, version: n, columns: {n: source.lsn}}]`, "t(id int8 key, v text, n int8)")
-	r.expect(change("d", `{"id":1,"v":null}`, "null"), "delete t: id=1 n=500")
-
-	r = newRig(t, debezium+`tables: [{name: t}]`, "t(id int8, n int8 key)")
-	r.rejects(change("d", `{"id":1,"n":0}`, "null"), "missing_key", "key column n")
-	keyless := change("d", `{"id":1,"n":0}`, "null")
-	keyless.Key = nil
-	r.expect(keyless, "delete t: n=0")
-
-	r = newRig(t, debezium+`tables: [{name_from: '"t" + string(value.n)', allow: 't\d'}]`, "t0(id int8 key, n int8)", "t1(id int8 key, n int8)")
-	r.expect(change("d", `{"id":1,"n":1}`, "null"), "delete t1: id=1")
-	r.rejects(change("d", `{"id":1,"n":0}`, "null"), "undeliverable_delete")
 }
 
 func TestTombstoneAfterADeleteDoesNoHarm(t *testing.T) {
@@ -270,13 +245,5 @@ func TestMalformedDocumentAddsNoMembers(t *testing.T) {
 		for _, malformed := range []string{`1,"admin":true`, `"\ud800`, `"\`, ``} {
 			r.rejects(with(malformed), c.code, "JSON document")
 		}
-	}
-}
-
-func TestWhenBeforeCountsAsKeyOnly(t *testing.T) {
-	r := newRig(t, debezium+`tables: [{name: t, version: n, unknown_fields: ignore}]`, "t(id int8 key, n int8)")
-	r.expect(change("d", `{"id":1,"n":3,"a":null,"b":"x"}`, "null"), "delete t: id=1 n=3")
-	for _, blank := range []string{`null`, `false`, `0.00`, `""`, `[]`, `{}`, `"{}"`, `"1970-01-01T00:00:00Z"`, marker} {
-		r.expect(change("d", `{"id":1,"n":3,"a":null,"b":"x","c":`+blank+`}`, "null"), "delete t: id=1")
 	}
 }

@@ -80,6 +80,9 @@ func compileEntry(index int, spec *table.Spec, envelope format.Envelope) (*entry
 	for _, column := range slices.Sorted(maps.Keys(spec.OnDelete.Set)) {
 		e.set = append(e.set, compile(spec.OnDelete.Set[column], "on_delete", "set", column))
 	}
+	if envelope != format.Debezium && (spec.ReplicaIdentity == table.DefaultIdentity || spec.ReplicaIdentity == table.FullIdentity) {
+		faults = append(faults, setting.Errorf("replica_identity", "has no meaning without format.envelope: debezium; set that, or remove this"))
+	}
 	if err := errors.Join(append(faults, e.compileName(), e.checkFields())...); err != nil {
 		return nil, err
 	}

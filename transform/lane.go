@@ -85,6 +85,10 @@ func (m *Mapper) tableName(l *lane) (table.Name, error) {
 	return l.allowed(v.Text)
 }
 
+func (e *entry) allows(name table.Name) bool {
+	return e.allow != nil && e.allow.MatchString(name.String())
+}
+
 // allowed parses a table's name, and tests it against allow.
 func (l *lane) allowed(text string) (table.Name, error) {
 	if name, found := l.names.get(text); found {
@@ -99,7 +103,7 @@ func (l *lane) admit(key, text string) (table.Name, error) {
 	if err != nil {
 		return table.Name{}, record.Rejectf(codeTableName, "%.300s", err)
 	}
-	if !l.allow.MatchString(name.String()) {
+	if !l.allows(name) {
 		return table.Name{}, record.Rejectf(codeTableName, "the table %s does not match allow, which is %s", name, l.spec.Allow)
 	}
 	l.names.put(strings.Clone(key), name)

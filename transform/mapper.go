@@ -32,9 +32,8 @@ type Mapper struct {
 	cells     []byte
 	additions []*addition
 	// spent is the cost of that.
-	spent int
-	// sifted is the room for change.deleted.
-	sifted []record.Value
+	spent  int
+	former former
 }
 
 // A draft is a row whose table is known, and whose cells are not.

@@ -28,6 +28,7 @@ const (
 	codeMissingKey     = "missing_key"
 	codeTableName      = "table_not_allowed"
 	codeDelete         = "undeliverable_delete"
+	codeIdentity       = "unknown_replica_identity"
 	codeNewColumn      = "column_not_added"
 	codeTooLarge       = "too_large"
 )
@@ -88,3 +89,6 @@ func (p *Program) Check(entry int, target *table.Target) error {
 	_, err := bind(p.entries[entry], target)
 	return err
 }
+
+// Allows reports whether an entry's name_from may choose a table by this name.
+func (p *Program) Allows(entry int, name table.Name) bool { return p.entries[entry].allows(name) }

@@ -2,6 +2,7 @@ package transform
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -78,8 +79,15 @@ func (m *Mapper) draftRemoval(l *lane, kind changeKind) error {
 	}
 	if l.nameFrom.uses(needsValue | needsPosition) {
 		var err error
-		if m.scope.Value, err = m.deletedRow(); err != nil {
+		if m.scope.Value, err = m.deletedRow(l.entry); err != nil {
 			return err
+		}
+		switch doubted := m.doubts(l.entry, l.nameFrom); {
+		case doubted && kind == oldKey:
+			// The new row's table shows whether the key has changed; only then does the doubt matter.
+			m.scope.Value = m.change.row
+		case doubted:
+			return undeclared("name_from")
 		}
 		if l.nameFrom.uses(needsPosition) || !l.nameFrom.answeredBy(m.scope.Value) {
 			return record.Rejectf(codeDelete, "name_from reads what a delete does not repeat; choose the table by topic, key or headers, or set on_delete: ignore")
@@ -124,7 +132,7 @@ func (m *Mapper) buildRemoval(d *draft, kind changeKind) (err error) {
 	default:
 		err = m.buildDelete(d, m.change.move)
 	}
-	if kind.optional() && isReject(err) {
+	if reject, ok := errors.AsType[*record.Reject](err); ok && kind.optional() && reject.Code != codeIdentity {
 		m.cells = m.cells[:start]
 		return nil
 	}
@@ -134,7 +142,10 @@ func (m *Mapper) buildRemoval(d *draft, kind changeKind) (err error) {
 // buildDelete makes the row that deletes: the key, the version if it is known,
 // and what a soft delete sets.
 func (m *Mapper) buildDelete(d *draft, move string) error {
-	row, err := m.deletedRow()
+	row, err := m.deletedRow(d.entry)
+	if err == nil && m.inDoubt(d.entry) {
+		err = m.checkIdentity(d)
+	}
 	if err != nil {
 		return err
 	}
@@ -188,24 +199,19 @@ func (m *Mapper) pickKey(d *draft, row record.Value) error {
 	return m.completeKey(d.binding)
 }
 
-// pickVersion leaves a delete without a version unless that is sure. One that is
-// too old would make the delete do nothing, in silence.
+// pickVersion leaves a delete without a version unless the row in scope gives one.
 func (m *Mapper) pickVersion(b *binding) error {
 	column := b.target.Version
 	if column < 0 || b.isKey(column) {
 		return nil
 	}
 	f := b.columns[column].formula
-	fromRow := f == nil || f.uses(needsValue)
 	if f != nil && f.answeredBy(m.scope.Value) {
 		if err := m.compute(b, column); err != nil {
 			return err
 		}
 	}
-	switch v := b.picked[column]; {
-	case v == nil:
-	case v.Kind == record.Null, v.Kind == record.Unavailable,
-		fromRow && !b.emitted && (m.change.keyOnly || isBlank(v)):
+	if v := b.picked[column]; v != nil && (v.Kind == record.Null || v.Kind == record.Unavailable || v.Kind == record.Absent) {
 		b.picked[column] = nil
 	}
 	return nil
@@ -217,11 +223,11 @@ func (m *Mapper) buildOldKey(d *draft) error {
 		return err
 	}
 	// Only now is it worth asking whether before is real.
-	before, err := m.deletedRow()
+	before, err := m.deletedRow(d.entry)
 	if err != nil {
 		return err
 	}
-	if changed, err := m.keyDiffers(d, before); !changed {
+	if changed, err := m.keyDiffers(d, before); !changed && !m.inDoubt(d.entry) {
 		return err
 	}
 	move := m.moveOfUpdate()
@@ -234,18 +240,21 @@ func (m *Mapper) buildOldKey(d *draft) error {
 
 // keyDiffers reports whether before has another key than the updated row.
 func (m *Mapper) keyDiffers(d *draft, before record.Value) (bool, error) {
-	scratch, oldEnd := m.cells[len(m.cells):], 0
-	for _, row := range [...]record.Value{before, m.change.row} {
-		oldEnd = len(scratch)
-		err := m.pickKey(d, row)
-		for _, column := range d.target.Key {
-			if err == nil {
-				scratch, err = d.appendCell(scratch, column)
-			}
-		}
-		if err != nil {
-			return false, err
+	was, err := m.appendKey(m.cells[len(m.cells):], d, before)
+	if err != nil {
+		return false, err
+	}
+	now, err := m.appendKey(was[len(was):], d, m.change.row)
+	return err == nil && !bytes.Equal(was, now), err
+}
+
+// appendKey appends the cells of a row's key.
+func (m *Mapper) appendKey(dst []byte, d *draft, row record.Value) ([]byte, error) {
+	err := m.pickKey(d, row)
+	for _, column := range d.target.Key {
+		if err == nil {
+			dst, err = d.appendCell(dst, column)
 		}
 	}
-	return !bytes.Equal(scratch[:oldEnd], scratch[oldEnd:]), nil
+	return dst, err
 }

@@ -19,7 +19,7 @@ func (m *Mapper) takeUnknown(d *draft, object *record.Value, i int) error {
 		d.gathered = append(d.gathered, *field)
 		return nil
 	case d.unknown == table.AddColumn:
-		schema := m.schemaAt(d.object).Field(field.Name)
+		schema := d.schemas.field(m.schemaAt(d.object), i, field.Name)
 		if schema == nil && field.Kind == record.Null {
 			// It tells no type, and loses nothing by waiting for one.
 			return nil

@@ -59,6 +59,16 @@ const (
 	NoFields   Fields = "none"
 )
 
+// ReplicaIdentity says how much of a deleted row Debezium sends.
+type ReplicaIdentity string
+
+// The choices for [Spec.ReplicaIdentity].
+const (
+	AutoIdentity    ReplicaIdentity = "auto"
+	DefaultIdentity ReplicaIdentity = "default"
+	FullIdentity    ReplicaIdentity = "full"
+)
+
 // A Spec is one entry of the configuration's tables: which records it takes,
 // how they become rows, and how those are written. Only Name is required.
 // Names of tables and columns are written as in SQL, and expressions in CEL.
@@ -111,6 +121,9 @@ type Spec struct {
 	Version string `yaml:"version"`
 	// OnDelete says what a tombstone or a Debezium delete does.
 	OnDelete OnDelete `yaml:"on_delete"`
+	// ReplicaIdentity is that of Debezium's source table: default or full. Under
+	// auto (the default), a delete that depends on which it is gets rejected.
+	ReplicaIdentity ReplicaIdentity `yaml:"replica_identity"`
 	// OnMissing is reject, skip or insert, for a key that no stored row has. The
 	// default is reject in update mode, and insert in aggregate mode.
 	OnMissing Action `yaml:"on_missing"`

@@ -54,6 +54,7 @@ func (s *Spec) checkModeSettings() error {
 	only("absent", s.Absent != "", Upsert, Update)
 	only("version", s.Version != "", Upsert, Update)
 	only("on_delete", s.OnDelete.Action != "" || s.OnDelete.Set != nil, Upsert, Update)
+	only("replica_identity", s.ReplicaIdentity != "", Upsert, Update)
 	only("on_missing", s.OnMissing != "", Update, Aggregate)
 	only("aggregate", s.Aggregate != nil, Aggregate)
 	only("sql", s.SQL != "", SQL)
@@ -123,7 +124,8 @@ func (s *Spec) chooseActions() error {
 		faults = append(faults, setting.Choose("unknown_fields", &s.UnknownFields.Action, Reject, Ignore, AddColumn))
 	}
 	if s.Mode == Upsert || s.Mode == Update {
-		faults = append(faults, setting.Choose("absent", &s.Absent, Keep, UseDefault))
+		faults = append(faults, setting.Choose("absent", &s.Absent, Keep, UseDefault),
+			setting.Choose("replica_identity", &s.ReplicaIdentity, AutoIdentity, DefaultIdentity, FullIdentity))
 		if len(s.OnDelete.Set) == 0 {
 			faults = append(faults, setting.Choose("on_delete", &s.OnDelete.Action, DeleteRow, Ignore))
 		}

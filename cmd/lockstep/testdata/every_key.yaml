@@ -56,7 +56,7 @@ postgres: {url: "${UNSET:-postgres://localhost/shop}", migrate: false}
 format: {value: registry, envelope: debezium, registry: {url: "http://localhost:8081", token: t}}
 workers: 2
 http: {listen: ""}
-tables: [{name_from: source.table, allow: '\w+', create: true, unknown_fields: add_column, on_truncate: truncate}]
+tables: [{name_from: source.table, allow: '\w+', create: true, unknown_fields: add_column, on_truncate: truncate, replica_identity: full}]
 ---
 group: protobuf
 kafka: {brokers: [localhost:9092], partitions: {orders: [0, 1]}, start: latest}

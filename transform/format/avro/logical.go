@@ -37,7 +37,22 @@ func logicalType(s *avro.SchemaNode, name string, base record.Type) (logical.Typ
 		t.Schema.Type = record.TypeInt16
 	}
 	t.Schema.Name, t.Schema.Optional = name, s.Type == "null"
+	t.Schema.Default = new(connectDefault(s))
 	return t, nil
+}
+
+// connectDefault reads the default that Connect's converters repeat in a field's type.
+func connectDefault(s *avro.SchemaNode) record.Value {
+	switch given := s.Props["connect.default"].(type) {
+	case nil:
+		return record.Value{}
+	case bool:
+		return record.BoolValue(given)
+	case string:
+		return record.StringValue(given)
+	default:
+		return record.NumberValue(fmt.Sprint(given))
+	}
 }
 
 func standardType(s *avro.SchemaNode, base record.Type) logical.Type {

@@ -67,6 +67,7 @@ func compile(description record.Value) (*node, error) {
 		return nil, record.Rejectf(code, "%v", err)
 	}
 	n.Schema.Name, n.Schema.Optional = name, description.Field("optional").Int == 1
+	n.Schema.Default = new(description.Field("default"))
 
 	switch n.base {
 	case record.TypeArray:

@@ -5,40 +5,17 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"regexp"
 	"slices"
 	"strconv"
-	"strings"
-
-	"github.com/jackc/pgx/v5"
 
 	"github.com/lockstep/lockstep/etl/source"
 	"github.com/lockstep/lockstep/internal/pg"
 	"github.com/lockstep/lockstep/internal/setting"
 	"github.com/lockstep/lockstep/offsets"
-	"github.com/lockstep/lockstep/record"
 	"github.com/lockstep/lockstep/txsink"
 	"github.com/lockstep/lockstep/txsink/catalog"
 	"github.com/lockstep/lockstep/txsink/table"
 )
-
-// passing reports whether err ends without anyone's help.
-func passing(err error) bool { return errors.Is(err, record.ErrPassing) || pg.Passing(err) }
-
-// checkDatabase reports whether the database can be reached, with the remedy if not.
-func (s *session) checkDatabase(ctx context.Context) error {
-	err := s.pool.Ping(ctx)
-	if err == nil {
-		return nil
-	}
-	remedy := "check postgres.url, and that the server is up"
-	if code := pg.Code(err); strings.HasPrefix(code, "28") {
-		remedy = "check the user and the password in postgres.url or postgres.password_file, and the server's pg_hba.conf"
-	} else if code != "" {
-		remedy = "check postgres.url"
-	}
-	return fmt.Errorf("cannot reach Postgres: %w; %s", err, remedy)
-}
 
 // checkTargets binds and checks each entry whose table is known beforehand.
 func (s *session) checkTargets(ctx context.Context) (targets []*table.Target, err error) {
@@ -122,14 +99,9 @@ func (s *session) checkTopics(topology source.Topology, stored []offsets.State) 
 	return errors.Join(faults...)
 }
 
-// A querier is a pool or a transaction.
-type querier interface {
-	QueryRow(ctx context.Context, sql string, args ...any) pgx.Row
-}
-
 // checkFirstStart refuses to begin, unasked, on tables that may already hold
 // these very records.
-func (s *session) checkFirstStart(ctx context.Context, db querier, targets []*table.Target) error {
+func (s *session) checkFirstStart(ctx context.Context, db pg.Querier, targets []*table.Target) error {
 	if !s.config.Kafka.Start.IsZero() {
 		return nil
 	}
@@ -159,7 +131,7 @@ func (s *session) checkFirstStart(ctx context.Context, db querier, targets []*ta
 }
 
 // routedTargets returns, with only a name and an OID, the existing tables that name_from may choose.
-func (s *session) routedTargets(ctx context.Context, db querier) (targets []*table.Target, err error) {
+func (s *session) routedTargets(ctx context.Context, db pg.Querier) (targets []*table.Target, err error) {
 	if !slices.ContainsFunc(s.config.Tables, func(spec Table) bool { return spec.NameFrom != "" }) {
 		return nil, nil
 	}
@@ -173,44 +145,12 @@ func (s *session) routedTargets(ctx context.Context, db querier) (targets []*tab
 		Scan(&schemas, &names, &oids, &visible)
 	for entry := range s.config.Tables {
 		spec := &s.config.Tables[entry]
-		allow := regexp.MustCompile(`^(?:` + spec.Allow + `)$`) // New has compiled it. If empty, it matches no name.
 		for i := range names {
 			name := table.Name{Schema: schemas[i], Table: names[i]}
-			if allowed := allow.MatchString(name.String()) || visible[i] && allow.MatchString(table.Spell(name.Table)); allowed && !s.store.Owns(name.Schema, name.Table) {
+			if allowed := s.program.Allows(entry, name) || visible[i] && s.program.Allows(entry, table.Name{Table: name.Table}); allowed && !s.store.Owns(name.Schema, name.Table) {
 				targets = append(targets, &table.Target{Spec: spec, Table: &table.Table{Name: name, Relations: oids[i : i+1]}})
 			}
 		}
 	}
 	return targets, err
-}
-
-// locate returns a position as places in the partitions' present logs.
-func (s *session) locate(ctx context.Context, topology source.Topology, position Position, partitions []offsets.Partition) ([]offsets.Position, error) {
-	located, err := s.cluster.Locate(ctx, position, partitions)
-	if err != nil {
-		return nil, err
-	}
-	positions := make([]offsets.Position, len(partitions))
-	for i, partition := range partitions {
-		positions[i] = topology.Position(partition, located[partition])
-	}
-	return positions, nil
-}
-
-// locateInLog is locate for a place to read from, which must be in the log.
-func (s *session) locateInLog(ctx context.Context, topology source.Topology, position Position, partitions []offsets.Partition) ([]offsets.Position, error) {
-	positions, err := s.locate(ctx, topology, position, partitions)
-	if err != nil {
-		return nil, err
-	}
-	bounds, err := s.cluster.Bounds(ctx, partitions, false)
-	if err != nil {
-		return nil, err
-	}
-	for _, at := range positions {
-		if log := bounds[at.Partition]; at.Offset < log.Low || at.Offset > log.High {
-			return nil, fmt.Errorf("%w: offset %d is outside %s, which runs from %d to %d", source.ErrPosition, at.Offset, at.Partition, log.Low, log.High)
-		}
-	}
-	return positions, nil
 }

@@ -152,7 +152,7 @@ func (c *checkup) positions(ctx context.Context) (string, error) {
 		switch {
 		case passing(err), errors.Is(err, source.ErrOtherCluster):
 			return "", err // It would be the same for every partition.
-		case loss != nil && loss.Resume != nil && (state.AcceptLoss || c.config.Kafka.OnDataLoss == source.ContinueOnLoss):
+		case c.mayPass(loss, &state):
 			faults = append(faults, warning{fmt.Errorf("%s: %w; a run goes on at offset %d", state.Partition, err, loss.Resume.Offset)})
 		case err != nil:
 			faults = append(faults, fmt.Errorf("%s: %w", state.Partition, (&partition{Partition: state.Partition}).asHold(err).Err))
@@ -165,9 +165,6 @@ func (c *checkup) positions(ctx context.Context) (string, error) {
 
 func (c *checkup) firstStart(ctx context.Context) (string, error) {
 	start := c.config.Kafka.Start
-	_, err := c.locateInLog(ctx, c.topology, start, c.partitions)
-	if errors.Is(err, source.ErrPosition) {
-		err = setting.Under(err, "kafka", "start")
-	}
+	_, err := c.locateStart(ctx, c.topology, start, c.partitions)
 	return "the first start begins at " + start.String(), errors.Join(c.checkFirstStart(ctx, c.pool, c.targets), err)
 }

@@ -27,11 +27,8 @@ var ownPrivileges = []struct{ table, privileges string }{
 	{"lockstep_moved_rows", "SELECT INSERT DELETE"},
 }
 
-// Ping reports whether the database can be reached, with the remedy if not.
-func (p *Pipeline) Ping(ctx context.Context) error { return (&session{Pipeline: p}).checkDatabase(ctx) }
-
 func (c *checkup) connection(ctx context.Context) (summary string, err error) {
-	if err := c.checkDatabase(ctx); err != nil {
+	if err := c.Ping(ctx); err != nil {
 		return "", err
 	}
 	var readOnly bool

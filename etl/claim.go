@@ -95,20 +95,24 @@ func (w *worker) claim(ctx context.Context, partitions []*partition) []*partitio
 	return readable
 }
 
-// claimRows claims in Postgres, and first puts back any rows that have gone.
+// claimRows claims in Postgres. Only if it gets too few does it look for rows that have gone, to put them back.
 func (w *worker) claimRows(ctx context.Context, partitions []*partition) ([]offsets.Claim, error) {
-	requests := make([]offsets.Request, len(partitions))
-	for i, p := range partitions {
-		requests[i] = offsets.Request{Partition: p.Partition, Force: p.force}
+	requests := list.Map(partitions, func(p *partition) offsets.Request { return offsets.Request{Partition: p.Partition, Force: p.force} })
+	claims, err := w.store.Claim(ctx, w.sink.Owner, requests)
+	if err != nil || len(claims) == len(requests) {
+		return claims, err
 	}
 	rows, err := w.store.Survey(ctx, w.sink.Owner, names(partitions))
-	if err == nil && len(rows) < len(partitions) {
-		err = w.reseed(ctx)
+	if err != nil || len(rows) == len(requests) {
+		return claims, err
 	}
-	if err != nil {
+	if err := w.reseed(ctx); err != nil {
 		return nil, err
 	}
-	return w.store.Claim(ctx, w.sink.Owner, requests)
+	restored, err := w.store.Claim(ctx, w.sink.Owner, slices.DeleteFunc(requests, func(request offsets.Request) bool {
+		return slices.ContainsFunc(claims, func(claim offsets.Claim) bool { return claim.Partition == request.Partition })
+	}))
+	return append(claims, restored...), err
 }
 
 // accept gives each claimed partition a cursor at its row, and stands by for the rest.
@@ -158,8 +162,7 @@ func (w *worker) accept(partitions []*partition, claims []offsets.Claim) (claime
 func (w *worker) check(ctx context.Context, p *partition, topology source.Topology, bounds source.Bounds) error {
 	row := &p.cursor.State
 	err := w.cluster.Check(ctx, topology, bounds, row.Position, p.probe || row.HoldReason == string(DataLoss))
-	loss, isLoss := errors.AsType[*source.Loss](err)
-	if isLoss && loss.Resume != nil && (row.AcceptLoss || w.config.Kafka.OnDataLoss == source.ContinueOnLoss) {
+	if loss, _ := errors.AsType[*source.Loss](err); w.mayPass(loss, row) {
 		if err := w.store.SkipGap(ctx, w.sink.Owner, row.Offset, *loss.Resume, loss.Cause); err != nil {
 			return err
 		}

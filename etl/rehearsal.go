@@ -2,7 +2,6 @@ package etl
 
 import (
 	"context"
-	"errors"
 	"slices"
 
 	"github.com/lockstep/lockstep/offsets"
@@ -63,10 +62,4 @@ func (r *rehearsal) imagine(ctx context.Context, entry int, name table.Name, t t
 		r.imagined = append(r.imagined, target)
 	}
 	return target, err
-}
-
-// asReject returns the rejection that err is, or nil.
-func asReject(err error) *record.Reject {
-	reject, _ := errors.AsType[*record.Reject](err)
-	return reject
 }

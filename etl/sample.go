@@ -7,7 +7,6 @@ import (
 	"slices"
 
 	"github.com/lockstep/lockstep/etl/source"
-	"github.com/lockstep/lockstep/internal/pg"
 	"github.com/lockstep/lockstep/internal/setting"
 	"github.com/lockstep/lockstep/offsets"
 	"github.com/lockstep/lockstep/record"
@@ -82,18 +81,6 @@ func (sel Selection) narrow(partitions []offsets.Partition) ([]offsets.Partition
 
 func unreadTopic(topic string, read []string) error {
 	return setupError{fmt.Errorf("the configuration reads no topic %q%s", topic, setting.Suggest(topic, read))}
-}
-
-// storedStates returns the group's rows, which are none before Lockstep has tables.
-func (s *session) storedStates(ctx context.Context) ([]offsets.State, error) {
-	if err := s.checkDatabase(ctx); err != nil {
-		return nil, err
-	}
-	stored, err := s.store.States(ctx)
-	if err != nil && pg.Code(err) != pg.UndefinedTable {
-		return nil, fmt.Errorf("reading Lockstep's tables in schema %s: %w; `lockstep check` shows what is missing", s.Schema(), err)
-	}
-	return stored, nil
 }
 
 // sampleNext reads the records that a run would begin with, or else the newest.

@@ -75,7 +75,7 @@ func (s *service) tryStart(ctx context.Context) ([]offsets.Partition, error) {
 }
 
 func (s *service) prepareDatabase(ctx context.Context) (err error) {
-	if err := s.checkDatabase(ctx); err != nil {
+	if err := s.Ping(ctx); err != nil {
 		return err
 	}
 	if err := s.migrate(ctx); err != nil {
@@ -119,11 +119,7 @@ func (s *service) seed(ctx context.Context, topology source.Topology, partitions
 		if err := s.checkFirstStart(ctx, tx, s.targets); err != nil || start.IsZero() {
 			return beginning, err
 		}
-		positions, err := s.locateInLog(ctx, topology, start, partitions)
-		if errors.Is(err, source.ErrPosition) {
-			err = setting.Under(err, "kafka", "start")
-		}
-		return positions, err
+		return s.locateStart(ctx, topology, start, partitions)
 	})
 }
 

@@ -3,12 +3,10 @@ package etl
 import (
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 	"time"
 
 	"github.com/lockstep/lockstep/etl/source"
-	"github.com/lockstep/lockstep/internal/pg"
 	"github.com/lockstep/lockstep/offsets"
 )
 
@@ -76,14 +74,11 @@ func (p *Pipeline) StoredStatus(ctx context.Context) (Status, error) {
 	s := p.openStore()
 	defer s.close()
 	status := Status{Group: p.config.Group, Partitions: []PartitionReport{}, Instances: []offsets.Instance{}, DeadLetters: map[string]int64{}}
-	if err := s.checkDatabase(ctx); err != nil {
+	if err := s.Ping(ctx); err != nil {
 		return status, err
 	}
-	// Before the first start there are no tables, and nothing to tell.
-	if err := s.readStatus(ctx, &status); err != nil && pg.Code(err) != pg.UndefinedTable {
-		return status, fmt.Errorf("reading Lockstep's tables in schema %s: %w; `lockstep check` shows what is missing", p.Schema(), err)
-	}
-	return status, nil
+	err := s.readStatus(ctx, &status)
+	return status, p.unreadable(err)
 }
 
 func (s *session) readStatus(ctx context.Context, status *Status) error {

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/lockstep/lockstep/etl/source"
+	"github.com/lockstep/lockstep/internal/pg"
 	"github.com/lockstep/lockstep/migrations"
 	"github.com/lockstep/lockstep/offsets"
 )
@@ -16,7 +17,7 @@ import (
 func readStored[T any](ctx context.Context, p *Pipeline, read func(*offsets.Store) ([]T, error)) ([]T, error) {
 	s := p.openStore()
 	defer s.close()
-	if err := s.checkDatabase(ctx); err != nil {
+	if err := s.Ping(ctx); err != nil {
 		return nil, err
 	}
 	if version, err := migrations.Version(ctx, p.pool, p.Schema()); err != nil || version == 0 {
@@ -26,6 +27,23 @@ func readStored[T any](ctx context.Context, p *Pipeline, read func(*offsets.Stor
 		return nil, setupError{err}
 	}
 	return read(s.store)
+}
+
+// storedStates returns the group's rows, which are none before Lockstep has tables.
+func (s *session) storedStates(ctx context.Context) ([]offsets.State, error) {
+	if err := s.Ping(ctx); err != nil {
+		return nil, err
+	}
+	stored, err := s.store.States(ctx)
+	return stored, s.unreadable(err)
+}
+
+// unreadable words a failure to read Lockstep's tables. That they are not there yet is none.
+func (p *Pipeline) unreadable(err error) error {
+	if err == nil || pg.Code(err) == pg.UndefinedTable {
+		return nil
+	}
+	return fmt.Errorf("reading Lockstep's tables in schema %s: %w; `lockstep check` shows what is missing", p.Schema(), err)
 }
 
 // Offsets returns the group's rows of kafka_offsets. It needs only the database.

@@ -7,6 +7,8 @@ import (
 
 	"github.com/golang-migrate/migrate/v4/database"
 	"github.com/jackc/pgx/v5"
+
+	"github.com/lockstep/lockstep/internal/pg"
 )
 
 // mark is the comment by which our version table is told from someone else's.
@@ -18,11 +20,7 @@ type state struct {
 	oldestCompatible int
 }
 
-type querier interface {
-	QueryRow(ctx context.Context, sql string, args ...any) pgx.Row
-}
-
-func readState(ctx context.Context, db querier, schema string) (state, error) {
+func readState(ctx context.Context, db pg.Querier, schema string) (state, error) {
 	var stored state
 	var comment string
 	err := db.QueryRow(ctx, `

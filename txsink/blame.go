@@ -142,7 +142,7 @@ func missingRow(step *plan.Step) *refusal {
 		}}
 	}
 	return &refusal{late: step.Late, reject: &record.Reject{
-		Code:   "unavailable_value",
+		Code:   table.UnavailableValue,
 		Detail: fmt.Sprintf("the source left out an unchanged value, and %s has no row to take it from; set REPLICA IDENTITY FULL on the source table", target.Table.Name),
 	}}
 }

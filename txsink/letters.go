@@ -7,7 +7,6 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"github.com/lockstep/lockstep/offsets"
-	"github.com/lockstep/lockstep/record"
 )
 
 // maxReason bounds a dead letter's reason, in which Postgres may quote a whole row.
@@ -56,13 +55,4 @@ func storable(text string) string {
 		text = text[:maxReason] + "…"
 	}
 	return strings.ToValidUTF8(strings.ReplaceAll(text, "\x00", `\0`), "\uFFFD")
-}
-
-// Headers reads the headers column of kafka_dead_letters.
-func Headers(column [][]byte) []record.Header {
-	var headers []record.Header
-	for ; len(column) >= 2; column = column[2:] {
-		headers = append(headers, record.Header{Key: string(column[0]), Value: column[1]})
-	}
-	return headers
 }

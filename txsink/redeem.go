@@ -13,6 +13,9 @@ import (
 // ErrAhead says that a dead letter's record lies at or past the stored offset.
 var ErrAhead = errors.New("its partition will read it again, so it would be applied twice; let the pipeline pass it first")
 
+// ErrNoLetter says that a dead letter is gone: someone else has retried or discarded it.
+var ErrNoLetter = errors.New("the dead letter is no longer there")
+
 // Redeem writes a batch of one record, removes the dead letter that it was read
 // from, and counts the record under its new fate, all in one transaction. It
 // reports whether that fate is applied, and not skipped. If the record fails

@@ -10,9 +10,6 @@ import (
 	"github.com/lockstep/lockstep/txsink/plan"
 )
 
-// ErrNoLetter says that a dead letter is gone: someone else has retried or discarded it.
-var ErrNoLetter = errors.New("the dead letter is no longer there")
-
 var errTried = errors.New("only tried")
 
 // Try writes a batch of one record, checks its constraints, and rolls back. The

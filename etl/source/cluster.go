@@ -4,8 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
-	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -81,6 +79,10 @@ func (c *Cluster) Trouble() error {
 	return nil
 }
 
+// Troubled reports whether [Cluster.Trouble] has a failure to return, such as a
+// refused connection.
+func (c *Cluster) Troubled() bool { return c.trouble.Load() != nil }
+
 // Close leaves the group and frees the client.
 func (c *Cluster) Close() {
 	c.closing.Store(true)
@@ -142,170 +144,6 @@ func (c *Cluster) refreshWhileWaiting() (stop func()) {
 		}
 	})
 	return func() { close(answered) }
-}
-
-// A Topic is one life of a topic: one made again under its name has another ID.
-type Topic struct {
-	// ID is "" on brokers too old to have them.
-	ID         string
-	Partitions int32
-	// Forbidden is set if the client may describe the topic, but not read it.
-	Forbidden bool
-}
-
-// A Topology is what a cluster has of some topics.
-type Topology struct {
-	ClusterID string
-	// Topics lacks those that do not exist.
-	Topics map[string]Topic
-}
-
-// Has reports whether a partition exists.
-func (t Topology) Has(partition offsets.Partition) bool {
-	return partition.Number < t.Topics[partition.Topic].Partitions
-}
-
-// Position returns offset as a place in the partition's present log.
-func (t Topology) Position(partition offsets.Partition, offset int64) offsets.Position {
-	return offsets.Position{Partition: partition, Offset: offset, LeaderEpoch: offsets.NoEpoch, ClusterID: t.ClusterID, TopicID: t.Topics[partition.Topic].ID}
-}
-
-// Describe asks the cluster about topics now.
-func (c *Cluster) Describe(ctx context.Context, topics []string) (Topology, error) {
-	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
-	defer cancel()
-	defer c.refreshWhileWaiting()()
-	topology := Topology{Topics: map[string]Topic{}}
-	var described kafka.DescribeTopicsResult
-	var err error
-	if topics = slices.Compact(slices.Sorted(slices.Values(topics))); len(topics) > 0 {
-		described, err = c.admin.DescribeTopics(ctx, kafka.NewTopicCollectionOfTopicNames(topics),
-			kafka.SetAdminRequestTimeout(requestTimeout), kafka.SetAdminOptionIncludeAuthorizedOperations(true))
-	}
-	if err == nil {
-		topology.ClusterID, err = c.admin.ClusterID(ctx)
-	}
-	if err != nil {
-		return topology, c.failed(err)
-	}
-	if trouble := c.trouble.Load(); trouble != nil && trouble.Code() < 0 {
-		// The client's own codes are negative. They tell of connections, and one works now.
-		c.trouble.CompareAndSwap(trouble, nil)
-	}
-	for _, topic := range described.TopicDescriptions {
-		switch topic.Error.Code() {
-		case kafka.ErrNoError:
-			id := topic.TopicID.String()
-			if topic.TopicID.GetMostSignificantBits() == 0 && topic.TopicID.GetLeastSignificantBits() == 0 {
-				id = ""
-			}
-			rights := topic.AuthorizedOperations // Some brokers do not tell.
-			forbidden := len(rights) > 0 && !slices.Contains(rights, kafka.ACLOperationRead)
-			topology.Topics[topic.Name] = Topic{ID: id, Partitions: int32(len(topic.Partitions)), Forbidden: forbidden}
-		case kafka.ErrUnknownTopicOrPart:
-		default:
-			return topology, c.failed(fmt.Errorf("topic %s: %w", topic.Name, topic.Error))
-		}
-	}
-	return topology, nil
-}
-
-// TopicNames lists every topic that the client may see.
-func (c *Cluster) TopicNames() ([]string, error) {
-	metadata, err := c.consumer.GetMetadata(nil, true, int(requestTimeout.Milliseconds()))
-	if err != nil {
-		return nil, c.failed(err)
-	}
-	return slices.Sorted(maps.Keys(metadata.Topics)), nil
-}
-
-// Discover returns the existing partitions that the configuration asks for, in
-// order. A pattern passes over the topic `except`.
-func (c *Cluster) Discover(ctx context.Context, except string) (Topology, []offsets.Partition, error) {
-	names := c.config.Named()
-	if c.config.pattern != nil {
-		all, err := c.TopicNames()
-		if err != nil {
-			return Topology{}, nil, err
-		}
-		names = slices.DeleteFunc(all, func(name string) bool { return name == except || !c.config.Wants(name, 0) })
-	}
-	topology, err := c.Describe(ctx, names)
-	var partitions []offsets.Partition
-	for _, name := range names {
-		for number := range topology.Topics[name].Partitions {
-			if c.config.Partitions == nil || c.config.Wants(name, number) {
-				partitions = append(partitions, offsets.Partition{Topic: name, Number: number})
-			}
-		}
-	}
-	return topology, partitions, err
-}
-
-// Bounds are the offsets of a partition's first record, and after its last.
-type Bounds struct{ Low, High int64 }
-
-// Bounds returns those of the partitions that answer, and the error of any that
-// does not. If stable is set, High stops short of open transactions.
-func (c *Cluster) Bounds(ctx context.Context, partitions []offsets.Partition, stable bool) (map[offsets.Partition]Bounds, error) {
-	isolation := kafka.IsolationLevelReadUncommitted
-	if stable {
-		isolation = kafka.IsolationLevelReadCommitted
-	}
-	ask := func(spec kafka.OffsetSpec) (map[offsets.Partition]int64, error) {
-		asked := make(map[offsets.Partition]kafka.OffsetSpec, len(partitions))
-		for _, partition := range partitions {
-			asked[partition] = spec
-		}
-		return c.listOffsets(ctx, asked, isolation)
-	}
-	lows, err := ask(kafka.EarliestOffsetSpec)
-	if len(lows) == 0 {
-		return nil, err
-	}
-	highs, highErr := ask(kafka.LatestOffsetSpec)
-	bounds := make(map[offsets.Partition]Bounds, len(lows))
-	for partition, low := range lows {
-		if high, answered := highs[partition]; answered {
-			bounds[partition] = Bounds{low, high}
-		}
-	}
-	if err == nil {
-		err = highErr
-	}
-	return bounds, err
-}
-
-func (c *Cluster) listOffsets(ctx context.Context, asked map[offsets.Partition]kafka.OffsetSpec, isolation kafka.IsolationLevel) (map[offsets.Partition]int64, error) {
-	if len(asked) == 0 {
-		return nil, nil
-	}
-	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
-	defer cancel()
-	defer c.refreshWhileWaiting()()
-	request := make(map[kafka.TopicPartition]kafka.OffsetSpec, len(asked))
-	for partition, spec := range asked {
-		request[topicPartition(partition, 0)] = spec
-	}
-	result, err := c.admin.ListOffsets(ctx, request, kafka.SetAdminIsolationLevel(isolation), kafka.SetAdminRequestTimeout(requestTimeout-time.Second))
-	found, stale := make(map[offsets.Partition]int64, len(asked)), map[string]bool{}
-	for answered, info := range result.ResultInfos {
-		if partition := partitionOf(answered); info.Error.Code() == kafka.ErrNoError {
-			found[partition] = int64(info.Offset)
-		} else {
-			err, stale[partition.Topic] = fmt.Errorf("the offsets of %s: %w", partition, info.Error), true
-		}
-	}
-	// The client would go on asking a former leader, or in a former epoch, for minutes.
-	for topic := range stale {
-		if _, refreshErr := c.consumer.GetMetadata(&topic, false, 1000); refreshErr != nil {
-			break
-		}
-	}
-	if err != nil {
-		return found, c.failed(err)
-	}
-	return found, nil
 }
 
 func topicPartition(partition offsets.Partition, offset kafka.Offset) kafka.TopicPartition {

@@ -65,11 +65,13 @@ func (l *Letter) Record() *record.Record {
 // Headers are a record's, in order.
 type Headers []record.Header
 
-// Scan reads the headers column, as text.
+// Scan reads the headers column, which has names and values by turns.
 func (h *Headers) Scan(column any) error {
 	var parts [][]byte
 	err := pgtype.NewMap().SQLScanner(&parts).Scan(column)
-	*h = txsink.Headers(parts)
+	for *h = nil; len(parts) >= 2; parts = parts[2:] {
+		*h = append(*h, record.Header{Key: string(parts[0]), Value: parts[1]})
+	}
 	return err
 }
 

@@ -18,7 +18,6 @@ const takesInterval = "a duration such as P1DT2H, 1 day 02:00:00 or 90 minutes"
 // The bits of an interval's modifier that say which fields it keeps.
 const (
 	monthField  = 1 << 17
-	yearField   = 1 << 18
 	dayField    = 1 << 19
 	hourField   = 1 << 26
 	minuteField = 1 << 27

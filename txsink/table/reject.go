@@ -20,7 +20,7 @@ const (
 	AmbiguousValue = "ambiguous_value"
 	// NulCharacter is U+0000 where Postgres cannot store it.
 	NulCharacter = "nul_character"
-	// UnavailableValue is an object or an array with an Unavailable part.
+	// UnavailableValue is an Unavailable value, or part of one, that is needed.
 	UnavailableValue = "unavailable_value"
 )
 

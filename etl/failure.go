@@ -1,11 +1,13 @@
 package etl
 
 import (
+	"errors"
 	"math/rand/v2"
 	"sync"
 	"time"
 
 	"github.com/lockstep/lockstep/internal/pg"
+	"github.com/lockstep/lockstep/record"
 )
 
 const (
@@ -67,4 +69,13 @@ func (s *service) retrying(activity string, err error) {
 	if pg.Code(err) == pg.ReadOnly {
 		s.pool.Reset() // The connections lead to a former primary.
 	}
+}
+
+// passing reports whether err ends without anyone's help.
+func passing(err error) bool { return errors.Is(err, record.ErrPassing) || pg.Passing(err) }
+
+// asReject returns the rejection that err is, or nil.
+func asReject(err error) *record.Reject {
+	reject, _ := errors.AsType[*record.Reject](err)
+	return reject
 }

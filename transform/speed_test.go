@@ -33,6 +33,8 @@ func workloads() []workload {
 		{"upsert", `tables: [{name: orders, mode: upsert}]`, []input{value(order)}, orders},
 		{"shuffled", `tables: [{name: orders}]`, []input{value(order), value(shuffledOrder)}, orders},
 		{"null-field", `tables: [{name: orders, unknown_fields: add_column}]`, []input{value(`{"id":1,"later":null}`)}, orders},
+		{"sparse", `tables: [{name: orders, mode: upsert}]`, []input{value(`{"id":1,"qty":3,"paid":true}`), value(`{"id":1,"status":"paid"}`)}, orders},
+		{"update", `tables: [{name: orders, mode: update}]`, []input{value(order)}, orders},
 		{"tombstone", `tables: [{name: orders, mode: upsert}]`, []input{tombstone("1")}, orders},
 		{"aggregate", `tables: [{name: totals, mode: aggregate, aggregate: {n: count, amount: sum}}]`,
 			[]input{value(order)}, []string{"totals(country text key, status text key, n int8, amount numeric)"}},
@@ -91,6 +93,7 @@ func BenchmarkDecodeAlone(b *testing.B) {
 	formats, err := format.Open(format.Config{})
 	must(b, err)
 	decoder, data := formats.Decoder(format.JSON, format.ValuePart), []byte(order)
+	b.ReportAllocs()
 	for b.Loop() {
 		if _, err := decoder.Decode(b.Context(), data, nil); err != nil {
 			b.Fatal(err)

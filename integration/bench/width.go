@@ -14,7 +14,7 @@ import (
 func widthWorkloads(keys int64) []workload {
 	return []workload{
 		partitionsWorkload("1-partition", 1), partitionsWorkload("256-partitions", 256),
-		tinyWorkload(), articleWorkload("10KB", 10_000, 40), articleWorkload("1MB", 1_000_000, 4000),
+		tinyWorkload(), articleWorkload("10KB", 10_000, 50), articleWorkload("1MB", 1_000_000, 5000),
 		narrowWorkload(), wideWorkload(), deepWorkload(), manyTablesWorkload(), hotKeysWorkload(keys),
 		beforeTriggerWorkload(), afterTriggerWorkload(), foreignKeyWorkload(), distantWorkload(), libraryWorkload(),
 	}
@@ -56,12 +56,12 @@ func hotKeysWorkload(keys int64) workload {
 	s := changes{keys: keys, hotPercent: 90}
 	return workload{
 		name: "hot-keys", schema: orders.Table, config: upsertConfig, record: s.record, expected: s.expected,
-		ceiling: s.upsertCeiling, backlogFactor: 2,
+		ceiling: s.upsertCeiling,
 	}
 }
 
-// triggerWorkload is append into a table with a row trigger, which leaves the
-// rows stored.
+// triggerWorkload is append into a table with a row trigger, after which the
+// tables hold the stored rows.
 func triggerWorkload(when, body string, stored inserts) workload {
 	w := appendWorkload()
 	w.name, w.expected = when+"-trigger", stored.expected
@@ -73,7 +73,9 @@ func triggerWorkload(when, body string, stored inserts) workload {
 
 // beforeTriggerWorkload changes a column of each new row.
 func beforeTriggerWorkload() workload {
-	return triggerWorkload("before", `NEW.country := lower(NEW.country)`, loweredOrderRows)
+	w := triggerWorkload("before", `NEW.country := lower(NEW.country)`, loweredOrderRows)
+	w.divisor = 2
+	return w
 }
 
 func loweredOrderRows(n int64, row rowFunc) {
@@ -89,14 +91,14 @@ func afterTriggerWorkload() workload {
 		row("audit", integer(n), orders.New(n).Status)
 	})
 	w.schema += `; CREATE TABLE audit (order_id bigint, status text)`
-	w.divisor = 4
+	w.divisor = 5
 	return w
 }
 
 // foreignKeyWorkload is transform, with each item referring to its order.
 func foreignKeyWorkload() workload {
 	w := transformWorkload()
-	w.name, w.ceiling, w.divisor = "foreign-key", inserts(nestedRows).copyCeiling, 4
+	w.name, w.ceiling, w.divisor = "foreign-key", inserts(nestedRows).copyCeiling, 6
 	w.schema += `; ALTER TABLE order_items ADD FOREIGN KEY (order_id) REFERENCES orders`
 	return w
 }

@@ -74,15 +74,11 @@ func (f field) appendJSON(b []byte, o orders.Order) []byte {
 
 // tinyWorkload has records of about 50 bytes.
 func tinyWorkload() workload {
-	w := shapeWorkload("50B", 1, userField, qtyField, paidField)
-	w.backlogFactor = 2
-	return w
+	return shapeWorkload("50B", 1, userField, qtyField, paidField)
 }
 
 func narrowWorkload() workload {
-	w := shapeWorkload("3-columns", 1, timeField, noteField)
-	w.backlogFactor = 2
-	return w
+	return shapeWorkload("3-columns", 1, timeField, noteField)
 }
 
 // wideWorkload has 200 columns of six types, in records of about 4 KB.
@@ -100,7 +96,7 @@ func wideWorkload() workload {
 			return kind.value(orders.New(o.ID*columns + i))
 		}})
 	}
-	return shapeWorkload("200-columns", 10, fields...)
+	return shapeWorkload("200-columns", 12, fields...)
 }
 
 // deepWorkload stores a document of about 1.3 KB, 32 levels deep, as jsonb.

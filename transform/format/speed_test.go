@@ -25,11 +25,15 @@ type sample struct {
 func orders(t testing.TB) []sample {
 	server := registry.New(t, registry.Options{})
 	set := open(t, registryConfig(server.URL))
-	avro := server.Add(t, "a", registry.Avro, avroRecord("Order", "id", `"long"`, "user_id", `"long"`, "status", `"string"`, "country", `"string"`,
-		"amount", avroDecimal, "qty", `"int"`, "paid", `"boolean"`, "created_at", avroLogical("long", "timestamp-millis"), "note", `["null","string"]`))
+	schema := avroRecord("Order", "id", `"long"`, "user_id", `"long"`, "status", `"string"`, "country", `"string"`,
+		"amount", avroDecimal, "qty", `"int"`, "paid", `"boolean"`, "created_at", avroLogical("long", "timestamp-millis"), "note", `["null","string"]`)
+	avro := server.Add(t, "a", registry.Avro, schema)
+	avroOrder := []byte(datum(1, 734021, "paid", "BD", "\x00\xc8\x07", 3, []byte{1}, 1767225600001, 1, note))
 	source := proto3(`int64 id = 1; int64 user_id = 2; string status = 3; string country = 4; double amount = 5; int32 qty = 6; bool paid = 7;
 		google.protobuf.Timestamp created_at = 8; string note = 9;`)
 	proto := server.Add(t, "p", registry.Protobuf, source)
+	protoOrder := marshal(t, source,
+		`id:1 user_id:734021 status:"paid" country:"BD" amount:512.07 qty:3 paid:true created_at{seconds:1767225600 nanos:1000000} note:"`+note+`"`)
 	connect := `{"type":"struct","fields":[{"field":"id","type":"int64"},{"field":"user_id","type":"int64"},{"field":"status","type":"string"},` +
 		`{"field":"country","type":"string"},{"field":"amount",` + connectDecimal(2)[1:] + `,{"field":"qty","type":"int32"},{"field":"paid","type":"boolean"},` +
 		`{"field":"created_at",` + debezium("string", "time.ZonedTimestamp")[1:] + `,{"field":"note","type":"string","optional":true}]}`
@@ -37,9 +41,10 @@ func orders(t testing.TB) []sample {
 	return []sample{
 		{"json", decoder(format.JSON), []byte(orderJSON)},
 		{"connect-json", decoder(format.ConnectJSON), []byte(wrapped(connect, strings.Replace(orderJSON, "512.07", `"AMgH"`, 1)))},
-		{"avro", decoder(format.Registry), avro.Frame([]byte(datum(1, 734021, "paid", "BD", "\x00\xc8\x07", 3, []byte{1}, 1767225600001, 1, note)))},
-		{"protobuf", decoder(format.Registry), proto.Frame([]byte("\x00" + marshal(t, source,
-			`id:1 user_id:734021 status:"paid" country:"BD" amount:512.07 qty:3 paid:true created_at{seconds:1767225600 nanos:1000000} note:"`+note+`"`)))},
+		{"avro", valueDecoder(t, avroConfig(t, schema)), avroOrder},
+		{"protobuf", valueDecoder(t, protobufConfig(t, source)), []byte(protoOrder)},
+		{"registry-avro", decoder(format.Registry), avro.Frame(avroOrder)},
+		{"registry-protobuf", decoder(format.Registry), proto.Frame([]byte("\x00" + protoOrder))},
 	}
 }
 
@@ -74,11 +79,15 @@ func TestStringsOutliveTheNextRecords(t *testing.T) {
 }
 
 func BenchmarkDecode(b *testing.B) {
-	csv := sample{
-		"csv", valueDecoder(b, csvConfig("id", "user_id", "status", "country", "amount", "qty", "paid", "created_at", "note")),
-		[]byte("1,734021,paid,BD,512.07,3,true,2026-01-01T00:00:00.001Z," + note),
-	}
-	for _, s := range append(orders(b), csv) {
+	server := registry.New(b, registry.Options{})
+	jsonSchema := server.Add(b, "j", registry.JSON, `{"type":"object"}`)
+	for _, s := range append(orders(b),
+		sample{"registry-json", valueDecoder(b, registryConfig(server.URL)), jsonSchema.Frame([]byte(orderJSON))},
+		sample{"csv", valueDecoder(b, csvConfig("id", "user_id", "status", "country", "amount", "qty", "paid", "created_at", "note")),
+			[]byte("1,734021,paid,BD,512.07,3,true,2026-01-01T00:00:00.001Z," + note)},
+		sample{"text", valueDecoder(b, format.Config{Value: format.Text}), []byte(orderJSON)},
+		sample{"bytes", valueDecoder(b, format.Config{Value: format.Bytes}), []byte(orderJSON)},
+	) {
 		b.Run(s.name, func(b *testing.B) {
 			b.ReportAllocs()
 			ctx := b.Context()

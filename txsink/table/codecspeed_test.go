@@ -1,6 +1,7 @@
 package table
 
 import (
+	"slices"
 	"testing"
 
 	"github.com/lockstep/lockstep/record"
@@ -24,6 +25,22 @@ var commonValues = []conversion{
 	{column: "time", value: parsed(`"22:13:20.012"`)},
 	{column: "timestamp", reading: EpochMillis, value: parsed(`1700000000012`)},
 	{column: "timestamptz", value: parsed(`"2023-11-14T22:13:20.012345Z"`)},
+}
+
+// rarerValues has one of each family that commonValues lacks. They may allocate.
+var rarerValues = []conversion{
+	{column: "interval", value: parsed(`"P1DT2H30M"`)},
+	{column: "mood", value: parsed(`"happy"`)},
+	{column: "money", value: parsed(`129.99`)},
+	{column: "varbit", value: parsed(`"1010110011110000"`)},
+	{column: "hstore", value: parsed(`{"color":"red","size":"large"}`)},
+	{column: "vector", value: parsed(`[0.12,-0.5,0.033,0.91,-0.27,0.64,0.008,-0.75]`)},
+	{column: "text[]", value: parsed(`["gift","express","fragile"]`)},
+	{column: "int4[]", value: parsed(`[17,4096,3]`)},
+	{column: "tsrange", value: parsed(`{"lower":"2023-11-14T22:13:20","upper":"2023-11-15T06:00:00"}`)},
+	{column: "int4multirange", value: parsed(`[{"lower":1,"upper":5},{"lower":8,"upper":13}]`)},
+	{column: "visit", value: parsed(`{"user_id":734021,"day":"2023-11-14","tags":["gift"]}`)},
+	{column: "inet", value: parsed(`"192.0.2.17"`)},
 }
 
 var commonSums = []string{"int8", "float8", "numeric(5,2)"}
@@ -69,7 +86,7 @@ func benchmarkStep(b *testing.B, step func()) {
 }
 
 func BenchmarkAppend(b *testing.B) {
-	for _, c := range commonValues {
+	for _, c := range slices.Concat(commonValues, rarerValues) {
 		b.Run(c.column, func(b *testing.B) { benchmarkStep(b, appender(b, c)) })
 	}
 }

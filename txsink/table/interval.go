@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"math"
 	"math/big"
+	"strconv"
 	"strings"
 
 	"github.com/lockstep/lockstep/record"
@@ -118,18 +119,28 @@ var intervalUnits = func() map[string]intervalUnit {
 // An intervalSum adds up the terms of an interval's text, exactly.
 type intervalSum struct {
 	months, days, micros big.Rat
-	seen                 map[intervalUnit]bool
+	// small gathers the usual terms, whole numbers of 32 bits, far more cheaply.
+	// With each unit at most once, it cannot overflow.
+	small interval
+	seen  map[intervalUnit]bool
 }
 
 // add adds a quantity of a unit that has not come before. A fraction of a month
 // goes on to days, at 30 to the month, and one of a day to hours.
 func (s *intervalSum) add(quantity, unitName string) bool {
 	unit, known := intervalUnits[unitName]
-	n, ok := new(big.Rat).SetString(quantity)
-	if !known || !ok || s.seen[unit] {
+	if !known || s.seen[unit] {
 		return false
 	}
 	s.seen[unit] = true
+	if n, err := strconv.ParseInt(quantity, 10, 32); err == nil {
+		s.small = interval{s.small.months + n*unit.months, s.small.days + n*unit.days, s.small.micros + n*unit.micros}
+		return true
+	}
+	n, ok := new(big.Rat).SetString(quantity)
+	if !ok {
+		return false
+	}
 	months, days, micros := times(n, unit.months), times(n, unit.days), times(n, unit.micros)
 	if unit.months == 1 {
 		days = times(cutFraction(months), 30)
@@ -139,6 +150,23 @@ func (s *intervalSum) add(quantity, unitName string) bool {
 	s.days.Add(&s.days, days)
 	s.micros.Add(&s.micros, micros)
 	return true
+}
+
+// finish takes in the small terms, and gives the whole sum its sign.
+func (s *intervalSum) finish(negated bool) {
+	finish := func(part *big.Rat, small int64) {
+		if part.Sign() == 0 {
+			part.SetInt64(small)
+		} else {
+			part.Add(part, big.NewRat(small, 1))
+		}
+		if negated {
+			part.Neg(part)
+		}
+	}
+	finish(&s.months, s.small.months)
+	finish(&s.days, s.small.days)
+	finish(&s.micros, s.small.micros)
 }
 
 func times(r *big.Rat, n int64) *big.Rat { return new(big.Rat).Mul(r, big.NewRat(n, 1)) }
@@ -153,7 +181,8 @@ func cutFraction(r *big.Rat) *big.Rat {
 
 // interval rounds the sum, whose months are whole, to microseconds.
 func (s *intervalSum) interval() (interval, bool) {
-	d, _ := parseDecimal(s.micros.FloatString(longestInterval))
+	places, _ := s.micros.FloatPrec()
+	d, _ := parseDecimal(s.micros.FloatString(places))
 	micros, nanos, ok := d.micros(0)
 	span := interval{months: s.months.Num().Int64(), days: s.days.Num().Int64(), micros: roundElapsed(micros, nanos)}
 	return span, ok && s.months.Num().IsInt64() && s.days.Num().IsInt64()

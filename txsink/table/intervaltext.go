@@ -30,11 +30,7 @@ func parseInterval(text string, minutesFirst bool) (*intervalSum, bool) {
 		text, negated = strings.CutSuffix(strings.TrimPrefix(text, "@ "), " ago")
 		ok = sum.addTerms(text, minutesFirst)
 	}
-	if negated {
-		sum.months.Neg(&sum.months)
-		sum.days.Neg(&sum.days)
-		sum.micros.Neg(&sum.micros)
-	}
+	sum.finish(negated)
 	return sum, ok && len(sum.seen) > 0
 }
 

@@ -26,6 +26,7 @@ type Parser struct {
 	delimiter rune
 	nullText  string
 	row       []record.Value
+	fields    []string // room for a row's, as they are written
 	input     bytes.Reader
 	buffer    *bufio.Reader
 }
@@ -33,7 +34,7 @@ type Parser struct {
 // NewParser returns a Parser for rows of these columns. An unquoted field that
 // is empty, or is nullText, is null.
 func NewParser(columns []string, delimiter rune, nullText string) *Parser {
-	p := &Parser{delimiter: delimiter, nullText: nullText, row: make([]record.Value, len(columns))}
+	p := &Parser{delimiter: delimiter, nullText: nullText, row: make([]record.Value, len(columns)), fields: make([]string, len(columns))}
 	for i, name := range columns {
 		p.row[i].Name = name
 	}
@@ -81,6 +82,10 @@ func (p *Parser) split(data []byte) ([]string, error) {
 	}
 	if strings.Count(text, string(p.delimiter)) > arena.MaxValues {
 		return nil, record.Rejectf(code, "the row has more than %d delimiters: send one row in each record", arena.MaxValues)
+	}
+	if text != "" && !strings.Contains(text, `"`) && !strings.Contains(text, "\n") {
+		// Most rows have no quotes, and a csv.Reader for each costs more than all the rest.
+		return slices.AppendSeq(p.fields[:0], strings.SplitSeq(text, string(p.delimiter))), nil
 	}
 	p.input.Reset(data)
 	p.buffer.Reset(&p.input)

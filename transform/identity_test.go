@@ -63,6 +63,15 @@ func TestKeyOutsideTheKafkaKey(t *testing.T) {
 	auto.expect(keyless, "delete t: n=0")
 }
 
+func TestRenamedKeyIsNotTheKafkaKeysNamesake(t *testing.T) {
+	auto, keyOnly, full := identities(t, `name: t, columns: {id: value.n}`, "t(id int8 key)")
+	deletion := deleteOf(`{"id":1,"n":4}`)
+	auto.rejects(deletion, undeclared)
+	keyOnly.rejects(deletion, "missing_key", "renames")
+	full.expect(deletion, "delete t: id=4")
+	full.expect(tombstone(`{"id":1}`))
+}
+
 func TestAMirrorNeedsNoIdentity(t *testing.T) {
 	auto, _, _ := identities(t, `name: t`, versioned)
 	for _, key := range []string{`{"id":1}`, `1`, `Struct{id=1}`, `{"schema":{},"payload":{"id":1}}`} {

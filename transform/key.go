@@ -2,6 +2,7 @@ package transform
 
 import (
 	"github.com/lockstep/lockstep/record"
+	"github.com/lockstep/lockstep/transform/format"
 	"github.com/lockstep/lockstep/txsink/table"
 )
 
@@ -56,6 +57,9 @@ func (m *Mapper) fromKafkaKey(b *binding, column int) (record.Value, error) {
 		return key, err
 	case f != nil && !f.Plain():
 		return noKey("columns computes it from a value that this record lacks, and the Kafka key may hold something else; compute it from key")
+	case f != nil && key.Kind == record.Object && m.config.Format.Envelope == format.Debezium && len(f.reads[0].Fields) == 1:
+		// Debezium's key has the source's names, so a field named like our column is another column.
+		return noKey("the field that it renames is not in the Kafka key")
 	case key.Kind == record.Object:
 		return b.keyField(key, b.target.Table.Columns[column].Name)
 	case b.openKeys > 1:

@@ -68,7 +68,7 @@ func TestTheOperatorsFaultsHoldAndEndByThemselves(t *testing.T) {
 			lockstep := startIdle(env, topic, intoL)
 			env.DB.Exec(strings.ReplaceAll(c.fault, "{role}", role))
 			topic.Send(`{"n":2}`, `{"n":"bad"}`, `{"n":3}`)
-			expectParts(t, awaitHold(env, c.reason), c.detail)
+			expectWords(t, awaitHold(env, c.reason), c.detail)
 			lockstep.AwaitLog("partition held", topic.Name+"/0", c.detail)
 			env.DB.Expect(`SELECT count(*) FROM kafka_dead_letters`, "0")
 
@@ -87,7 +87,7 @@ func TestAMissingTablePartitionHoldsOnlyWhoMeetsIt(t *testing.T) {
 	topic := env.Topic(3)
 	topic.Produce(slices.Concat(numbered(0, 1, 300), numbered(1, 901, 1100), numbered(2, 301, 600))...)
 	env.Run(intoL + "\nworkers: 1")
-	expectParts(t, awaitHold(env, "database"), "no partition", "create the table's partition")
+	expectWords(t, awaitHold(env, "database"), "no partition", "create the table's partition")
 	topic.Produce(numbered(0, 601, 900)...)
 	awaitOnce(env, 999)
 	env.DB.Exec(`CREATE TABLE high PARTITION OF l DEFAULT`)

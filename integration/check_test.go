@@ -76,11 +76,11 @@ func TestCheckReportsEveryProblemAtOnceAndChangesNothing(t *testing.T) {
 	if report.OK || len(failed) != 5 {
 		t.Errorf("the report is %+v", report)
 	}
-	expectParts(t, failed["own tables"], "kafka_offsets, which Lockstep did not make", "postgres.schema")
-	expectParts(t, failed["tables"], "tables[0].columns.m", "has no column m", "tables[1].mode", "no primary key", "tables[2].name", "no table ll")
-	expectParts(t, failed["topics"], "kafka.topics[1]", "did you mean")
-	expectParts(t, failed["positions"], "kafka.start", "already has rows")
-	expectParts(t, failed["records"], "invalid_json", "format.value")
+	expectWords(t, failed["own tables"], "kafka_offsets, which Lockstep did not make", "postgres.schema")
+	expectWords(t, failed["tables"], "tables[0].columns.m", "has no column m", "tables[1].mode", "no primary key", "tables[2].name", "no table ll")
+	expectWords(t, failed["topics"], "kafka.topics[1]", "did you mean")
+	expectWords(t, failed["positions"], "kafka.start", "already has rows")
+	expectWords(t, failed["records"], "invalid_json", "format.value")
 	if strings.Contains(failed["records"], "not JSON") {
 		t.Errorf("the check quotes a record: %s", failed["records"])
 	}
@@ -94,14 +94,14 @@ func TestCheckPrintsTheGrantsThatMakeARunWork(t *testing.T) {
 	env.Topic(1).Produce(numbered(0, 1, 3)...)
 	const config = intoL + "\npostgres: {schema: own}"
 	role := asStranger(t, env)
-	expectParts(t, printedBy(env, 2, config, "check"), "CREATE SCHEMA own AUTHORIZATION "+role, "GRANT INSERT ON public.l TO "+role)
+	expectWords(t, printedBy(env, 2, config, "check"), "CREATE SCHEMA own AUTHORIZATION "+role, "GRANT INSERT ON public.l TO "+role)
 
 	env.DatabaseURL = env.DB.URL
 	env.Command(config, "migrate", "up").ExpectExit(0)
 	env.DatabaseURL = withLogin(t, env.DB.URL, role, "strange")
 	grants := regexp.MustCompile(`GRANT [^;]+;`).FindAllString(printedBy(env, 2, config, "check"), -1)
 	env.DB.Exec(strings.Join(grants, "\n"))
-	expectParts(t, printedBy(env, 0, config, "check"), "Ready to run")
+	expectWords(t, printedBy(env, 0, config, "check"), "Ready to run")
 	env.DB.Expect(`SELECT is_called FROM l_id_seq`, "f")
 
 	if log := env.Drain(config).Log(); strings.Contains(log, "permission denied") {
@@ -120,8 +120,8 @@ func TestCheckComparesTheGroupWithWhatIsStored(t *testing.T) {
 	topic.Send(`{"n":"six"}`)
 	topic.DeleteRecords(0, 4)
 
-	expectParts(t, printedBy(env, 2, `tables: [{name: other}]`, "check"), "run --adopt", "offsets 2 to 3 were deleted", "--accept-loss")
-	expectParts(t, printedBy(env, 0, intoL+"\nkafka: {on_data_loss: continue}", "check"),
+	expectWords(t, printedBy(env, 2, `tables: [{name: other}]`, "check"), "run --adopt", "offsets 2 to 3 were deleted", "--accept-loss")
+	expectWords(t, printedBy(env, 0, intoL+"\nkafka: {on_data_loss: continue}", "check"),
 		"warning", "goes on at offset 4", "1 of the 2 records", "lockstep preview --topic "+topic.Name+" --partition 0 --offset 5")
 }
 
@@ -130,11 +130,11 @@ func TestCheckAsksTheRegistryEvenWithoutRecords(t *testing.T) {
 	env, _ := newLog(t, 1)
 	server := registry.New(t, registry.Options{})
 	config := intoL + "\nformat: " + registryFormat(server)
-	expectParts(t, printedBy(env, 0, config, "check"), "it answers", "none to try yet")
+	expectWords(t, printedBy(env, 0, config, "check"), "it answers", "none to try yet")
 	server.Fail(registry.Answer(http.StatusUnauthorized, "{}"))
-	expectParts(t, printedBy(env, 2, config, "check"), "401", "credentials in format.registry")
+	expectWords(t, printedBy(env, 2, config, "check"), "401", "credentials in format.registry")
 	server.Fail(registry.Drop)
-	expectParts(t, printedBy(env, 1, config, "check"), "check format.registry.url")
+	expectWords(t, printedBy(env, 1, config, "check"), "check format.registry.url")
 }
 
 func TestCommonMistakesNameTheirCauseAndTheirFix(t *testing.T) {
@@ -200,10 +200,10 @@ func TestCommonMistakesNameTheirCauseAndTheirFix(t *testing.T) {
 				run.AwaitLog(mistake.words...)
 				check.ExpectExit(mistake.checkExit)
 			} else {
-				expectParts(t, run.ExpectExit(2).Log(), mistake.words...)
+				expectWords(t, run.ExpectExit(2).Log(), mistake.words...)
 				check.ExpectExit(2)
 			}
-			expectParts(t, check.Stdout(), mistake.words...)
+			expectWords(t, check.Stdout(), mistake.words...)
 		})
 	}
 }

@@ -15,7 +15,7 @@ func TestRunFromFlagsAlone(t *testing.T) {
 	run := env.Start("run", "--group", env.Group, "--brokers", env.Brokers, "--topic", topic.Name, "--database", env.DB.URL, "--table", "l", "--until", "latest")
 	printed := run.ExpectExit(0).Stdout()
 	awaitOnce(env, 1200)
-	if expectParts(t, printed, "1,200 applied, 0 skipped and 0 rejected"); strings.ContainsAny(printed, "\r\x1b") {
+	if expectWords(t, printed, "1,200 applied, 0 skipped and 0 rejected"); strings.ContainsAny(printed, "\r\x1b") {
 		t.Errorf("a bar was drawn without a terminal: %q", printed)
 	}
 }
@@ -24,25 +24,25 @@ func TestExitCodes(t *testing.T) {
 	t.Parallel()
 	env, topic := newLog(t, 1)
 	topic.Send(`{"n":"x"}`)
-	expectParts(t, env.Start("version").ExpectExit(0).Stdout(), "lockstep ", "librdkafka 2.")
-	expectParts(t, env.Start().ExpectExit(0).Stdout(), "Usage: lockstep", "lockstep init --help")
-	expectParts(t, env.Start("run").ExpectExit(2).Log(), "no configuration file lockstep.yaml", "lockstep init", "-c FILE")
-	expectParts(t, env.Start("run", "--group", "g").ExpectExit(2).Log(), "--brokers is required", "--table is required")
-	expectParts(t, env.Start("run", "--until", "soon").ExpectExit(2).Log(), "a position is", "lockstep run --help")
-	expectParts(t, env.Run(intoL+"\nerrors: {on_bad_record: hold}", "--until", "latest").ExpectExit(3).Log(), "held")
+	expectWords(t, env.Start("version").ExpectExit(0).Stdout(), "lockstep ", "librdkafka 2.")
+	expectWords(t, env.Start().ExpectExit(0).Stdout(), "Usage: lockstep", "lockstep init --help")
+	expectWords(t, env.Start("run").ExpectExit(2).Log(), "no configuration file lockstep.yaml", "lockstep init", "-c FILE")
+	expectWords(t, env.Start("run", "--group", "g").ExpectExit(2).Log(), "--brokers is required", "--table is required")
+	expectWords(t, env.Start("run", "--until", "soon").ExpectExit(2).Log(), "a position is", "lockstep run --help")
+	expectWords(t, env.Run(intoL+"\nerrors: {on_bad_record: hold}", "--until", "latest").ExpectExit(3).Log(), "held")
 	env.DatabaseURL = "postgres://postgres@" + closedAddress(t) + "/postgres"
-	expectParts(t, env.Command(intoL, "migrate", "up").ExpectExit(1).Log(), "cannot reach Postgres", "check postgres.url")
+	expectWords(t, env.Command(intoL, "migrate", "up").ExpectExit(1).Log(), "cannot reach Postgres", "check postgres.url")
 }
 
 func TestMigrateUpAndDown(t *testing.T) {
 	t.Parallel()
 	env, _ := newLog(t, 1)
 	const config = intoL + "\npostgres: {migrate: false}"
-	expectParts(t, printedBy(env, 0, config, "migrate", "version"), "is at version 0")
-	expectParts(t, printedBy(env, 2, config, "check"), "lockstep migrate up")
+	expectWords(t, printedBy(env, 0, config, "migrate", "version"), "is at version 0")
+	expectWords(t, printedBy(env, 2, config, "check"), "lockstep migrate up")
 	env.Command(config, "migrate", "up").ExpectExit(0)
 	env.Drain(config)
-	expectParts(t, printedBy(env, 0, config, "migrate", "down"), "Add --execute")
+	expectWords(t, printedBy(env, 0, config, "migrate", "down"), "Add --execute")
 	versions := reportOf[struct{ Version, Needed int }](t, env, 0, config, "migrate", "version")
 	if versions.Version != versions.Needed || versions.Version == 0 {
 		t.Fatalf("after migrate up, and only the plan of migrate down: %+v", versions)
@@ -56,7 +56,7 @@ func TestMigrateUpAndDown(t *testing.T) {
 func TestStatusBeforeDuringAndAfterARun(t *testing.T) {
 	t.Parallel()
 	env, topic := newLog(t, 2)
-	expectParts(t, printedBy(env, 0, intoL, "status"), "never started", topic.Name+"/1")
+	expectWords(t, printedBy(env, 0, intoL, "status"), "never started", topic.Name+"/1")
 	topic.Send(`{"n":1}`, `{`)
 	env.Drain(intoL)
 
@@ -76,7 +76,7 @@ func TestStatusBeforeDuringAndAfterARun(t *testing.T) {
 	if !strings.HasPrefix(table, "HELD "+topic.Name+"/0 (bad_record") {
 		t.Errorf("the hold is not on top:\n%s", table)
 	}
-	expectParts(t, squeezed(table), remedy, "not running", "1 invalid_json", topic.Name+"/0 2 4 2 1 0 1", topic.Name+"/1 2 2 0 2 0 0", "total 2 3 0 1")
+	expectWords(t, squeezed(table), remedy, "not running", "1 invalid_json", topic.Name+"/0 2 4 2 1 0 1", topic.Name+"/1 2 2 0 2 0 0", "total 2 3 0 1")
 }
 
 func TestStatusTellsWhatItCanWithAServerDown(t *testing.T) {
@@ -94,11 +94,11 @@ func TestStatusTellsWhatItCanWithAServerDown(t *testing.T) {
 		return status, status.Partitions[0]
 	}
 	status, partition := statusWith(closedAddress(t), env.DB.URL)
-	if expectParts(t, status.KafkaError, "check kafka.brokers"); *partition.Offset != 3 || partition.Lag != nil {
+	if expectWords(t, status.KafkaError, "check kafka.brokers"); *partition.Offset != 3 || partition.Lag != nil {
 		t.Errorf("without Kafka, the partition is %+v", partition)
 	}
 	status, partition = statusWith(topic.Brokers, "postgres://postgres@"+closedAddress(t)+"/postgres")
-	if expectParts(t, status.DatabaseError, "check postgres.url"); *partition.End != 3 || partition.Offset != nil {
+	if expectWords(t, status.DatabaseError, "check postgres.url"); *partition.End != 3 || partition.Offset != nil {
 		t.Errorf("without Postgres, the partition is %+v", partition)
 	}
 }

@@ -67,15 +67,6 @@ func (s served) await(path string, want int, parts ...string) (body string) {
 	return body
 }
 
-func mentionsEach(text string, parts ...string) error {
-	for _, part := range parts {
-		if !strings.Contains(text, part) {
-			return fmt.Errorf("no %q in:\n%s", part, text)
-		}
-	}
-	return nil
-}
-
 func TestReadinessFollowsAHold(t *testing.T) {
 	t.Parallel()
 	env, topic := newLog(t, 1)

@@ -98,10 +98,10 @@ func TestInitUsesTheRegistryAndWritesNoPassword(t *testing.T) {
 	env := harness.New(t)
 	topic := env.Topic(1)
 	topic.Produce(framedRecord(schema, "\x0e"))
-	expectParts(t, startInit(env, topic.Name).ExpectExit(2).Log(), "--registry", "framing")
+	expectWords(t, startInit(env, topic.Name).ExpectExit(2).Log(), "--registry", "framing")
 
 	printed := startInit(env, topic.Name, "--registry", strings.Replace(server.URL, "//", "//me:"+password+"@", 1), "-X", "sasl.password="+password).ExpectExit(0).Stdout()
-	expectParts(t, printed, "export REGISTRY_PASSWORD=", "export KAFKA_SASL_PASSWORD=", "-f lockstep.sql", "lockstep check")
+	expectWords(t, printed, "export REGISTRY_PASSWORD=", "export KAFKA_SASL_PASSWORD=", "-f lockstep.sql", "lockstep check")
 	if all := printed + writtenByInit(t, env, "lockstep.yaml"); strings.Contains(all, password) {
 		t.Errorf("the password is in:\n%s", all)
 	}
@@ -114,18 +114,18 @@ func TestInitOverwritesNothingUnaskedAndSamplesBothEnds(t *testing.T) {
 	t.Parallel()
 	env := harness.New(t)
 	topic := env.Topic(2)
-	expectParts(t, startInit(env, topic.Name).ExpectExit(1).Log(), "no values to learn from")
-	expectParts(t, startInit(env, topic.Name+"s").ExpectExit(2).Log(), "has no topic", "did you mean")
+	expectWords(t, startInit(env, topic.Name).ExpectExit(1).Log(), "no values to learn from")
+	expectWords(t, startInit(env, topic.Name+"s").ExpectExit(2).Log(), "has no topic", "did you mean")
 	topic.Send(`{"first":1}`)
 	topic.Produce(numbered(0, 1, 100)...)
 	topic.Produce(broker.Values(0, `{"last":1}`)...)
 
 	env.WriteFile("lockstep.sql", "mine")
-	expectParts(t, startInit(env, topic.Name).ExpectExit(2).Log(), "lockstep.sql exists", "--force")
-	expectParts(t, startInit(env, topic.Name, "--dry-run", "--count", "4").ExpectExit(0).Stdout(), `"first" bigint`, `"last" bigint`)
+	expectWords(t, startInit(env, topic.Name).ExpectExit(2).Log(), "lockstep.sql exists", "--force")
+	expectWords(t, startInit(env, topic.Name, "--dry-run", "--count", "4").ExpectExit(0).Stdout(), `"first" bigint`, `"last" bigint`)
 	if _, err := os.Stat(filepath.Join(env.Dir, "lockstep.yaml")); err == nil || writtenByInit(t, env, "lockstep.sql") != "mine" {
 		t.Error("a file was written")
 	}
 	startInit(env, topic.Name, "--force").ExpectExit(0)
-	expectParts(t, writtenByInit(t, env, "lockstep.sql"), "CREATE TABLE")
+	expectWords(t, writtenByInit(t, env, "lockstep.sql"), "CREATE TABLE")
 }

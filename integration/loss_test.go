@@ -15,15 +15,6 @@ import (
 
 const continueOnLoss = intoL + "\nkafka: {on_data_loss: continue}"
 
-func expectParts(t *testing.T, text string, parts ...string) {
-	t.Helper()
-	for _, part := range parts {
-		if !strings.Contains(text, part) {
-			t.Errorf("%q lacks %q", text, part)
-		}
-	}
-}
-
 func TestARecreatedTopicHolds(t *testing.T) {
 	t.Parallel()
 	for _, records := range []int{3, 8} {
@@ -71,7 +62,7 @@ func TestRetentionHoldsOnlyIfItPassesTheOffset(t *testing.T) {
 	topic.DeleteRecords(0, 10)
 	topic.Produce(numbered(1, 6, 7)...)
 	env.Run(intoL, "--until", "latest").ExpectExit(exitHeld)
-	expectParts(t, awaitHold(env, "data_loss"), "offsets 5 to 9", "--accept-loss")
+	expectWords(t, awaitHold(env, "data_loss"), "offsets 5 to 9", "--accept-loss")
 	awaitOnce(env, 7)
 
 	env.Drain(continueOnLoss)
@@ -144,7 +135,7 @@ func TestLogsThatChangeUnderneath(t *testing.T) {
 		}
 		env.Brokers = server.Addr
 		env.Run(continueOnLoss, "--until", "latest").ExpectExit(exitHeld)
-		expectParts(t, awaitHold(env, "other_cluster"), stored, other, "offsets set")
+		expectWords(t, awaitHold(env, "other_cluster"), stored, other, "offsets set")
 		awaitOnce(env, 2)
 	})
 
@@ -190,7 +181,7 @@ func TestLogsThatChangeUnderneath(t *testing.T) {
 		awaitOnce(patient, 2)
 
 		corrupt.Run(intoL, "--until", "latest").ExpectExit(exitHeld)
-		expectParts(t, awaitHold(corrupt, "unreadable"), "offset 2")
+		expectWords(t, awaitHold(corrupt, "unreadable"), "offset 2")
 		awaitOnce(corrupt, 4)
 
 		// The producer remembers the lost records' sequence numbers, so a new one is needed.
@@ -203,7 +194,7 @@ func TestLogsThatChangeUnderneath(t *testing.T) {
 			t.Fatal(err)
 		}
 		cut.Run(intoL, "--until", "latest").ExpectExit(exitHeld)
-		expectParts(t, awaitHold(cut, "data_loss"), "cut back to offset 3")
+		expectWords(t, awaitHold(cut, "data_loss"), "cut back to offset 3")
 		awaitOnce(cut, 7)
 		cut.Drain(continueOnLoss)
 		awaitOnce(cut, 12)

@@ -4,6 +4,7 @@ package integration
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 
 	"github.com/lockstep/lockstep/integration/harness"
@@ -41,4 +42,20 @@ func awaitOnce(env *harness.Env, last int) {
 func awaitHold(env *harness.Env, reason string) string {
 	env.DB.Await(`SELECT hold_reason FROM kafka_offsets WHERE hold_reason IS NOT NULL`, reason)
 	return env.DB.Text(`SELECT hold_detail FROM kafka_offsets WHERE hold_reason IS NOT NULL`)
+}
+
+func mentionsEach(text string, parts ...string) error {
+	for _, part := range parts {
+		if !strings.Contains(text, part) {
+			return fmt.Errorf("no %q in:\n%s", part, text)
+		}
+	}
+	return nil
+}
+
+func expectWords(t *testing.T, text string, parts ...string) {
+	t.Helper()
+	if err := mentionsEach(text, parts...); err != nil {
+		t.Error(err)
+	}
 }

@@ -87,7 +87,7 @@ func (n *newcomer) follow(page string) {
 		case language == "sh":
 			printed = n.shell(text)
 		case language == "text":
-			expectParts(n.t, squeezed(printed), strings.Split(squeezed(text), "...")...)
+			expectWords(n.t, squeezed(printed), strings.Split(squeezed(text), "...")...)
 		default:
 			n.t.Errorf("%s has an example that nothing runs:\n%s", page, text)
 		}

@@ -13,15 +13,6 @@ import (
 	"github.com/lockstep/lockstep/offsets"
 )
 
-func expectWords(t *testing.T, text string, parts ...string) {
-	t.Helper()
-	for _, part := range parts {
-		if !strings.Contains(text, part) {
-			t.Errorf("%q is not in:\n%s", part, text)
-		}
-	}
-}
-
 // printedBy runs a command that must end with code, and returns all that it prints.
 func printedBy(env *harness.Env, code int, config string, args ...string) string {
 	process := env.Command(config, args...).ExpectExit(code)
@@ -114,6 +105,18 @@ func TestSetUnderARunningServiceReplaysTheRangeAskedFor(t *testing.T) {
 	env.DB.Await(storedOffsetsSQL, "110 110")
 	env.DB.Expect(`SELECT times, count(*), min(n), max(n) FROM (SELECT n, count(*) AS times FROM l GROUP BY n) seen GROUP BY 1 ORDER BY 1`,
 		"1|180|1|220", "2|40|61|100")
+}
+
+func TestARowDeletedUnderARunningServiceIsPutBack(t *testing.T) {
+	t.Parallel()
+	env, topic := newLog(t, 2)
+	topic.Produce(append(numbered(0, 1, 3), numbered(1, 4, 5)...)...)
+	env.Run(intoL)
+	awaitOnce(env, 5)
+
+	env.DB.Exec(`DELETE FROM l WHERE n > 3; DELETE FROM kafka_offsets WHERE partition = 1`)
+	env.DB.Await(storedOffsetsSQL, "3 2")
+	awaitOnce(env, 5)
 }
 
 func TestSetDecidesUnderTheRowsLocks(t *testing.T) {

@@ -22,7 +22,7 @@ func TestPreviewShowsRowsAndRejectionsAndCommitsNothing(t *testing.T) {
 	const config = `tables: [{name: t, where: '!has(value.n) || string(value.n) != "99"'}]`
 
 	shown := printedBy(env, 0, config, "preview", "--count", "10")
-	expectParts(t, squeezed(shown),
+	expectWords(t, squeezed(shown),
 		topic.Name+`/0 offset 0: would be applied public.t (insert) n 1 price 1.01 note DEFAULT tags {"a b"} s NULL`,
 		`note \x1b[2J\n`, "offset 2: would be REJECTED (check_violation)", "t_n_check", "offset 3: would be REJECTED (invalid_value)",
 		"offset 4: would be skipped", "offset 5: would be REJECTED", "2 would be applied, 1 would be skipped and 3 would be rejected")
@@ -55,8 +55,8 @@ func TestPreviewPicksItsRecords(t *testing.T) {
 	topic.Produce(numbered(0, 9, 9)...)
 	picked("9")
 
-	expectParts(t, env.Command(intoL, "preview", "--partition", "0", "--offset", "6").ExpectExit(2).Log(), "has no offset 6", "ends before 6")
-	expectParts(t, env.Command(intoL, "preview", "--topic", topic.Name+"s").ExpectExit(2).Log(), "reads no topic", "did you mean")
+	expectWords(t, env.Command(intoL, "preview", "--partition", "0", "--offset", "6").ExpectExit(2).Log(), "has no offset 6", "ends before 6")
+	expectWords(t, env.Command(intoL, "preview", "--topic", topic.Name+"s").ExpectExit(2).Log(), "reads no topic", "did you mean")
 }
 
 func TestPreviewOfAFileNeedsNoKafka(t *testing.T) {
@@ -66,15 +66,15 @@ func TestPreviewOfAFileNeedsNoKafka(t *testing.T) {
 	env.DB.Exec(`CREATE TABLE users (id int PRIMARY KEY, name text NOT NULL, plan text); INSERT INTO users VALUES (2, 'Bo')`)
 	const config = `tables: [{name: users, mode: upsert}]`
 	good := env.WriteFile("good.jsonl", "1\t{\"name\":\"Ada\"}\r\n\n2\tNULL")
-	expectParts(t, squeezed(printedBy(env, 0, config, "preview", "--input", good, "--key-separator", "\t", "--strict")),
+	expectWords(t, squeezed(printedBy(env, 0, config, "preview", "--input", good, "--key-separator", "\t", "--strict")),
 		"line 1: would be applied public.users (upsert) id 1 name Ada plan DEFAULT in a new row", "line 3: would be applied public.users (delete) id 2 Of 2")
 	env.DB.Expect(`TABLE users`, "2|Bo|NULL")
 
 	bad := env.WriteFile("bad.jsonl", `{"id":3,"name":null}`)
-	expectParts(t, printedBy(env, 0, config, "preview", "--input", bad), "REJECTED")
-	expectParts(t, printedBy(env, 1, config, "preview", "--input", bad, "--strict"), "REJECTED")
+	expectWords(t, printedBy(env, 0, config, "preview", "--input", bad), "REJECTED")
+	expectWords(t, printedBy(env, 1, config, "preview", "--input", bad, "--strict"), "REJECTED")
 	holding := env.WriteFile("holding.jsonl", `{"id":3} => NULL`)
-	expectParts(t, printedBy(env, 1, config, "preview", "--input", holding, "--key-separator", "=>", "--strict"), "would HOLD", "format.key")
+	expectWords(t, printedBy(env, 1, config, "preview", "--input", holding, "--key-separator", "=>", "--strict"), "would HOLD", "format.key")
 }
 
 func TestPreviewDoesNotTryATruncate(t *testing.T) {
@@ -82,7 +82,7 @@ func TestPreviewDoesNotTryATruncate(t *testing.T) {
 	env, topic := newLog(t, 1)
 	topic.Send(`{"op":"t","source":{}}`)
 	const config = "format: {envelope: debezium}\ntables: [{name: l, mode: insert, on_truncate: truncate}]"
-	expectParts(t, printedBy(env, 0, config, "preview"), "not tried in Postgres", "public.l (truncate)")
+	expectWords(t, printedBy(env, 0, config, "preview"), "not tried in Postgres", "public.l (truncate)")
 }
 
 func TestPreviewAndCheckOnlyImagineTablesAndColumns(t *testing.T) {
@@ -92,15 +92,15 @@ func TestPreviewAndCheckOnlyImagineTablesAndColumns(t *testing.T) {
 		`"payload":{"n":1,"pageUrl":"/home"}}`)})
 	const adding = "format: {value: connect-json}\ntables: [{name: l, unknown_fields: add_column}]"
 	const creating = "format: {value: connect-json}\ntables: [{name: fresh, create: true, mode: upsert, key: [n]}]"
-	expectParts(t, squeezed(printedBy(env, 0, adding, "preview")), "not tried in Postgres",
+	expectWords(t, squeezed(printedBy(env, 0, adding, "preview")), "not tried in Postgres",
 		`ALTER TABLE "l" ADD COLUMN "page_url" text public.l (insert) n 1 page_url /home`)
-	expectParts(t, squeezed(printedBy(env, 0, creating, "preview")),
+	expectWords(t, squeezed(printedBy(env, 0, creating, "preview")),
 		`"fresh" ( "n" bigint NOT NULL, "page_url" text, PRIMARY KEY ("n") ) fresh (upsert) n 1 page_url /home`)
-	expectParts(t, printedBy(env, 0, adding, "check"), "all 1 tried fit")
-	expectParts(t, printedBy(env, 0, creating, "check"), "fresh (to be created)", "all 1 tried fit")
+	expectWords(t, printedBy(env, 0, adding, "check"), "all 1 tried fit")
+	expectWords(t, printedBy(env, 0, creating, "check"), "fresh (to be created)", "all 1 tried fit")
 	env.DB.Expect(`SELECT table_name, column_name FROM information_schema.columns WHERE table_schema = 'public'`, "l|n")
 
 	asStranger(t, env)
-	expectParts(t, printedBy(env, 2, adding, "check"), `ALTER TABLE "public"."l" OWNER TO`)
-	expectParts(t, printedBy(env, 2, creating, "check"), "may not create table fresh")
+	expectWords(t, printedBy(env, 2, adding, "check"), `ALTER TABLE "public"."l" OWNER TO`)
+	expectWords(t, printedBy(env, 2, creating, "check"), "may not create table fresh")
 }

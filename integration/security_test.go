@@ -122,7 +122,7 @@ func TestKafkaAuthentication(t *testing.T) {
 		env.Run(config)
 		awaitOnce(env, 3)
 		grant(kafka.ACLOperationDescribe) // With one rule on it, the topic is no longer everyone's.
-		expectParts(t, awaitHold(env, "setup"), "grant the client Read")
+		expectWords(t, awaitHold(env, "setup"), "grant the client Read")
 		env.Run(config).ExpectExit(exitSetup).AwaitLog("may not read")
 		topic.Produce(numbered(0, 4, 5)...)
 		grant(kafka.ACLOperationRead)

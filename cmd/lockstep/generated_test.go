@@ -135,7 +135,9 @@ func flagTable(command *kong.Node) string {
 	for _, value := range command.Values() {
 		usage, help := value.Summary(), value.Help
 		if flag := value.Flag; flag != nil {
-			if usage = flag.String(); flag.Required {
+			if usage = flag.String(); flag.Required && len(flag.Xor) > 0 {
+				help = "One of these is required. " + help
+			} else if flag.Required {
 				help = "Required. " + help
 			}
 			if flag.Group != nil {

@@ -70,9 +70,6 @@ func (p *Process) Cont() { p.process.Signal(syscall.SIGCONT) }
 // PID returns the process id.
 func (p *Process) PID() int { return p.process.PID() }
 
-// Running reports whether the process has yet to end.
-func (p *Process) Running() bool { return p.process.Running() }
-
 // Wait waits for the end and returns the exit code, which is -1 after a signal.
 func (p *Process) Wait() int {
 	p.t.Helper()

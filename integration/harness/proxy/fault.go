@@ -60,6 +60,9 @@ func (f *Fault) Await() {
 	}
 }
 
+// Struck is closed once the fault has struck. Unlike Await, it serves any goroutine.
+func (f *Fault) Struck() <-chan struct{} { return f.struck }
+
 // CutClient waits until the fault has struck, then closes the client's side of
 // that connection. The server sees nothing of it before Release.
 func (f *Fault) CutClient() {

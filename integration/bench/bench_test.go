@@ -1,6 +1,8 @@
 package main
 
 import (
+	"encoding/xml"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -30,26 +32,46 @@ func TestVerifySeesEveryDifference(t *testing.T) {
 	}
 }
 
-func TestReport(t *testing.T) {
-	opts, err := parseFlags([]string{"-workloads", "append,transform,sparse"})
+// sample has three runs of append, of which the median is neither the first nor the mean.
+var sample = results{
+	throughput: map[pair][]throughput{
+		{"append", lockstep}:  {{rate: 9e5, cpuMicros: 1, peakMiB: 300}, {rate: 1e5, cpuMicros: 9}, {rate: 3e5, cpuMicros: 2}},
+		{"append", spark}:     {{rate: 1e5}},
+		{"append", flink}:     {{rate: 2e5, cpuMicros: 6, peakMiB: 1500}},
+		{"append", handBuilt}: {{rate: 25e4}},
+		{"append", ceiling}:   {{rate: 1e6}},
+		{"dirty", lockstep}:   {{rate: 21e4}},
+		{"sparse", lockstep}:  {{rate: 1e5}},
+		{"1MB", lockstep}:     {{rate: 40}},
+		{"1MB", ceiling}:      {{rate: 100}},
+	},
+	delays: map[string][]delays{
+		lockstep: {{p99: 10 * time.Millisecond, restart: 100 * time.Millisecond}, {p99: 20 * time.Millisecond, restart: 200 * time.Millisecond}},
+		spark:    {{p99: time.Second, restart: 5 * time.Second}},
+		flink:    {{p50: 8 * time.Millisecond, p99: 14 * time.Millisecond}},
+	},
+}
+
+func sampleOptions(t *testing.T) options {
+	opts, err := parseFlags([]string{"-workloads", "append,dirty,sparse,1MB"})
 	if err != nil {
 		t.Fatal(err)
 	}
+	return opts
+}
+
+func TestReport(t *testing.T) {
 	var out strings.Builder
-	if err := (results{
-		throughput: map[string][]throughput{
-			"append":    {{rate: 9e5, ceiling: 1e6, peakMiB: 300}, {rate: 1e5, ceiling: 1e6}, {rate: 3e5, ceiling: 1e6}},
-			"transform": {{rate: 5e4}},
-			"sparse":    {{rate: 1e5}},
-		},
-		delays: []delays{{p99: 10 * time.Millisecond, restart: time.Second}, {p99: 20 * time.Millisecond, restart: 2 * time.Second}},
-	}).report(&out, opts); err != nil {
+	if err := sample.report(&out, sampleOptions(t)); err != nil {
 		t.Fatal(err)
 	}
 	got := strings.Join(strings.Fields(out.String()), " ")
 	for _, want := range []string{
-		"append 300k 1000k", "30% of ceiling 40%: MISSED", "60% of append, in rows 50%: met", "50% of upsert, which was not run",
-		"300 MiB target 256 MiB: MISSED", "p99 latency 15.0 ms", "target 25ms: met", "restart 1500.0 ms target 1s: MISSED",
+		"append lockstep 300k 30% 2.00 µs 300 MiB -", "append flink 200k 20% 6.00 µs 1500 MiB 1.50x", "append ceiling 1000k 100% - - 0.30x",
+		"flink 8.0 ms 14.0 ms -",
+		"append 1.50x flink 2x MISSED", "append 1.20x hand-built 1x met", "dirty 0.70x append 0.6x met",
+		"sparse - 0.7x upsert not compared", "1MB 0.40x ceiling 0.5x MISSED", "peak memory 300 MiB 200 MiB MISSED",
+		"15.0 ms below spark's 1000.0 ms met", "15.0 ms below flink's 14.0 ms MISSED", "restart 150.0 ms 250.0 ms met",
 	} {
 		if !strings.Contains(got, want) {
 			t.Errorf("no %q in:\n%s", want, &out)
@@ -57,8 +79,25 @@ func TestReport(t *testing.T) {
 	}
 }
 
+func TestChartDrawsTheMediansToScale(t *testing.T) {
+	type bar struct {
+		Class string `xml:"class,attr"`
+		Width int    `xml:"width,attr"`
+	}
+	var svg struct {
+		Bars []bar `xml:"rect"`
+	}
+	if err := xml.Unmarshal(sample.chart(sampleOptions(t).workloads[:2]), &svg); err != nil {
+		t.Fatal(err)
+	}
+	want := []bar{{"page", chartWidth}, {lockstep, 138}, {spark, 46}, {flink, 92}, {handBuilt, 115}, {ceiling, 460}, {lockstep, 97}}
+	if !slices.Equal(svg.Bars, want) {
+		t.Errorf("got %v, want %v", svg.Bars, want)
+	}
+}
+
 func TestBadFlagsAreNamed(t *testing.T) {
-	for args, want := range map[string]string{"-workloads=apend": `"apend"`, "-runs=0": "-runs", "append": `"append"`} {
+	for args, want := range map[string]string{"-workloads=apend": `"apend"`, "-systems=spork": `"spork"`, "-runs=0": "-runs", "append": `"append"`} {
 		if _, err := parseFlags([]string{args}); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v, want an error with %s", args, err, want)
 		}

@@ -11,46 +11,53 @@ import (
 	"github.com/lockstep/lockstep/integration/harness/broker"
 )
 
-// delays is what one run measured of the append workload at a steady rate.
+// delays is what one run measured of a system, on the append workload at a
+// steady rate.
 type delays struct {
 	p50, p99 time.Duration
-	ackP99   time.Duration // until the broker acknowledges: the part that is not Lockstep's
-	restart  time.Duration
+	ackP99   time.Duration // until the broker acknowledges: the part that is not the system's
+	restart  time.Duration // 0 if not measured
 }
 
 func (d delays) String() string {
 	return fmt.Sprintf("p50 %s  p99 %s (to the broker alone: %s)  restart %s", millis(d.p50), millis(d.p99), millis(d.ackP99), millis(d.restart))
 }
 
-func measureDelays(ctx context.Context, r *rig, opts options) (delays, error) {
+// measureDelays times count records, after passes of as many that are not timed.
+func measureDelays(ctx context.Context, r *rig, s system, rate, count, passes int64) (delays, error) {
 	t := &trial{rig: r, workload: appendWorkload()}
 	defer t.Close()
 	if err := t.setUp(ctx, time.Millisecond); err != nil {
 		return delays{}, err
 	}
-	if err := t.warmUp(ctx, opts.rate); err != nil {
-		return delays{}, err
-	}
-	if err := t.db.settle(ctx); err != nil {
-		return delays{}, err
-	}
-	// A first pass lets the broker's JVM compile its path for small requests.
-	if _, err := t.timeRecords(ctx, opts.rate, opts.latency); err != nil {
-		return delays{}, err
-	}
-	measured, err := t.timeRecords(ctx, opts.rate, opts.latency)
+	e, err := t.enter(ctx, s, forLatency)
 	if err != nil {
 		return delays{}, err
 	}
-	if measured.restart, err = t.timeRestart(ctx, max(opts.rate/10, 1)); err != nil {
+	if err := t.warmUp(ctx, rate, e); err != nil {
 		return delays{}, err
 	}
-	return measured, t.finish(ctx)
+	if err := e.db.settle(ctx); err != nil {
+		return delays{}, err
+	}
+	var measured delays
+	for range passes + 1 {
+		if measured, err = e.timeRecords(ctx, rate, count); err != nil {
+			return delays{}, err
+		}
+	}
+	if !s.usesXA {
+		if measured.restart, err = e.timeRestart(ctx, max(rate/10, 1)); err != nil {
+			return delays{}, err
+		}
+	}
+	return measured, e.finish(ctx)
 }
 
 // timeRecords sends records at a steady rate, and returns their latencies.
-func (t *trial) timeRecords(ctx context.Context, rate int64, duration time.Duration) (delays, error) {
-	first, count := t.produced, max(int64(duration.Seconds()*float64(rate)), 1)
+func (e *entrant) timeRecords(ctx context.Context, rate, count int64) (delays, error) {
+	t := e.trial
+	first := t.produced
 	sent, acks := make([]time.Time, 0, count), make([]time.Duration, 0, count)
 	started := time.Now()
 	if err := t.producer.send(ctx, func(yield func(broker.Record) bool) {
@@ -67,11 +74,11 @@ func (t *trial) timeRecords(ctx context.Context, rate int64, duration time.Durat
 	}, func(inFlight time.Duration) { acks = append(acks, inFlight) }); err != nil {
 		return delays{}, err
 	}
-	if err := t.catchUp(ctx); err != nil {
+	if err := e.catchUp(ctx); err != nil {
 		return delays{}, err
 	}
 
-	rows, err := t.db.Query(ctx, `SELECT pg_xact_commit_timestamp(xmin) FROM orders WHERE id >= $1 ORDER BY id`, first)
+	rows, err := e.db.Query(ctx, `SELECT pg_xact_commit_timestamp(xmin) FROM orders WHERE id >= $1 ORDER BY id`, first)
 	if err != nil {
 		return delays{}, err
 	}
@@ -94,19 +101,17 @@ func percentile(durations []time.Duration, percent int) time.Duration {
 	return durations[len(durations)*percent/100]
 }
 
-// timeRestart kills Lockstep, sends count records, and times a new process from
+// timeRestart kills the entrant, sends count records, and times a new process from
 // its start until they are stored.
-func (t *trial) timeRestart(ctx context.Context, count int64) (time.Duration, error) {
-	t.lockstep.Kill()
-	if err := t.produce(ctx, count); err != nil {
+func (e *entrant) timeRestart(ctx context.Context, count int64) (time.Duration, error) {
+	e.process.Kill()
+	if err := e.trial.produce(ctx, count); err != nil {
 		return 0, err
 	}
 	started := time.Now()
-	if err := t.startLockstep(); err != nil {
+	if err := e.start(); err != nil {
 		return 0, err
 	}
-	err := t.catchUp(ctx)
+	err := e.catchUp(ctx)
 	return time.Since(started), err
 }
-
-func millis(d time.Duration) string { return fmt.Sprintf("%.1f ms", d.Seconds()*1000) }

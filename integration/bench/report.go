@@ -4,94 +4,102 @@ import (
 	"cmp"
 	"fmt"
 	"io"
-	"slices"
+	"strings"
 	"text/tabwriter"
 	"time"
 )
 
-// The targets that are not a workload's own.
-const (
-	memoryTargetMiB = 256
-	latencyTarget   = 25 * time.Millisecond
-	restartTarget   = time.Second
-)
-
-// results holds every run.
-type results struct {
-	throughput map[string][]throughput // by workload
-	delays     []delays
-}
-
 func (r results) report(out io.Writer, opts options) error {
 	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
-	if len(opts.workloads) > 0 {
-		fmt.Fprintln(table, "workload\trecords/s\tceiling\tCPU/record\tpeak memory\tratio\ttarget")
-		var peak float64
-		for _, w := range opts.workloads {
-			m := r.summary(w.name)
-			peak = max(peak, m.peakMiB)
-			fmt.Fprintf(table, "%s\t%s\t%s\t%.2f µs\t%.0f MiB\t%s\n", w.name, thousands(m.rate), thousands(m.ceiling), m.cpuMicros, m.peakMiB, r.ratio(w))
-		}
-		fmt.Fprintf(table, "\npeak memory\t%.0f MiB\t\ttarget %d MiB: %s\n", peak, memoryTargetMiB, verdict(peak <= memoryTargetMiB))
+	if len(r.throughput) > 0 {
+		r.reportRates(table, opts.workloads)
 	}
 	if len(r.delays) > 0 {
-		p50 := median(r.delays, func(d delays) time.Duration { return d.p50 })
-		p99 := median(r.delays, func(d delays) time.Duration { return d.p99 })
-		restart := median(r.delays, func(d delays) time.Duration { return d.restart })
-		fmt.Fprintf(table, "p99 latency\t%s\t(p50 %s, at %s records/s)\ttarget %v: %s\n",
-			millis(p99), millis(p50), thousands(float64(opts.rate)), latencyTarget, verdict(p99 <= latencyTarget))
-		fmt.Fprintf(table, "restart\t%s\t\ttarget %v: %s\n", millis(restart), restartTarget, verdict(restart <= restartTarget))
+		r.reportDelays(table, opts.rate)
 	}
+	fmt.Fprintln(table, "\nLockstep's\tmeasured\ttarget\tverdict")
+	r.reportRateTargets(table, opts.workloads)
+	r.reportDelayTargets(table)
 	return table.Flush()
 }
 
-// summary returns a workload's medians, but the highest of its peaks. It is
-// zero for a workload that was not run.
-func (r results) summary(name string) throughput {
-	runs := r.throughput[name]
-	if len(runs) == 0 {
-		return throughput{}
+func (r results) reportRates(table io.Writer, workloads []workload) {
+	fmt.Fprintln(table, "\nworkload\tsystem\trecords/s\tof ceiling\tCPU/record\tpeak memory\tLockstep's ratio")
+	for _, w := range workloads {
+		own, top := r.summary(w.name, lockstep).rate, r.summary(w.name, ceiling).rate
+		for _, s := range r.ran(w.name) {
+			m := r.summary(w.name, s)
+			share, ratio := "-", "-"
+			if top > 0 {
+				share = fmt.Sprintf("%.0f%%", 100*m.rate/top)
+			}
+			if s != lockstep {
+				ratio = figure("%.2fx", own/m.rate)
+			}
+			fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\t%s\t%s\n",
+				w.name, s, perSecond(m.rate), share, figure("%.2f µs", m.cpuMicros), figure("%.0f MiB", m.peakMiB), ratio)
+		}
 	}
-	m := throughput{
-		rate:      median(runs, func(m throughput) float64 { return m.rate }),
-		ceiling:   median(runs, func(m throughput) float64 { return m.ceiling }),
-		cpuMicros: median(runs, func(m throughput) float64 { return m.cpuMicros }),
-	}
-	for _, run := range runs {
-		m.peakMiB = max(m.peakMiB, run.peakMiB)
-	}
-	return m
 }
 
-// ratio returns two cells: the share that a workload reached, and its target.
-func (r results) ratio(w workload) string {
-	own := r.summary(w.name)
-	base := own.ceiling
-	if w.target.of != ownCeiling {
-		base = r.summary(w.target.of).rate
+func (r results) reportDelays(table io.Writer, rate int64) {
+	fmt.Fprintf(table, "\nat %s records/s\tp50 latency\tp99 latency\trestart\n", perSecond(float64(rate)))
+	for _, s := range systems {
+		if d := r.medianDelays(s.name); d.p99 > 0 {
+			fmt.Fprintf(table, "%s\t%s\t%s\t%s\n", s.name, millis(d.p50), millis(d.p99), millis(d.restart))
+		}
 	}
-	if base == 0 {
-		return fmt.Sprintf("-\t%.0f%% of %s, which was not run", 100*w.target.share, w.target.of)
-	}
-	share, unit := own.rate*cmp.Or(w.rowsPerRecord, 1)/base, ""
-	if w.rowsPerRecord != 0 {
-		unit = ", in rows"
-	}
-	return fmt.Sprintf("%.0f%% of %s%s\t%.0f%%: %s", 100*share, w.target.of, unit, 100*w.target.share, verdict(share >= w.target.share))
 }
 
-func median[Run any, T time.Duration | float64](runs []Run, figure func(Run) T) T {
-	figures := make([]T, len(runs))
-	for i, run := range runs {
-		figures[i] = figure(run)
+func (r results) reportRateTargets(table io.Writer, workloads []workload) {
+	var peak float64
+	for _, w := range workloads {
+		own := r.summary(w.name, lockstep)
+		if own.rate == 0 {
+			continue
+		}
+		peak = max(peak, own.peakMiB)
+		for _, t := range targetsOf(w.name) {
+			base, system := r.fastest(cmp.Or(t.workload, w.name), t.systems...)
+			if base == 0 {
+				fmt.Fprintf(table, "%s\t-\t%gx %s\tnot compared\n", w.name, t.ratio, cmp.Or(t.workload, strings.Join(t.systems, " or ")))
+				continue
+			}
+			ratio := own.rate / base
+			fmt.Fprintf(table, "%s\t%.2fx %s\t%gx\t%s\n", w.name, ratio, cmp.Or(t.workload, system), t.ratio, verdict(ratio >= t.ratio))
+		}
 	}
-	slices.Sort(figures)
-	return (figures[(len(runs)-1)/2] + figures[len(runs)/2]) / 2
+	if peak > 0 {
+		fmt.Fprintf(table, "peak memory\t%.0f MiB\t%d MiB\t%s\n", peak, memoryTargetMiB, verdict(peak <= memoryTargetMiB))
+	}
 }
 
-func thousands(rate float64) string {
-	if rate == 0 {
+func (r results) reportDelayTargets(table io.Writer) {
+	own := r.medianDelays(lockstep)
+	if own.p99 == 0 {
+		return
+	}
+	for _, peer := range stockPeers {
+		if theirs := r.medianDelays(peer).p99; theirs > 0 {
+			fmt.Fprintf(table, "p99 latency\t%s\tbelow %s's %s\t%s\n", millis(own.p99), peer, millis(theirs), verdict(own.p99 < theirs))
+		}
+	}
+	fmt.Fprintf(table, "restart\t%s\t%s\t%s\n", millis(own.restart), millis(restartTarget), verdict(own.restart <= restartTarget))
+}
+
+// figure shows a dash for what was not measured.
+func figure(format string, value float64) string {
+	if value == 0 {
 		return "-"
+	}
+	return fmt.Sprintf(format, value)
+}
+
+func millis(d time.Duration) string { return figure("%.1f ms", d.Seconds()*1000) }
+
+func perSecond(rate float64) string {
+	if rate < 10_000 {
+		return fmt.Sprintf("%.0f", rate)
 	}
 	return fmt.Sprintf("%.0fk", rate/1000)
 }

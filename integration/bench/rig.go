@@ -25,9 +25,11 @@ type rig struct {
 	topics      *broker.Client
 	registryURL string
 	description string
+
+	classPaths map[*engine]string // of the peers' engines, with the peers' own classes
 }
 
-func (r *rig) start(ctx context.Context) error {
+func (r *rig) start(ctx context.Context, systems []system) error {
 	dir, err := daemon.TempDir("bench")
 	if err != nil {
 		return err
@@ -37,13 +39,17 @@ func (r *rig) start(ctx context.Context) error {
 	if r.binary, err = harness.Build(r.dir); err != nil {
 		return err
 	}
+	if r.classPaths, err = compilePeers(r.dir, systems); err != nil {
+		return err
+	}
 
 	database, err := postgres.NewServer(postgres.Options{Settings: map[string]string{
-		"fsync":                  "on",
-		"synchronous_commit":     "on",
-		"shared_buffers":         "2GB",
-		"max_wal_size":           "16GB",
-		"track_commit_timestamp": "on",
+		"fsync":                     "on",
+		"synchronous_commit":        "on",
+		"shared_buffers":            "2GB",
+		"max_wal_size":              "16GB",
+		"track_commit_timestamp":    "on",
+		"max_prepared_transactions": "100", // for Flink
 	}})
 	if err != nil {
 		return err

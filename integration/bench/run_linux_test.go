@@ -1,14 +1,16 @@
 package main
 
 import (
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 )
 
-// TestEveryWorkloadAtASmallSize tests results, not speed: a run fails unless
-// Lockstep's tables, and the ceilings', are the generator's.
-func TestEveryWorkloadAtASmallSize(t *testing.T) {
-	opts, err := parseFlags(strings.Fields("-runs 1 -warmup 1001 -records 5003 -keys 2000 -rate 2000 -latency 200ms"))
+// runSmall tests results, not speed: a run fails unless the systems' tables, and
+// the ceilings', are the generator's. It returns the report, with single spaces.
+func runSmall(t *testing.T, flags string) string {
+	opts, err := parseFlags(strings.Fields("-runs 1 -warmup 1001 -records 5003 -keys 2000 -rate 2000 -latency 200ms " + flags))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -16,9 +18,22 @@ func TestEveryWorkloadAtASmallSize(t *testing.T) {
 	if err := run(t.Context(), opts, &out, t.Output()); err != nil {
 		t.Fatal(err)
 	}
-	for _, line := range append(workloadNames(), "p99 latency", "restart") {
-		if !strings.Contains(out.String(), "\n"+line+" ") {
-			t.Errorf("no line for %s:\n%s", line, &out)
+	return strings.Join(strings.Fields(out.String()), " ")
+}
+
+func TestEveryWorkloadAtASmallSize(t *testing.T) {
+	chart := filepath.Join(t.TempDir(), "chart.svg")
+	report := runSmall(t, "-systems lockstep -chart "+chart)
+	svg, err := os.ReadFile(chart)
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, name := range workloadNames() {
+		if !strings.Contains(report, name+" lockstep ") || !strings.Contains(string(svg), ">"+name+"<") {
+			t.Errorf("the report or the chart lacks %s:\n%s\n%s", name, report, svg)
 		}
+	}
+	if !strings.Contains(report, "restart lockstep ") {
+		t.Errorf("no latency or restart in: %s", report)
 	}
 }

@@ -9,69 +9,95 @@ import (
 	"github.com/prometheus/procfs"
 )
 
-// throughput is what one run of a workload measured.
+// throughput is what one run of a workload measured of one system. A ceiling
+// has only a rate.
 type throughput struct {
 	rate      float64 // records a second
-	ceiling   float64 // records a second; 0 if not measured
-	cpuMicros float64 // Lockstep's own, for each record
+	cpuMicros float64 // the system's own, for each record
 	peakMiB   float64
 }
 
 func (m throughput) String() string {
-	text := fmt.Sprintf("%5.0fk records/s  %5.2f µs CPU  %4.0f MiB", m.rate/1000, m.cpuMicros, m.peakMiB)
-	if m.ceiling > 0 {
-		text += fmt.Sprintf("  ceiling %.0fk", m.ceiling/1000)
+	text := fmt.Sprintf("%6s records/s", perSecond(m.rate))
+	if m.peakMiB > 0 {
+		text += fmt.Sprintf("  %5.2f µs CPU  %4.0f MiB", m.cpuMicros, m.peakMiB)
 	}
 	return text
 }
 
-func measureThroughput(ctx context.Context, r *rig, w workload, opts options) (throughput, error) {
+// measureThroughput warms the systems up together, freezes them, produces one
+// backlog, and wakes them to it one at a time. Lockstep goes first: the peers'
+// timeouts are raised to outlast the wait, and its own are not.
+func measureThroughput(ctx context.Context, r *rig, w workload, opts options, measured func(system string, m throughput)) error {
 	t := &trial{rig: r, workload: w}
 	defer t.Close()
 	if err := t.setUp(ctx, 20*time.Millisecond); err != nil {
-		return throughput{}, err
+		return err
 	}
-	if err := t.warmUp(ctx, opts.warmUp); err != nil {
-		return throughput{}, err
+	var entrants []*entrant
+	for _, s := range opts.systems {
+		if s.runs(w.name) {
+			e, err := t.enter(ctx, s, forThroughput)
+			if err != nil {
+				return err
+			}
+			entrants = append(entrants, e)
+		}
 	}
-	measured, err := t.timeBacklog(ctx, opts.backlog*max(w.backlogFactor, 1))
-	if err != nil {
-		return throughput{}, err
+	if len(entrants) == 0 {
+		return nil
 	}
-	if err := t.finish(ctx); err != nil {
-		return throughput{}, err
+	if err := t.warmUp(ctx, opts.warmUp, entrants...); err != nil {
+		return err
+	}
+	for _, e := range entrants {
+		if err := e.freeze(ctx); err != nil {
+			return err
+		}
+	}
+	backlog := opts.backlog * max(w.backlogFactor, 1)
+	if err := t.produce(ctx, backlog); err != nil {
+		return err
+	}
+
+	for _, e := range entrants {
+		m, err := e.timeBacklog(ctx, backlog)
+		if err != nil {
+			return err
+		}
+		if err := e.finish(ctx); err != nil {
+			return err
+		}
+		measured(e.system.name, m)
 	}
 	if opts.ceilings && w.ceiling != nil {
 		elapsed, err := w.ceiling(ctx, t, opts.warmUp)
 		if err != nil {
-			return throughput{}, fmt.Errorf("ceiling: %w", err)
+			return fmt.Errorf("%s: %w", ceiling, err)
 		}
-		measured.ceiling = float64(t.produced-opts.warmUp) / elapsed.Seconds()
+		measured(ceiling, throughput{rate: float64(backlog) / elapsed.Seconds()})
 	}
-	return measured, nil
+	return nil
 }
 
-func (t *trial) timeBacklog(ctx context.Context, backlog int64) (throughput, error) {
-	t.lockstep.Signal(syscall.SIGSTOP)
-	if err := t.produce(ctx, backlog); err != nil {
+// timeBacklog wakes a frozen entrant.
+func (e *entrant) timeBacklog(ctx context.Context, backlog int64) (throughput, error) {
+	if err := e.db.settle(ctx); err != nil {
 		return throughput{}, err
 	}
-	if err := t.db.settle(ctx); err != nil {
-		return throughput{}, err
-	}
-	cpuBefore, _, err := usage(t.lockstep.PID())
+	cpuBefore, _, err := usage(e.process.PID())
 	if err != nil {
 		return throughput{}, err
 	}
 
 	started := time.Now()
-	t.lockstep.Signal(syscall.SIGCONT)
-	if err := t.catchUp(ctx); err != nil {
+	e.process.Signal(syscall.SIGCONT)
+	if err := e.catchUp(ctx); err != nil {
 		return throughput{}, err
 	}
 	elapsed := time.Since(started)
 
-	cpuAfter, peak, err := usage(t.lockstep.PID())
+	cpuAfter, peak, err := usage(e.process.PID())
 	return throughput{
 		rate:      float64(backlog) / elapsed.Seconds(),
 		cpuMicros: (cpuAfter - cpuBefore) * 1e6 / float64(backlog),

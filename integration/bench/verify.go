@@ -4,7 +4,11 @@ import (
 	"context"
 	"fmt"
 	"hash/maphash"
+	"runtime"
 	"strings"
+
+	"github.com/jackc/pgx/v5/pgxpool"
+	"golang.org/x/sync/errgroup"
 )
 
 // deadLetters is checked like a table, by the ids in the records' keys.
@@ -45,18 +49,22 @@ func (c contents) expectRow(table string, cells ...string) {
 	_, _ = c.expectTable(table).Write([]byte(strings.Join(cells, "\t") + "\n"))
 }
 
-func (c contents) verify(ctx context.Context, db *database) error {
-	conn, err := db.Acquire(ctx)
-	if err != nil {
-		return err
-	}
-	defer conn.Release()
-	for table, want := range c {
-		var got digest // the server sends a message, and so a Write, for each row
-		if _, err := conn.Conn().PgConn().CopyTo(ctx, &got, "COPY "+table+" TO STDOUT"); err != nil {
-			return fmt.Errorf("read %s: %w", table, err)
+// remembered works out the contents once for each count.
+func remembered(expected func(count int64) contents) func(int64) contents {
+	known := map[int64]contents{}
+	return func(count int64) contents {
+		if known[count] == nil {
+			known[count] = expected(count)
 		}
-		switch {
+		return known[count]
+	}
+}
+
+func (c contents) verify(ctx context.Context, db *database) error {
+	for table, want := range c {
+		switch got, err := digestOf(ctx, db, table); {
+		case err != nil:
+			return fmt.Errorf("read %s: %w", table, err)
 		case got.rows != want.rows:
 			return fmt.Errorf("%s has %d rows, want %d", table, got.rows, want.rows)
 		case got.sum != want.sum:
@@ -64,4 +72,43 @@ func (c contents) verify(ctx context.Context, db *database) error {
 		}
 	}
 	return nil
+}
+
+func digestOf(ctx context.Context, db *database, table string) (whole digest, err error) {
+	queries, err := split(ctx, db, table)
+	if err != nil {
+		return digest{}, err
+	}
+	parts := make([]digest, len(queries))
+	group, ctx := errgroup.WithContext(ctx)
+	for i, query := range queries {
+		group.Go(func() error {
+			return db.AcquireFunc(ctx, func(conn *pgxpool.Conn) error {
+				// The server sends a message, and so a Write, for each row.
+				_, err := conn.Conn().PgConn().CopyTo(ctx, &parts[i], "COPY "+query+" TO STDOUT")
+				return err
+			})
+		})
+	}
+	err = group.Wait()
+	for _, part := range parts {
+		whole.rows += part.rows
+		whole.sum += part.sum
+	}
+	return whole, err
+}
+
+// split returns a query for each core, which reads its share of a table's pages.
+func split(ctx context.Context, db *database, table string) (queries []string, err error) {
+	if table == deadLetters {
+		return []string{table}, nil
+	}
+	var pages int
+	err = db.QueryRow(ctx, `SELECT pg_relation_size($1::text) / current_setting('block_size')::int`, table).Scan(&pages)
+	cores := runtime.NumCPU()
+	for core := range cores {
+		queries = append(queries, fmt.Sprintf(`(SELECT * FROM %s WHERE ctid >= '(%d,0)' AND ctid < '(%d,0)')`,
+			table, pages*core/cores, pages*(core+1)/cores))
+	}
+	return queries, err
 }

@@ -8,7 +8,7 @@ import (
 
 // A run fails unless Lockstep's tables, and the ceilings', are the generator's.
 func TestEveryWidthWorkloadAtATinySize(t *testing.T) {
-	opts, err := parseFlags(strings.Fields("-workloads width -runs 1 -warmup 301 -records 1003 -latency 0"))
+	opts, err := parseFlags(strings.Fields("-systems lockstep -workloads width -runs 1 -warmup 301 -records 1003 -latency 0"))
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -31,18 +31,8 @@ type workload struct {
 	// ceiling times the trial's records after the warm-up, with no Lockstep.
 	ceiling func(ctx context.Context, t *trial, warmUp int64) (time.Duration, error)
 
-	backlogFactor int64   // lengthens a workload that is too quick to time
-	rowsPerRecord float64 // if set, the target counts rows in place of records
-	target        target
+	backlogFactor int64 // lengthens a workload that is too quick to time
 }
-
-// target is a least share of another workload's rate, or of the own ceiling's.
-type target struct {
-	share float64
-	of    string
-}
-
-const ownCeiling = "ceiling"
 
 func workloads(keys int64) []workload {
 	return []workload{
@@ -109,7 +99,6 @@ func appendWorkload() workload {
 		},
 		expected: inserts(orderRows).expected,
 		ceiling:  inserts(orderRows).copyCeiling,
-		target:   target{0.40, ownCeiling},
 	}
 }
 
@@ -146,7 +135,6 @@ func dirtyWorkload() workload {
 			}
 			return want
 		},
-		target: target{0.40, "append"},
 	}
 }
 
@@ -174,7 +162,6 @@ func aggregateWorkload() workload {
 		},
 		ceiling:       pollCeiling,
 		backlogFactor: 3,
-		target:        target{1.40, "append"},
 	}
 }
 

@@ -66,7 +66,6 @@ func registryWorkload(name string, schemaID uint32, encode func([]byte, orders.O
 			return keyed(o, encode(binary.BigEndian.AppendUint32(append(value, 0), schemaID), o))
 		},
 		expected: plain.expected,
-		target:   target{0.75, "append"},
 	}
 }
 

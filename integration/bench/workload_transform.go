@@ -41,8 +41,6 @@ func transformWorkload() workload {
 	return workload{
 		name: "transform", schema: transformSchema, config: transformConfig,
 		record: nestedRecord, expected: inserts(nestedRows).expected,
-		rowsPerRecord: 0.9 * (1 + itemsPerOrder),
-		target:        target{0.50, "append"},
 	}
 }
 

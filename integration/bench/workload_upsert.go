@@ -100,7 +100,6 @@ func upsertWorkload(keys int64) workload {
 	return workload{
 		name: "upsert", schema: orders.Table, config: upsertConfig, record: s.record, expected: s.expected,
 		ceiling: s.upsertCeiling,
-		target:  target{0.55, ownCeiling},
 	}
 }
 
@@ -109,7 +108,6 @@ func sparseWorkload(keys int64) workload {
 	s := changes{keys: keys, sparse: true, deletePercent: 5}
 	return workload{
 		name: "sparse", schema: orders.Table, config: upsertConfig, record: s.record, expected: s.expected,
-		target: target{0.50, "upsert"},
 	}
 }
 
@@ -120,7 +118,6 @@ func debeziumWorkload(keys int64) workload {
 	return workload{
 		name: "debezium", schema: orders.Table, config: "format: {envelope: debezium}\n" + upsertConfig,
 		record: s.debeziumRecord, expected: s.expected,
-		target: target{0.60, "upsert"},
 	}
 }
 

@@ -96,3 +96,15 @@ func Java(classPath string, args ...string) (*exec.Cmd, error) {
 	}
 	return exec.Command(java, append([]string{"-cp", classPath}, args...)...), nil
 }
+
+// Compile compiles Java files into the folder dir, which also holds them and the
+// files that they refer to.
+func Compile(classPath, dir string, files ...string) error {
+	javac, err := exec.LookPath("javac")
+	if err != nil {
+		return errors.New("javac is not on PATH: install a JDK, 17 or newer (apt-get install default-jdk-headless, or brew install openjdk)")
+	}
+	cmd := exec.Command(javac, append([]string{"-J-XX:TieredStopAtLevel=1", "-proc:none", "-cp", classPath, "-sourcepath", "."}, files...)...)
+	cmd.Dir = dir
+	return daemon.Run(cmd)
+}

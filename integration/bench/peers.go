@@ -20,6 +20,12 @@ type engine struct {
 	jvm       []string
 }
 
+// peerJVM favours throughput, and starts sooner for not verifying bytecode.
+var peerJVM = []string{
+	"-Xms4g", "-Xmx4g", "-XX:+UseParallelGC", "-XX:+UseTransparentHugePages",
+	"-XX:+UnlockDiagnosticVMOptions", "-XX:-BytecodeVerificationRemote",
+}
+
 const jdbcDriver = "org.postgresql:postgresql:42.7.15"
 
 var sparkEngine = &engine{
@@ -70,7 +76,7 @@ func compilePeers(dir string, systems []system) (map[*engine]string, error) {
 // peerCommand passes what peers/Settings.java reads.
 func (e *entrant) peerCommand() (*exec.Cmd, error) {
 	t, db := e.trial, e.db.Config().ConnConfig
-	args := slices.Concat(e.system.engine.jvm, []string{"-Xms4g", "-Xmx4g", "-XX:+UseParallelGC", "-Djava.io.tmpdir=" + e.dir})
+	args := slices.Concat(e.system.engine.jvm, peerJVM, []string{"-Djava.io.tmpdir=" + e.dir})
 	for name, value := range map[string]any{
 		"workload":   t.workload.name,
 		"brokers":    t.rig.brokers,

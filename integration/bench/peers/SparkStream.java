@@ -28,6 +28,8 @@ final class SparkStream {
                 .config("spark.sql.shuffle.partitions", Runtime.getRuntime().availableProcessors())
                 .config("spark.sql.adaptive.enabled", false)
                 .config("spark.sql.datetime.java8API.enabled", true)
+                // The pause after finding no records. A freeze outlasts the long one, so that is never timed.
+                .config("spark.sql.streaming.pollingDelay", Settings.LOW_LATENCY ? "10ms" : "300ms")
                 .config("spark.sql.streaming.checkpointFileManagerClass", FileSystemBasedCheckpointFileManager.class.getName())
                 .config("spark.hadoop.fs.file.impl", CheckpointFiles.class.getName())
                 .config("spark.hadoop.fs.file.impl.disable.cache", true)

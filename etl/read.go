@@ -93,14 +93,12 @@ func (w *worker) add(ctx context.Context, p *partition, rec *record.Record) {
 	if err == nil && len(rows) > 0 && rows[0].Op == table.Truncate && w.topology.Load().Topics[p.Topic].Partitions > 1 {
 		err = errors.New("it truncates a table, and a topic of several partitions cannot tell which of their records came before; empty the table by hand, and set on_truncate: skip")
 	}
-	var reject *record.Reject
-	if err != nil {
-		if reject, _ = errors.AsType[*record.Reject](err); reject == nil {
-			// The records before it are still written; the span's end then tells why.
-			p.span.Err = fmt.Errorf("record %d: %w", rec.Offset, err)
-			w.enter(p, Claiming)
-			return
-		}
+	reject := asReject(err)
+	if err != nil && reject == nil {
+		// The records before it are still written; the span's end then tells why.
+		p.span.Err = fmt.Errorf("record %d: %w", rec.Offset, err)
+		w.enter(p, Claiming)
+		return
 	}
 	w.open.Add(p.span, rec, rows, reject)
 	p.next, p.epoch = rec.Offset+1, rec.LeaderEpoch

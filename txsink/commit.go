@@ -8,6 +8,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
+	"github.com/lockstep/lockstep/internal/list"
 	"github.com/lockstep/lockstep/internal/pg"
 	"github.com/lockstep/lockstep/offsets"
 	"github.com/lockstep/lockstep/txsink/table"
@@ -32,10 +33,7 @@ func (w *Writer) commit(ctx context.Context, start, end int) error {
 	if len(r.spans) == 0 {
 		return nil
 	}
-	steps := make([]offsets.Step, len(r.spans))
-	for i, span := range r.spans {
-		steps[i] = span.step
-	}
+	steps := list.Map(r.spans, func(span *Span) offsets.Step { return span.step })
 	err := w.transact(ctx, r,
 		func(statements *pgx.Batch) { w.Store.Advance(statements, w.Owner, steps) },
 		func(ctx context.Context, tx pgx.Tx) error {

@@ -15,6 +15,6 @@ func tuneMemory(config etl.Config) {
 		debug.SetGCPercent(400)
 	}
 	if os.Getenv("GOMEMLIMIT") == "" {
-		debug.SetMemoryLimit(config.BatchMemory()*5/4 + 48<<20)
+		debug.SetMemoryLimit(config.BatchMemory()*5/4 + 40<<20)
 	}
 }

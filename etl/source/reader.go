@@ -14,8 +14,8 @@ import (
 
 // A small prefetch is enough, and bounds the memory that Go cannot see.
 var prefetch = kafka.ConfigMap{
-	"queued.min.messages":        20000,
-	"queued.max.messages.kbytes": 8192,
+	"queued.min.messages":        10000,
+	"queued.max.messages.kbytes": 4096,
 	"fetch.max.bytes":            512 << 10,
 	"max.partition.fetch.bytes":  256 << 10,
 	// The default sleeps a second whenever the queue is full, however fast it drains.
@@ -27,6 +27,8 @@ type Reader struct {
 	consumer *kafka.Consumer
 	// known has, by topic, how many partitions the client has heard of.
 	known map[string]int32
+	// burst has the events that the client has handed over, and Poll has not.
+	burst burst
 }
 
 // NewReader returns a reader of no partitions yet.
@@ -82,6 +84,7 @@ func (r *Reader) Read(positions []offsets.Position) error {
 
 // Stop ends the fetching of partitions that are being read, and drops what was fetched of them.
 func (r *Reader) Stop(partitions ...offsets.Partition) error {
+	r.burst.drop(partitions)
 	return r.consumer.IncrementalUnassign(topicPartitions(partitions, kafka.OffsetInvalid))
 }
 
@@ -110,7 +113,7 @@ type Fault struct{ cause kafka.Error }
 
 func (f *Fault) Error() string { return f.cause.Error() }
 
-// NeedsProbe reports whether only [Probe] can find the partition: its bounds do not show the fault.
+// NeedsProbe reports whether only a probe, by [Cluster.Check], can find the partition: its bounds do not show the fault.
 func (f *Fault) NeedsProbe() bool { return f.isLasting() || f.isTruncation() }
 
 // isLasting holds for corruption and refusals, which a new reader would meet again.
@@ -122,7 +125,7 @@ func (f *Fault) isTruncation() bool { return strings.Contains(f.cause.String(), 
 
 // Poll waits up to timeout for the next event, and fills rec if it has one.
 func (r *Reader) Poll(timeout time.Duration, rec *record.Record) (Event, error) {
-	switch event := r.consumer.Poll(int(timeout.Milliseconds())).(type) {
+	switch event := r.burst.next(r.consumer, timeout).(type) {
 	case *kafka.Message:
 		if err := event.TopicPartition.Error; err != nil {
 			return Troubled, err

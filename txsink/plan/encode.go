@@ -5,6 +5,8 @@ import (
 	"io"
 	"slices"
 
+	"github.com/jackc/pgx/v5/pgtype"
+
 	"github.com/lockstep/lockstep/txsink/table"
 )
 
@@ -38,7 +40,7 @@ func (e *Encoder) Params(step *Step) [][]byte {
 	e.buffers = slices.Grow(e.buffers[:0], count)[:count]
 	for n := range e.buffers {
 		e.buffers[n] = e.buffers[n][:0]
-		if element := uint32(byteaOID); many {
+		if element := uint32(pgtype.ByteaOID); many {
 			if n < len(listed) {
 				element, _, _ = s.columns[listed[n]].Type.Parameter()
 			}

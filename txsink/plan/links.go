@@ -26,6 +26,8 @@ type links struct {
 type order struct {
 	step  int32
 	shape *shape
+	// open is set if whole rows of that shape's profile can simply follow.
+	open bool
 }
 
 // A reference picks the cells that identify a row of a table, in that table's

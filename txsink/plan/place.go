@@ -41,7 +41,7 @@ func (p *Planner) placeBarrier(s *shape, next op, known bool) int32 {
 		last = p.newStep(s)
 	}
 	p.floor = last + 1
-	*s.order = order{last, s}
+	*s.order = order{step: last, shape: s}
 	return last
 }
 

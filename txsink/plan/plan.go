@@ -44,9 +44,7 @@ type Planner struct {
 	check    *Statement
 	deferred bool
 	merged   []byte
-
-	// run is the target of the last row, if more like it can simply follow in its step.
-	run *table.Target
+	sorted   []sortable
 
 	// Scratch for one row.
 	cells, earlier []table.Cell
@@ -99,7 +97,7 @@ const (
 func (p *Planner) Begin(targets []*table.Target, checking Checking) {
 	p.generation++
 	p.ops, p.steps, p.merged, p.active = p.ops[:0], p.steps[:0], p.merged[:0], p.active[:0]
-	p.floor, p.check, p.run = 0, nil, nil
+	p.floor, p.check = 0, nil
 	clear(p.keys)
 	if len(p.profiles) > len(targets)+maxIdleProfiles {
 		clear(p.profiles)
@@ -176,19 +174,19 @@ func (p *Planner) Add(record int, rows []table.Row) {
 
 // addRow returns the step that writes the row, which is earliest or later.
 func (p *Planner) addRow(row *table.Row, next op, earliest int32) int32 {
-	if row.Target == p.run && row.Whole {
-		last := &p.ops[len(p.ops)-1]
-		if step := p.steps[last.step]; last.step >= earliest && len(step.ops) < maxStepRows {
-			next.cells, next.facts, next.step = row.Cells, last.facts, last.step
-			step.ops, p.ops = append(step.ops, int32(len(p.ops))), append(p.ops, next)
-			return next.step
-		}
-	}
-	p.run = nil
 	profile := p.active[0]
 	if len(p.active) > 1 {
 		profile = p.profiles[row.Target]
 	}
+	earliest = max(earliest, p.floor)
+	last := profile.order
+	if row.Whole && last.open && last.shape.profile == profile && last.step >= earliest && len(p.steps[last.step].ops) < maxStepRows {
+		next.cells, next.verbatim, next.step = row.Cells, true, last.step
+		p.appendOp(next)
+		return next.step
+	}
+	last.open = false
+
 	p.cells = table.Split(p.cells[:0], row.Cells)
 	// A shape's key is its pattern and a few more bytes.
 	p.own = slices.Grow(p.own[:0], len(p.cells)+4)[:len(p.cells)]
@@ -198,7 +196,6 @@ func (p *Planner) addRow(row *table.Row, next op, earliest int32) int32 {
 
 	known := p.gatherKeys(shape)
 	barrier := !known || p.isBarrier(shape, next.facts)
-	earliest = max(earliest, p.floor)
 	for _, key := range p.reads {
 		earliest = max(earliest, p.afterWriter(key))
 	}
@@ -220,18 +217,19 @@ func (p *Planner) addRow(row *table.Row, next op, earliest int32) int32 {
 	default:
 		next.step = p.place(shape, earliest)
 	}
-	step := p.steps[next.step]
-	step.move = row.Move
-	step.ops = append(step.ops, int32(len(p.ops)))
-	p.ops = append(p.ops, next)
+	p.steps[next.step].move = row.Move
+	p.appendOp(next)
 	p.noteReads(next.step)
 	for _, key := range p.writes {
 		p.keys[key] = touch{op: int32(len(p.ops) - 1), next: p.keys[key].next}
 	}
-	if shape.form == insert && row.Whole && !barrier && len(shape.needs)+len(shape.offers) == 0 {
-		p.run = row.Target
-	}
+	last.open = shape.form == insert && last.shape == shape && row.Whole && !barrier && len(shape.needs)+len(shape.offers) == 0
 	return next.step
+}
+
+func (p *Planner) appendOp(next op) {
+	step := p.steps[next.step]
+	step.ops, p.ops = append(step.ops, int32(len(p.ops))), append(p.ops, next)
 }
 
 // gatherKeys lists the rows that the row reads and writes, its own key first.

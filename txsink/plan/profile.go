@@ -15,6 +15,7 @@ const (
 	supplied  = 'v' // From the row's cell.
 	defaulted = 'd' // DEFAULT.
 	masked    = 'm' // Any of those three, row by row.
+	optional  = 'o' // From the row's cell, where NULL stands for omitted.
 	moved     = 'u' // From the row that a change of key removed.
 )
 

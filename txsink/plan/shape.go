@@ -55,7 +55,7 @@ func (p *profile) shape(f form, m missing, letters pattern, move bool) *shape {
 	if move {
 		moves = 1
 	}
-	key := append(letters, byte(f), byte(m), moves) //nolint:gocritic // letters has the room, and keeps its length.
+	key := append(letters, byte(f), byte(m), moves) // letters has the room, and keeps its length.
 	s := p.shapes[string(key)]
 	if s == nil {
 		if len(p.shapes) >= maxShapes {

@@ -5,21 +5,16 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/lockstep/lockstep/txsink/table"
-)
+	"github.com/jackc/pgx/v5/pgtype"
 
-const (
-	byteaOID      = 17
-	int4OID       = 23
-	textOID       = 25
-	byteaArrayOID = 1001
+	"github.com/lockstep/lockstep/txsink/table"
 )
 
 // listed returns the columns that travel as parameters.
 func (s *shape) listed() []int {
 	if s.parameters == nil {
 		for i, letter := range s.pattern {
-			if letter == supplied || letter == masked {
+			if letter == supplied || letter == masked || letter == optional {
 				s.parameters = append(s.parameters, i)
 			}
 		}
@@ -36,6 +31,8 @@ type builder struct {
 	Statement
 	// source is a query of the step's rows: c0, c1 and so on by column, states, and ord.
 	source string
+	// keys is an array of the step's keys, if they are of one plain column.
+	keys string
 	// movedRow is the FROM and WHERE that find the row which a change of key removed.
 	movedRow  string
 	movedRows string
@@ -63,18 +60,21 @@ func (b *builder) buildSource(many bool) {
 		if cast {
 			field, b.Casts = field+"::"+b.columns[i].Type.SQL, true
 		}
+		if many && slices.Equal(b.key, []int{i}) && b.comparable && b.columns[i].checked {
+			b.keys = "ARRAY(SELECT " + field + ")"
+		}
 		fields = append(fields, fmt.Sprintf("%s AS c%d", field, i))
 	}
 	if b.hasStates() {
-		fields = append(fields, values(byteaOID, byteaArrayOID)+" AS states")
+		fields = append(fields, values(pgtype.ByteaOID, pgtype.ByteaArrayOID)+" AS states")
 	}
 	if many {
-		fields = append(fields, "generate_series(1, "+b.parameter(int4OID)+") AS ord")
+		fields = append(fields, "generate_series(1, "+b.parameter(pgtype.Int4OID)+") AS ord")
 	} else {
 		fields = append(fields, "1 AS ord")
 	}
 	if b.move {
-		b.moveKey = b.parameter(textOID) + ", " + b.parameter(textOID)
+		b.moveKey = b.parameter(pgtype.TextOID) + ", " + b.parameter(pgtype.TextOID)
 	}
 	for i, letter := range b.pattern {
 		if c := b.columns[i]; letter == moved {

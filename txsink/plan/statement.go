@@ -143,6 +143,8 @@ func (b *builder) assignments(value func(int) string) string {
 			result = "DEFAULT"
 		case masked:
 			result = b.byState(i, result, stored)
+		case optional:
+			result = fmt.Sprintf("coalesce(%s, %s)", result, stored)
 		}
 		return b.name(i) + " = " + result
 	})
@@ -163,7 +165,13 @@ func (b *builder) compare(i int, value, operator string) string {
 }
 
 func (b *builder) sameKey() string {
-	return b.each(" AND ", b.Key, func(i int) string { return b.compare(i, b.cell(i), "=") })
+	same := b.each(" AND ", b.Key, func(i int) string { return b.compare(i, b.cell(i), "=") })
+	if b.keys == "" || b.Table.View {
+		return same
+	}
+	// Postgres takes such an array for short, and so uses the index. For the join
+	// alone it would read a table of up to a hundred times the step's rows.
+	return same + " AND " + b.stored(b.Key[0]) + " = ANY (" + b.keys + ")"
 }
 
 // notStale is the condition of the version, after joint. NULL is the oldest,

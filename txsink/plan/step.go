@@ -1,9 +1,6 @@
 package plan
 
 import (
-	"bytes"
-	"cmp"
-	"encoding/binary"
 	"slices"
 
 	"github.com/lockstep/lockstep/txsink/table"
@@ -41,53 +38,28 @@ type Step struct {
 // Steps ends the plan, and returns its steps in order.
 func (p *Planner) Steps() []*Step {
 	var steps []*Step
-	for _, step := range p.steps {
-		if s := step.shape; s != nil {
-			step.ops = slices.DeleteFunc(step.ops, func(i int32) bool { return p.ops[i].dropped })
-			if len(step.ops) == 0 {
-				continue
-			}
-			if !s.ordered && !s.exact() && len(step.ops) > 1 {
-				p.sortByKey(step)
-			}
-			step.Statement = s.statement(len(step.ops) > 1, p.movedRows)
+	finish := func(step *Step) {
+		if len(step.ops) == 0 {
+			return
 		}
+		if key := step.shape.sortKey(len(step.ops)); key != nil {
+			p.sort(step, key)
+		}
+		step.Statement = step.shape.statement(len(step.ops) > 1, p.movedRows)
 		steps = append(steps, step)
 	}
+	for _, step := range p.steps {
+		if step.shape == nil {
+			steps = append(steps, step)
+			continue
+		}
+		step.ops = slices.DeleteFunc(step.ops, func(i int32) bool { return p.ops[i].dropped })
+		if sparse := p.splitSparse(step); sparse != nil {
+			finish(sparse)
+		}
+		finish(step)
+	}
 	return steps
-}
-
-// sortByKey walks the index in order, which is faster, and makes workers lock
-// rows in one order, so that they do not deadlock.
-func (p *Planner) sortByKey(step *Step) {
-	type sortable struct {
-		prefix uint64
-		op     int32
-	}
-	key := step.shape.Key
-	keyCell := func(op int32, column int) table.Cell {
-		cell, rest := table.Next(p.ops[op].cells)
-		for range column {
-			cell, rest = table.Next(rest)
-		}
-		return cell
-	}
-	rows := make([]sortable, len(step.ops))
-	for n, op := range step.ops {
-		var prefix [8]byte
-		copy(prefix[:], keyCell(op, key[0]).Bytes())
-		rows[n] = sortable{binary.BigEndian.Uint64(prefix[:]), op}
-	}
-	slices.SortFunc(rows, func(a, b sortable) int {
-		order := cmp.Compare(a.prefix, b.prefix)
-		for n := 0; order == 0 && n < len(key); n++ {
-			order = bytes.Compare(keyCell(a.op, key[n]).Bytes(), keyCell(b.op, key[n]).Bytes())
-		}
-		return order
-	})
-	for n := range rows {
-		step.ops[n] = rows[n].op
-	}
 }
 
 // Target returns the target that the step writes, or nil.

@@ -31,6 +31,7 @@ type Parser struct {
 	checker jsontext.Decoder
 	input   bytes.Buffer
 	arena   arena.Arena
+	names   nameSet
 
 	// text is valid JSON, so nothing that cuts it checks the syntax or the end.
 	text       string
@@ -107,7 +108,7 @@ func (p *Parser) container(v *record.Value, kind record.Kind, start, depth int) 
 	}
 	v.Kind, v.Text, v.Items = kind, text[start:at+1], list.Items()
 	if kind == record.Object {
-		if name, found := repeatedName(v.Items); found {
+		if name, found := p.names.repeated(v.Items); found {
 			return 0, record.Rejectf(code, "the object at byte %d has the name %.64q twice: send each name once", start, name)
 		}
 	}
@@ -128,16 +129,15 @@ func nextToken(text string, at int) int {
 // quoted returns the string whose quote is at start, and where it ends.
 func (p *Parser) quoted(start int) (s string, end int) {
 	s = p.text[start+1:]
-	s = s[:indexQuote(s)]
-	if !p.hasEscapes || strings.IndexByte(s, '\\') < 0 {
-		return s, start + len(s) + 2
+	length := indexQuote(s)
+	if !p.hasEscapes || strings.IndexByte(s[:length], '\\') < 0 {
+		return s[:length], start + length + 2
 	}
-	for end = start + 1; p.text[end] != '"'; end++ {
-		if p.text[end] == '\\' {
-			end++
-		}
+	// A quote is escaped if an odd number of backslashes leads up to it.
+	for (length-len(strings.TrimRight(s[:length], `\`)))%2 == 1 {
+		length += 1 + indexQuote(s[length+1:])
 	}
-	end++
+	end = start + length + 2
 	// The string is valid, so this cannot fail.
 	unescaped, _ := jsontext.AppendUnquote(make([]byte, 0, end-start), p.text[start:end])
 	return record.Borrow(unescaped), end

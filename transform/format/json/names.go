@@ -1,18 +1,28 @@
 package json
 
 import (
+	"hash/maphash"
+	"math/bits"
 	"slices"
 
 	"github.com/lockstep/lockstep/record"
 )
 
 // fewNames is the most members that are compared in pairs.
-const fewNames = 128
+const fewNames = 48
 
-// repeatedName returns a name that two of an object's members have.
-func repeatedName(members []record.Value) (name string, found bool) {
+var seed = maphash.MakeSeed()
+
+// A nameSet finds repeated names without allocating.
+type nameSet struct {
+	// slots is a hash table of members, counted from 1.
+	slots []int32
+}
+
+// repeated returns a name that two of an object's members have.
+func (s *nameSet) repeated(members []record.Value) (name string, found bool) {
 	if len(members) > fewNames {
-		return repeatedAmongMany(members)
+		return s.repeatedAmongMany(members)
 	}
 	// A name whose bit is still clear is new, which spares most comparisons.
 	var seen [4]uint64
@@ -35,16 +45,19 @@ func repeatedName(members []record.Value) (name string, found bool) {
 	return "", false
 }
 
-func repeatedAmongMany(members []record.Value) (name string, found bool) {
-	names := make([]string, len(members))
+func (s *nameSet) repeatedAmongMany(members []record.Value) (name string, found bool) {
+	size := 2 << bits.Len(uint(len(members)))
+	s.slots = slices.Grow(s.slots[:0], size)[:size]
+	clear(s.slots)
 	for i := range members {
-		names[i] = members[i].Name
-	}
-	slices.Sort(names)
-	for i := 1; i < len(names); i++ {
-		if names[i] == names[i-1] {
-			return names[i], true
+		name := members[i].Name
+		at := int(maphash.String(seed, name)) & (size - 1)
+		for ; s.slots[at] != 0; at = (at + 1) & (size - 1) {
+			if members[s.slots[at]-1].Name == name {
+				return name, true
+			}
 		}
+		s.slots[at] = int32(i + 1)
 	}
 	return "", false
 }

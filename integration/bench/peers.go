@@ -23,6 +23,7 @@ type engine struct {
 // peerJVM favours throughput, and starts sooner for not verifying bytecode.
 var peerJVM = []string{
 	"-Xms4g", "-Xmx4g", "-XX:+UseParallelGC", "-XX:+UseTransparentHugePages",
+	"-XX:MetaspaceSize=512m", // or loading classes sets off full collections
 	"-XX:+UnlockDiagnosticVMOptions", "-XX:-BytecodeVerificationRemote",
 }
 
@@ -77,6 +78,11 @@ func compilePeers(dir string, systems []system) (map[*engine]string, error) {
 func (e *entrant) peerCommand() (*exec.Cmd, error) {
 	t, db := e.trial, e.db.Config().ConnConfig
 	args := slices.Concat(e.system.engine.jvm, peerJVM, []string{"-Djava.io.tmpdir=" + e.dir})
+	if e.tuning == forLatency {
+		// Records would wait for the optimising compiler, which holds a core for minutes,
+		// and for collections that copy the same survivors again.
+		args = append(args, "-XX:TieredStopAtLevel=1", "-XX:+AlwaysTenure")
+	}
 	for name, value := range map[string]any{
 		"workload":   t.workload.name,
 		"brokers":    t.rig.brokers,

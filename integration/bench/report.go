@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 	"text/tabwriter"
 	"time"
@@ -17,9 +18,11 @@ func (r results) report(out io.Writer, opts options) error {
 	if len(r.delays) > 0 {
 		r.reportDelays(table, opts.rate)
 	}
-	fmt.Fprintln(table, "\nLockstep's\tmeasured\ttarget\tverdict")
-	r.reportRateTargets(table, opts.workloads)
-	r.reportDelayTargets(table)
+	if slices.Contains(systemNames(opts.systems), lockstep) {
+		fmt.Fprintln(table, "\nLockstep's\tmeasured\ttarget\tverdict")
+		r.reportRateTargets(table, opts.workloads)
+		r.reportDelayTargets(table)
+	}
 	return table.Flush()
 }
 
@@ -55,9 +58,6 @@ func (r results) reportRateTargets(table io.Writer, workloads []workload) {
 	var peak float64
 	for _, w := range workloads {
 		own := r.summary(w.name, lockstep)
-		if own.rate == 0 {
-			continue
-		}
 		peak = max(peak, own.peakMiB)
 		for _, t := range targetsOf(w.name) {
 			base, system := r.fastest(cmp.Or(t.workload, w.name), t.systems...)

@@ -35,10 +35,10 @@ type system struct {
 var systems = []system{
 	{name: lockstep, latencyPasses: 1},
 	{
-		name: spark, latencyPasses: 3, engine: sparkEngine, class: "SparkBulk",
+		name: spark, latencyPasses: 2, engine: sparkEngine, class: "SparkBulk",
 		workloads: []string{"append", "upsert", "aggregate", "transform", "avro", "protobuf", "debezium"},
 	},
-	{name: flink, latencyPasses: 3, engine: flinkEngine, class: "FlinkXa", workloads: []string{"append", "upsert"}, usesXA: true},
+	{name: flink, latencyPasses: 2, engine: flinkEngine, class: "FlinkXa", workloads: []string{"append", "upsert"}, usesXA: true},
 	{name: handBuilt, engine: sparkEngine, class: "SparkHandBuilt", workloads: []string{"append", "upsert", "aggregate"}},
 }
 

@@ -24,7 +24,7 @@ public final class FlinkXa {
                 Runtime.getRuntime().availableProcessors(),
                 Configuration.fromMap(Map.of(
                         "execution.checkpointing.interval", Settings.LOW_LATENCY ? "10 ms" : "500 ms",
-                        "execution.checkpointing.dir", "file://" + System.getProperty("java.io.tmpdir") + "/checkpoints",
+                        "execution.checkpointing.storage", "jobmanager", // in memory, which spares it the cost of files
                         "execution.checkpointing.timeout", Settings.FREEZE_MILLIS,
                         "heartbeat.timeout", Settings.FREEZE_MILLIS,
                         "pekko.ask.timeout", Settings.FREEZE_MILLIS,

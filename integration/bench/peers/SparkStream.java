@@ -36,6 +36,8 @@ final class SparkStream {
                 .getOrCreate();
         DataStreamReader topic = spark.readStream().format("kafka")
                 .option("subscribe", Settings.TOPIC)
+                // After each poll Spark asks for the partition's bounds, and waits behind the next fetch.
+                .option("kafka.fetch.max.wait.ms", 1)
                 .option("startingOffsets", Transaction.startingOffsets());
         Settings.CONSUMER.forEach((name, value) -> topic.option("kafka." + name, value));
         return topic.load();

@@ -87,7 +87,7 @@ func (w *worker) spanOf(p *partition) *txsink.Span {
 }
 
 func (w *worker) add(ctx context.Context, p *partition, rec *record.Record) {
-	rec.Topic = p.Topic // One copy of the name for all.
+	rec.Topic = p.Topic // One copy of the name compares faster.
 	w.tables.Span = w.spanOf(p)
 	rows, err := w.mapper.Map(ctx, rec, &w.tables)
 	if err == nil && len(rows) > 0 && rows[0].Op == table.Truncate && w.topology.Load().Topics[p.Topic].Partitions > 1 {

@@ -30,7 +30,9 @@ func (s *session) newRehearsal() *rehearsal {
 // rehearse returns a record's rows, which last until the next call, and a batch of them.
 func (r *rehearsal) rehearse(ctx context.Context, rec *record.Record) ([]table.Row, *txsink.Batch, error) {
 	batch := &txsink.Batch{}
-	r.Span, r.changes = batch.Open(txsink.NewCursor(offsets.Claim{}, txsink.Tolerance{}), rec.Offset), nil
+	var claim offsets.Claim
+	claim.Topic, claim.Number = rec.Topic, rec.Partition
+	r.Span, r.changes = batch.Open(txsink.NewCursor(claim, txsink.Tolerance{}), rec.Offset), nil
 	rows, err := r.mapper.Map(ctx, rec, r)
 	if err == nil {
 		batch.Add(r.Span, rec, rows, nil)

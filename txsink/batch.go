@@ -72,12 +72,16 @@ const (
 	rejected
 )
 
+// An entry is a record of a batch.
 type entry struct {
-	record.Record
-	span *Span
-	// rows indexes the batch's.
-	firstRow, endRow int32
-	fate             fate
+	span   *Span
+	Offset int64
+	// millis is the timestamp, as Kafka has it.
+	millis int64
+	place
+	LeaderEpoch int32
+	keyless     bool
+	fate        fate
 	// late is set on a rejection that a row from another partition could undo.
 	late   bool
 	reject *record.Reject
@@ -86,18 +90,22 @@ type entry struct {
 // dropped reports whether the entry's span has stopped before it.
 func (e *entry) dropped() bool { return e.Offset >= e.span.End }
 
-const chunkSize = 256 << 10
+func (e *entry) partition() offsets.Partition { return e.span.Cursor.Partition }
+
+func (e *entry) timestamp() time.Time {
+	if t := time.UnixMilli(e.millis); !t.IsZero() {
+		return t
+	}
+	return time.Time{}
+}
 
 // A Batch holds records, in the order in which they were read, with their rows.
 // Its memory is reused after Reset.
 type Batch struct {
 	Spans   []*Span
 	entries []entry
-	rows    []table.Row
-	// chunks hold the rows' cells; the first `filled` are full.
-	chunks [][]byte
-	filled int
-	size   int
+	packed  packing
+	size    int
 }
 
 // Open starts the batch's span of a partition, at the next offset that was read.
@@ -107,43 +115,31 @@ func (b *Batch) Open(cursor *Cursor, from int64) *Span {
 	return span
 }
 
-// Add appends a record with a copy of its rows, or with its rejection. A record
-// with neither is skipped.
+// Add appends a copy of a record of the span's partition, with its rows or its
+// rejection. A record with neither is skipped.
 func (b *Batch) Add(span *Span, rec *record.Record, rows []table.Row, reject *record.Reject) {
-	e := entry{Record: *rec, span: span, firstRow: int32(len(b.rows)), reject: reject}
-	b.size += int(unsafe.Sizeof(e)) + len(rec.Key) + len(rec.Value)
-	for _, header := range rec.Headers {
-		b.size += int(unsafe.Sizeof(header)) + len(header.Key) + len(header.Value)
+	at, size := b.packed.pack(rec, rows)
+	e := entry{
+		span: span, Offset: rec.Offset, millis: rec.Timestamp.UnixMilli(), place: at,
+		LeaderEpoch: rec.LeaderEpoch, keyless: rec.Key == nil, reject: reject,
 	}
 	if reject != nil {
 		e.fate = rejected
 	}
-	for _, row := range rows {
-		row.Cells = b.keep(row.Cells)
-		b.rows = append(b.rows, row)
-		b.size += int(unsafe.Sizeof(row)) + len(row.Cells)
-	}
-	e.endRow = int32(len(b.rows))
-	b.entries = append(b.entries, e)
+	b.entries, b.size = append(b.entries, e), b.size+int(unsafe.Sizeof(e))+size
 	if span.Oldest.IsZero() {
 		span.Oldest = rec.Timestamp
 	}
 	span.Extend(rec.Offset+1, rec.LeaderEpoch)
 }
 
-func (b *Batch) keep(cells []byte) []byte {
-	if len(cells) > chunkSize/8 {
-		return slices.Clone(cells)
+// record returns an entry's record as it came, in memory of its own.
+func (b *Batch) record(e *entry) record.Record {
+	rec := record.Record{
+		Topic: e.partition().Topic, Partition: e.partition().Number, Offset: e.Offset, LeaderEpoch: e.LeaderEpoch, Timestamp: e.timestamp(),
 	}
-	if b.filled < len(b.chunks) && len(b.chunks[b.filled])+len(cells) > chunkSize {
-		b.filled++
-	}
-	if b.filled == len(b.chunks) {
-		b.chunks = append(b.chunks, make([]byte, 0, chunkSize))
-	}
-	chunk := append(b.chunks[b.filled], cells...)
-	b.chunks[b.filled] = chunk
-	return chunk[len(chunk)-len(cells):]
+	rec.Key, rec.Value, rec.Headers = b.packed.contents(e.place)
+	return rec
 }
 
 // Len returns the number of records.
@@ -155,14 +151,9 @@ func (b *Batch) Size() int { return b.size }
 // Reset empties the batch.
 func (b *Batch) Reset() {
 	clear(b.entries)
-	clear(b.rows)
-	for i := range b.chunks {
-		b.chunks[i] = b.chunks[i][:0]
-	}
-	*b = Batch{entries: b.entries[:0], rows: b.rows[:0], chunks: b.chunks}
+	b.packed.reset()
+	b.Spans, b.entries, b.size = nil, b.entries[:0], 0
 }
-
-func (b *Batch) rowsOf(e *entry) []table.Row { return b.rows[e.firstRow:e.endRow] }
 
 // Tables hands a mapper its targets, and notes them in the span of the record
 // being mapped: if one changes before the commit, so may that record's fate.

@@ -89,7 +89,7 @@ func (w *Writer) tally(start, end int) *run {
 			}
 			span.step.Rejected++
 			r.letters = append(r.letters, e)
-		case e.fate == pending && (e.firstRow < e.endRow || len(span.targets) == 0 && w.Hook != nil):
+		case e.fate == pending && (e.rows > 0 || len(span.targets) == 0 && w.Hook != nil):
 			span.step.Applied++
 			tolerance.noteGood()
 		default:
@@ -98,7 +98,7 @@ func (w *Writer) tally(start, end int) *run {
 		if e.Offset <= span.Cursor.LastDeadLetter {
 			r.reread = append(r.reread, e)
 		}
-		span.step.To, span.step.LeaderEpoch, span.step.RecordTime = e.Offset+1, e.LeaderEpoch, e.Timestamp
+		span.step.To, span.step.LeaderEpoch, span.step.RecordTime = e.Offset+1, e.LeaderEpoch, e.timestamp()
 	}
 	for _, span := range w.batch.Spans {
 		if _, held := errors.AsType[*Hold](span.Err); end == len(w.batch.entries) && span.step.To < span.End && !held {

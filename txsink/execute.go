@@ -10,6 +10,7 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 
 	"github.com/lockstep/lockstep/txsink/plan"
+	"github.com/lockstep/lockstep/txsink/table"
 )
 
 const (
@@ -17,7 +18,7 @@ const (
 	minCopyRows = 16
 	// flightSteps and flightRows bound what is sent before any answer is read.
 	flightSteps = 256
-	flightRows  = 20000
+	flightRows  = 8192
 )
 
 var binaryFormat = []int16{1}
@@ -28,16 +29,31 @@ func (w *Writer) plan(r *run) []*plan.Step {
 		checking = plan.AtCommit
 	}
 	w.planner.Begin(r.targets, checking)
+	var rows []table.Row
 	for i := r.start; i < r.end; i++ {
 		if e := &w.batch.entries[i]; w.canFail(e) {
-			w.planner.Add(i, w.batch.rowsOf(e))
+			rows, _ = w.batch.packed.rows(rows[:0], e.place)
+			w.planner.Add(i, rows)
 		}
 	}
 	steps := w.planner.Steps()
 	if r.start < r.end {
 		w.turns.notePlan(&w.batch.entries[r.start], r.targets, len(steps))
 	}
-	return steps
+	return inParts(steps)
+}
+
+// inParts cuts long steps to the size of a flight, which bounds the memory of
+// their parameters, here and in Postgres. A COPY is a stream, and stays whole.
+func inParts(steps []*plan.Step) (parts []*plan.Step) {
+	for _, step := range steps {
+		if copies(step) {
+			parts = append(parts, step)
+		} else {
+			parts = append(parts, step.Parts(flightRows)...)
+		}
+	}
+	return parts
 }
 
 func copies(step *plan.Step) bool { return step.Copy != "" && step.Rows() >= minCopyRows }

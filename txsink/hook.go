@@ -37,7 +37,7 @@ func (w *Writer) runHook(ctx context.Context, tx pgx.Tx, r *run) error {
 	records := make([]record.Record, 0, r.end-r.start)
 	for i := r.start; i < r.end; i++ {
 		if e := &w.batch.entries[i]; w.canFail(e) {
-			records = append(records, e.Record)
+			records = append(records, w.batch.record(e))
 		}
 	}
 	if len(records) == 0 {

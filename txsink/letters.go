@@ -22,7 +22,7 @@ func (w *Writer) storeLetters(ctx context.Context, tx pgx.Tx, r *run) error {
 	if n := len(r.reread); n > 0 {
 		topics, ids, partitions, epochs, positions := make([]string, n), make([]string, n), make([]int32, n), make([]int32, n), make([]int64, n)
 		for i, e := range r.reread {
-			topics[i], ids[i], partitions[i], epochs[i], positions[i] = e.Topic, e.span.Cursor.TopicID, e.Partition, e.LeaderEpoch, e.Offset
+			topics[i], ids[i], partitions[i], epochs[i], positions[i] = e.partition().Topic, e.span.Cursor.TopicID, e.partition().Number, e.LeaderEpoch, e.Offset
 		}
 		_, err := tx.Exec(ctx, w.Store.SQL(`
 			DELETE FROM {schema}.kafka_dead_letters WHERE consumer_group = $1 AND (topic, topic_id, partition, leader_epoch, "offset") IN
@@ -37,13 +37,14 @@ func (w *Writer) storeLetters(ctx context.Context, tx pgx.Tx, r *run) error {
 	}
 	_, err := tx.CopyFrom(ctx, w.Store.Table("kafka_dead_letters"), letterColumns, pgx.CopyFromSlice(len(r.letters), func(i int) ([]any, error) {
 		e := r.letters[i]
-		headers := make([][]byte, 0, 2*len(e.Headers))
-		for _, header := range e.Headers {
+		rec := w.batch.record(e)
+		headers := make([][]byte, 0, 2*len(rec.Headers))
+		for _, header := range rec.Headers {
 			headers = append(headers, []byte(header.Key), header.Value)
 		}
 		return []any{
-			w.Store.Group, e.Topic, e.Partition, e.Offset, e.span.Cursor.TopicID, e.LeaderEpoch,
-			e.Key, e.Value, headers, offsets.Timestamp(e.Timestamp), storable(e.reject.Code), storable(e.reject.Detail),
+			w.Store.Group, rec.Topic, rec.Partition, rec.Offset, e.span.Cursor.TopicID, rec.LeaderEpoch,
+			rec.Key, rec.Value, headers, offsets.Timestamp(rec.Timestamp), storable(e.reject.Code), storable(e.reject.Detail),
 		}, nil
 	}))
 	return err

@@ -25,7 +25,7 @@ var ErrNoLetter = errors.New("the dead letter is no longer there")
 func (w *Writer) Redeem(ctx context.Context, batch *Batch, letter int64) (applied bool, err error) {
 	e := &batch.entries[0]
 	guard := func(statements *pgx.Batch) {
-		applied = w.canFail(e) && (e.firstRow < e.endRow || len(e.span.targets) == 0)
+		applied = w.canFail(e) && (e.rows > 0 || len(e.span.targets) == 0)
 		fate := offsets.Counts{Skipped: 1}
 		if applied {
 			fate = offsets.Counts{Applied: 1}
@@ -34,7 +34,7 @@ func (w *Writer) Redeem(ctx context.Context, batch *Batch, letter int64) (applie
 		statements.Queue(w.Store.SQL(`
 			UPDATE {schema}.kafka_offsets SET applied = applied + $6, skipped = skipped + $7, rejected = greatest(rejected - 1, 0)
 			WHERE (consumer_group, topic, partition) = ($1, $2, $3) AND ("offset" > $4 OR topic_id <> $5 AND '' NOT IN (topic_id, $5))`),
-			w.Store.Group, e.Topic, e.Partition, e.Offset, e.span.Cursor.TopicID, fate.Applied, fate.Skipped).Exec(orElse(ErrAhead))
+			w.Store.Group, e.partition().Topic, e.partition().Number, e.Offset, e.span.Cursor.TopicID, fate.Applied, fate.Skipped).Exec(orElse(ErrAhead))
 		statements.Queue(w.Store.SQL(`DELETE FROM {schema}.kafka_dead_letters WHERE id = $1 AND consumer_group = $2`),
 			letter, w.Store.Group).Exec(orElse(ErrNoLetter))
 	}

@@ -47,8 +47,8 @@ func (t *Tolerance) admit(policy *Policy, e *entry, through int64, now time.Time
 	if e.Offset <= through {
 		return nil
 	}
-	resolve := fmt.Sprintf("`lockstep resolve --topic %s --partition %d --reject-through %d --execute`", e.Topic, e.Partition, e.Offset)
-	preview := fmt.Sprintf("`lockstep preview --topic %s --partition %d --offset %d` shows why", e.Topic, e.Partition, e.Offset)
+	resolve := fmt.Sprintf("`lockstep resolve --topic %s --partition %d --reject-through %d --execute`", e.partition().Topic, e.partition().Number, e.Offset)
+	preview := fmt.Sprintf("`lockstep preview --topic %s --partition %d --offset %d` shows why", e.partition().Topic, e.partition().Number, e.Offset)
 	if e.late {
 		if t.wait.offset != e.Offset || t.wait.triedAt.IsZero() {
 			t.wait = wait{offset: e.Offset, triedAt: now}

@@ -26,7 +26,7 @@ func (t *turns) needed(targets []*table.Target) bool {
 // notePlan looks for a deadlock before it happens: records without a Kafka key
 // bring one row's writes to any partition.
 func (t *turns) notePlan(first *entry, targets []*table.Target, statements int) {
-	if statements > 1 && first.Key == nil && slices.ContainsFunc(targets, func(target *table.Target) bool { return target.Spec.Mode.Keyed() }) {
+	if statements > 1 && first.keyless && slices.ContainsFunc(targets, func(target *table.Target) bool { return target.Spec.Mode.Keyed() }) {
 		t.shared.Store(true)
 	}
 }

@@ -149,7 +149,7 @@ func (w *Writer) resumesHold() bool {
 
 // canFail reports whether anything is done for the entry that could be refused.
 func (w *Writer) canFail(e *entry) bool {
-	return e.fate == pending && !e.dropped() && (e.firstRow < e.endRow || w.Hook != nil)
+	return e.fate == pending && !e.dropped() && (e.rows > 0 || w.Hook != nil)
 }
 
 func (w *Writer) suspects(start, end int) (first, last, count int) {

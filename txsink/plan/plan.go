@@ -147,7 +147,7 @@ func (p *Planner) activate(target *table.Target) {
 func (p *Planner) HasDeferred() bool { return p.deferred }
 
 // Add plans the rows of the next record, whose targets were given to Begin.
-// The rows must stay as they are while the plan lives.
+// Their cells must stay as they are while the plan lives.
 func (p *Planner) Add(record int, rows []table.Row) {
 	// The user's statements see the rows that their record wrote before them, and not those after.
 	var afterRows, afterScript int32

@@ -62,6 +62,22 @@ func (p *Planner) Steps() []*Step {
 	return steps
 }
 
+// Parts returns steps of at most so many rows that, in turn, do what s does.
+func (s *Step) Parts(most int) []*Step {
+	// The user's statements see a record's rows together.
+	if len(s.ops) <= most || s.shape.form == script {
+		return []*Step{s}
+	}
+	// Parts of nearly one size leave none with a single row, which has another statement.
+	parts := make([]*Step, (len(s.ops)+most-1)/most)
+	for n := range parts {
+		part := *s
+		part.ops = s.ops[len(s.ops)*n/len(parts) : len(s.ops)*(n+1)/len(parts)]
+		parts[n] = &part
+	}
+	return parts
+}
+
 // Target returns the target that the step writes, or nil.
 func (s *Step) Target() *table.Target {
 	if s.shape == nil {

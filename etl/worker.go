@@ -31,6 +31,8 @@ type worker struct {
 
 	inboxMu sync.Mutex
 	inbox   []order
+	// ordered ends a wait when the inbox has something.
+	ordered chan struct{}
 	// revokes wait for their partitions' records to be written.
 	revokes []order
 
@@ -51,7 +53,7 @@ type worker struct {
 
 func newWorker(s *service) *worker {
 	return &worker{
-		service: s, done: make(chan struct{}), partitions: map[offsets.Partition]*partition{},
+		service: s, done: make(chan struct{}), ordered: make(chan struct{}, 1), partitions: map[offsets.Partition]*partition{},
 		mapper: s.program.NewMapper(s.formats), tables: txsink.Tables{Catalog: catalog.New(s.store, s.config.Tables)},
 		batcher: newBatcher(s.config.Batch), writer: s.sink.NewWriter(), written: make(chan txsink.Report, 1),
 	}
@@ -61,6 +63,10 @@ func (w *worker) send(o order) {
 	w.inboxMu.Lock()
 	defer w.inboxMu.Unlock()
 	w.inbox = append(w.inbox, o)
+	select {
+	case w.ordered <- struct{}{}:
+	default:
+	}
 }
 
 // run works until stop, then writes what it has read. Ending ctx abandons that.
@@ -117,6 +123,8 @@ func (w *worker) collect(wait time.Duration) {
 	select {
 	case report := <-w.written:
 		w.settle(report)
+	case <-w.ordered:
+		w.tendedAt = time.Time{}
 	case <-time.After(wait):
 	}
 }

@@ -58,12 +58,19 @@ func (p *Planner) sort(step *Step, key []int) {
 		copy(prefix[:], keyCell(op, key[0]))
 		rows = append(rows, sortable{binary.BigEndian.Uint64(prefix[:]), op})
 	}
+	if step.shape.form == insert {
+		key = nil // New rows need no order for their locks, so a rough one will do.
+	}
 	slices.SortFunc(rows, func(a, b sortable) int {
-		order := cmp.Compare(a.prefix, b.prefix)
-		for n := 0; order == 0 && n < len(key); n++ {
-			order = bytes.Compare(keyCell(a.op, key[n]), keyCell(b.op, key[n]))
+		if a.prefix != b.prefix {
+			return cmp.Compare(a.prefix, b.prefix)
 		}
-		return order
+		for _, column := range key {
+			if order := bytes.Compare(keyCell(a.op, column), keyCell(b.op, column)); order != 0 {
+				return order
+			}
+		}
+		return cmp.Compare(a.op, b.op)
 	})
 	for n := range rows {
 		step.ops[n] = rows[n].op

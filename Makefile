@@ -15,8 +15,10 @@ need = command -v $(1) >/dev/null || { echo "$(1) is not on PATH: install $(2)" 
 
 .PHONY: build install dist demo test test-long chaos soak bench lint clean toolchain
 
+# Go's check of each pointer that the Kafka client hands to C takes a twentieth of
+# our time. The tests' binary keeps it, and GODEBUG=cgocheck=1 brings it back.
 build: toolchain
-	go build -trimpath -ldflags '-s -w -X main.version=$(VERSION)' -o '$(BIN)/lockstep' ./cmd/lockstep
+	go build -trimpath -ldflags '-s -w -X main.version=$(VERSION) -X runtime.godebugDefault=cgocheck=0' -o '$(BIN)/lockstep' ./cmd/lockstep
 
 install: build
 	install -d '$(PREFIX)/bin'
@@ -56,8 +58,8 @@ chaos: toolchain
 soak: toolchain
 	go test -count=1 -timeout 0 -v -tags long ./integration/chaos/soak -duration 30m $(ARGS)
 
-bench: toolchain
-	@go run ./integration/bench $(ARGS)
+bench: build
+	@LOCKSTEP_TEST_BINARY='$(BIN)/lockstep' go run ./integration/bench $(ARGS)
 
 lint: toolchain
 	@$(call need,golangci-lint,the version that .ci/run names)

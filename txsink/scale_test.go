@@ -16,6 +16,13 @@ const countStatements = `
 	CREATE FUNCTION note() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN INSERT INTO statements VALUES (current_query()); RETURN NULL; END $$;
 	CREATE TRIGGER note BEFORE INSERT OR UPDATE OR DELETE ON t FOR EACH STATEMENT EXECUTE FUNCTION note();`
 
+// countScans notes in the table scans how t has been read, after each statement on it.
+const countScans = `
+	CREATE TABLE scans (sequential bigint, indexed bigint);
+	CREATE FUNCTION note() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
+		INSERT INTO scans SELECT seq_scan, idx_scan FROM pg_stat_xact_user_tables WHERE relname = 't'; RETURN NULL; END $$;
+	CREATE TRIGGER note AFTER INSERT OR UPDATE OR DELETE ON t FOR EACH STATEMENT EXECUTE FUNCTION note();`
+
 func generate(count int, record func(n int) string) []message {
 	records := make([]string, count)
 	for n := range records {
@@ -87,18 +94,14 @@ func TestBatchesOfAnySizeShareAFewStatementTexts(t *testing.T) {
 			return record + "}"
 		})...)
 	}
-	// Complete rows, sparse rows and deletes, each for one row and for many.
-	atMost(t, "statement texts", db.Int(`SELECT count(DISTINCT text) FROM statements`), 6)
+	// Complete rows, sparse rows with and without need of a default, and deletes, each for one row and for many.
+	atMost(t, "statement texts", db.Int(`SELECT count(DISTINCT text) FROM statements`), 8)
 }
 
 func TestAFewRowsOfALargeTableAreFoundByIndex(t *testing.T) {
 	t.Parallel()
 	db := postgres.New(t)
-	db.Exec(`CREATE TABLE t (id int, a text, b text); INSERT INTO t SELECT generate_series(1, 1000000); ALTER TABLE t ADD PRIMARY KEY (id); ANALYZE t;
-		CREATE TABLE scans (sequential bigint, indexed bigint);
-		CREATE FUNCTION note() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
-			INSERT INTO scans SELECT seq_scan, idx_scan FROM pg_stat_xact_user_tables WHERE relname = 't'; RETURN NULL; END $$;
-		CREATE TRIGGER note AFTER INSERT OR UPDATE OR DELETE ON t FOR EACH STATEMENT EXECUTE FUNCTION note()`)
+	db.Exec(`CREATE TABLE t (id int, a text, b text); INSERT INTO t SELECT generate_series(1, 1000000); ALTER TABLE t ADD PRIMARY KEY (id); ANALYZE t;` + countScans)
 	// New sessions, whose counts do not have the index's build in them.
 	b := newBench(t, postgres.Connect(t, db.URL), one(table.Spec{Mode: table.Upsert})...)
 	b.write(generate(30, func(n int) string {
@@ -121,4 +124,30 @@ func TestWideRowsPassTheLimitOnParameters(t *testing.T) {
 	db.Exec(`CREATE TABLE t (id int PRIMARY KEY` + columns + `)`)
 	newBench(t, db, one(table.Spec{Mode: table.Upsert})...).write(generate(700, func(n int) string { return fmt.Sprintf(`{"id":%d%s}`, n, fields) })...)
 	db.Expect(`SELECT count(*), sum(c98) FROM t`, "700|68600")
+}
+
+func TestManyRowsOfATableAreFoundByIndex(t *testing.T) {
+	t.Parallel()
+	db := postgres.New(t)
+	db.Exec(`CREATE TABLE t (id int, a text, b text); INSERT INTO t SELECT generate_series(1, 100000); ALTER TABLE t ADD PRIMARY KEY (id); ANALYZE t;` + countScans)
+	b := newBench(t, postgres.Connect(t, db.URL), one(table.Spec{Mode: table.Update})...)
+	// Enough parts for Postgres to settle on a generic plan.
+	b.write(generate(90000, func(n int) string {
+		return fmt.Sprintf([]string{`{"id":%d,"a":"x"}`, `{"id":%d,"a":"y"}`, `%d => NULL`}[n%3], 1+n)
+	})...)
+	db.Expect(`SELECT max(sequential), max(indexed) > 0 FROM scans`, "0|t")
+	db.Expect(`SELECT count(*), count(a) FROM t`, "70000|60000")
+}
+
+func TestSparseRowsTellAbsentFromNull(t *testing.T) {
+	t.Parallel()
+	db := postgres.New(t)
+	db.Exec(`CREATE TABLE t (id int PRIMARY KEY, a text, b text, c text DEFAULT 'default');
+		INSERT INTO t SELECT generate_series(0, 19999), 'old', 'old', 'old';` + countStatements)
+	kinds := []string{`"a":"new","b":"new","c":"new"`, `"a":"new","c":"new"`, `"b":null,"c":"new"`, `"b":"new"`}
+	newBench(t, db, one(table.Spec{Mode: table.Upsert})...).write(generate(40000, func(n int) string { return fmt.Sprintf(`{"id":%d,%s}`, n, kinds[n%4]) })...)
+	db.Expect(`SELECT id < 20000, id % 4, a, b, c, count(*) FROM t GROUP BY 1, 2, 3, 4, 5 ORDER BY 1, 2`,
+		"f|0|new|new|new|5000", "f|1|new|NULL|new|5000", "f|2|NULL|NULL|new|5000", "f|3|NULL|new|default|5000",
+		"t|0|new|new|new|5000", "t|1|new|old|new|5000", "t|2|old|NULL|new|5000", "t|3|old|new|old|5000")
+	db.Expect(`SELECT count(DISTINCT text) FROM statements WHERE text LIKE '%coalesce(excluded.%'`, "1")
 }

@@ -14,8 +14,8 @@ import (
 
 // A small prefetch is enough, and bounds the memory that Go cannot see.
 var prefetch = kafka.ConfigMap{
-	"queued.min.messages":        10000,
-	"queued.max.messages.kbytes": 4096,
+	"queued.min.messages":        8000,
+	"queued.max.messages.kbytes": 2048,
 	"fetch.max.bytes":            512 << 10,
 	"max.partition.fetch.bytes":  256 << 10,
 	// The default sleeps a second whenever the queue is full, however fast it drains.

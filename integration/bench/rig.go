@@ -59,7 +59,7 @@ func (r *rig) start(ctx context.Context, systems []system) error {
 
 	kafka, err := broker.NewServer(broker.Options{
 		JVM:        []string{"-Xms1g", "-Xmx1g"},
-		Properties: map[string]string{"log.segment.delete.delay.ms": "0"}, // frees the disk between runs
+		Properties: map[string]string{"log.segment.delete.delay.ms": "1000"}, // frees the disk between runs
 	})
 	if err != nil {
 		return err

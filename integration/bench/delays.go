@@ -11,6 +11,9 @@ import (
 	"github.com/lockstep/lockstep/integration/harness/broker"
 )
 
+// untimedPasses let the JVMs, the broker's among them, compile their paths for small batches.
+const untimedPasses = 2
+
 // delays is what one run measured of a system, on the append workload at a
 // steady rate.
 type delays struct {

@@ -139,10 +139,10 @@ func measure(ctx context.Context, r *rig, opts options, progress io.Writer) (res
 		}
 		count := int64(opts.latency.Seconds() * float64(opts.rate))
 		for _, s := range opts.systems {
-			if count < 1 || s.latencyPasses == 0 {
+			if count < 1 || !s.timesLatency {
 				continue
 			}
-			d, err := measureDelays(ctx, r, s, opts.rate, count, s.latencyPasses)
+			d, err := measureDelays(ctx, r, s, opts.rate, count, untimedPasses)
 			if err != nil {
 				return all, fmt.Errorf("latency: %w", err)
 			}

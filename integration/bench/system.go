@@ -18,9 +18,8 @@ const (
 // system is Lockstep, or a peer that does the same work exactly once.
 type system struct {
 	name string
-	// latencyPasses is how many untimed passes come before the timed one. With
-	// none, the system's latency is not measured.
-	latencyPasses int64
+	// timesLatency is set if its latency is measured.
+	timesLatency bool
 
 	// The rest is for peers.
 	engine    *engine
@@ -33,12 +32,12 @@ type system struct {
 
 // systems is in the order of running and reporting.
 var systems = []system{
-	{name: lockstep, latencyPasses: 1},
+	{name: lockstep, timesLatency: true},
 	{
-		name: spark, latencyPasses: 2, engine: sparkEngine, class: "SparkBulk",
+		name: spark, timesLatency: true, engine: sparkEngine, class: "SparkBulk",
 		workloads: []string{"append", "upsert", "aggregate", "transform", "avro", "protobuf", "debezium"},
 	},
-	{name: flink, latencyPasses: 2, engine: flinkEngine, class: "FlinkXa", workloads: []string{"append", "upsert"}, usesXA: true},
+	{name: flink, timesLatency: true, engine: flinkEngine, class: "FlinkXa", workloads: []string{"append", "upsert"}, usesXA: true},
 	{name: handBuilt, engine: sparkEngine, class: "SparkHandBuilt", workloads: []string{"append", "upsert", "aggregate"}},
 }
 

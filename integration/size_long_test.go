@@ -108,6 +108,7 @@ func TestAThousandPartitions(t *testing.T) {
 		}
 		env.Topic(20).Produce(records...)
 	}
+	harness.Binary(t) // Building it is not timed.
 	began := time.Now()
 	lockstep := env.Run(intoL)
 	awaitOnce(env, 1000)

@@ -11,8 +11,8 @@ import (
 const chunkSize = 256 << 10
 
 // A packing holds the bytes of a batch's records and rows in a few large chunks.
-// As objects of their own they would keep the garbage collector busy for a tenth
-// of the time, and take a third more memory.
+// As objects of their own they would double the garbage collector's work, and
+// take a third more memory.
 //
 // A record is its rows, then its key, its value and its headers. Each run of
 // bytes is laid out as a cell is.

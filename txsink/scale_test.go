@@ -23,6 +23,15 @@ const countScans = `
 		INSERT INTO scans SELECT seq_scan, idx_scan FROM pg_stat_xact_user_tables WHERE relname = 't'; RETURN NULL; END $$;
 	CREATE TRIGGER note AFTER INSERT OR UPDATE OR DELETE ON t FOR EACH STATEMENT EXECUTE FUNCTION note();`
 
+// watchScans returns a bench on a table t of so many rows, whose scans are counted.
+func watchScans(t *testing.T, rows int, mode table.Mode) (*postgres.DB, *bench) {
+	t.Helper()
+	db := postgres.New(t)
+	db.Exec(fmt.Sprintf(`CREATE TABLE t (id int, a text, b text); INSERT INTO t SELECT generate_series(1, %d); ALTER TABLE t ADD PRIMARY KEY (id); ANALYZE t;`, rows) + countScans)
+	// New sessions, whose counts do not have the index's build in them.
+	return db, newBench(t, postgres.Connect(t, db.URL), one(table.Spec{Mode: mode})...)
+}
+
 func generate(count int, record func(n int) string) []message {
 	records := make([]string, count)
 	for n := range records {
@@ -100,10 +109,7 @@ func TestBatchesOfAnySizeShareAFewStatementTexts(t *testing.T) {
 
 func TestAFewRowsOfALargeTableAreFoundByIndex(t *testing.T) {
 	t.Parallel()
-	db := postgres.New(t)
-	db.Exec(`CREATE TABLE t (id int, a text, b text); INSERT INTO t SELECT generate_series(1, 1000000); ALTER TABLE t ADD PRIMARY KEY (id); ANALYZE t;` + countScans)
-	// New sessions, whose counts do not have the index's build in them.
-	b := newBench(t, postgres.Connect(t, db.URL), one(table.Spec{Mode: table.Upsert})...)
+	db, b := watchScans(t, 1000000, table.Upsert)
 	b.write(generate(30, func(n int) string {
 		return fmt.Sprintf([]string{`{"id":%d,"a":"x","b":"x"}`, `{"id":%d,"a":"x"}`, `%d => NULL`}[n%3], 1+n*30000)
 	})...)
@@ -128,9 +134,7 @@ func TestWideRowsPassTheLimitOnParameters(t *testing.T) {
 
 func TestManyRowsOfATableAreFoundByIndex(t *testing.T) {
 	t.Parallel()
-	db := postgres.New(t)
-	db.Exec(`CREATE TABLE t (id int, a text, b text); INSERT INTO t SELECT generate_series(1, 100000); ALTER TABLE t ADD PRIMARY KEY (id); ANALYZE t;` + countScans)
-	b := newBench(t, postgres.Connect(t, db.URL), one(table.Spec{Mode: table.Update})...)
+	db, b := watchScans(t, 100000, table.Update)
 	// Enough parts for Postgres to settle on a generic plan.
 	b.write(generate(90000, func(n int) string {
 		return fmt.Sprintf([]string{`{"id":%d,"a":"x"}`, `{"id":%d,"a":"y"}`, `%d => NULL`}[n%3], 1+n)

@@ -30,6 +30,8 @@ type Cluster struct {
 	closing  atomic.Bool
 	// busy counts the goroutines that use the client, which Close waits for.
 	busy sync.WaitGroup
+	// polling is held during each poll, so that Join can come between two.
+	polling sync.Mutex
 	// trouble is the last failure that the client reported by itself.
 	trouble atomic.Pointer[kafka.Error]
 	fatal   chan error
@@ -57,7 +59,9 @@ func Connect(config *Config) (*Cluster, error) {
 
 func (c *Cluster) poll() {
 	for !c.closing.Load() {
+		c.polling.Lock()
 		failure, failed := c.consumer.Poll(100).(kafka.Error)
+		c.polling.Unlock()
 		if failed && failure.IsFatal() {
 			c.fatal <- fmt.Errorf("%s has ended this client: %w", c.config, failure)
 			return

@@ -19,6 +19,10 @@ type Member interface {
 
 // Join joins the group for topics, or changes them.
 func (c *Cluster) Join(topics []string, member Member) error {
+	// The client notes the callback only after it has subscribed. A poll in
+	// between would take the assignment, and the member would never hear of it.
+	c.polling.Lock()
+	defer c.polling.Unlock()
 	return c.consumer.SubscribeTopics(topics, func(consumer *kafka.Consumer, event kafka.Event) error {
 		switch event := event.(type) {
 		case kafka.AssignedPartitions:

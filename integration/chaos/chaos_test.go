@@ -41,6 +41,9 @@ func TestChaos(t *testing.T) {
 	r := &run{cluster: c, random: rand.New(rand.NewPCG(*seed, 0))}
 	stopLoad := r.load(*seed, *rate)
 	must(t, r.awaitProgress(ctx))
+	// A crash may take back records, but not the tables themselves.
+	_, err := r.db.Exec(ctx, `CHECKPOINT`)
+	must(t, err)
 	r.began = time.Now()
 
 	short := *duration == 0 && *minFaults == 0 && *minRecords == 0
@@ -60,10 +63,10 @@ func TestChaos(t *testing.T) {
 			cards = cards[size:]
 		}
 	}
+	must(t, r.repairs.Wait()) // under load, since one of them waits for progress
 	took := time.Since(r.began)
 
 	must(t, stopLoad())
-	must(t, r.repairs.Wait())
 	r.drain()
 	verdict := r.judge(r.db, r.snapshots...)
 	fmt.Printf("\nseed %d: %d faults in %s (%.2f a second), %.0f records a second\n\n%s\n%s\n\n", *seed, len(r.report),

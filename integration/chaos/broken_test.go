@@ -32,6 +32,8 @@ var brokenBuilds = []struct {
 }{
 	{"no guard", []patch{
 		{"offsets/advance.go", `WHERE stored.owner = $2::uuid AND stored."offset" = excluded.batch_start`, `WHERE $2::uuid IS NOT NULL`},
+		// Or a slow takeover would let a time-out end the former owner's batch in the guard's place.
+		{"txsink/writer.go", `timeout: minTimeout,`, `timeout: maxTimeout,`},
 	}, wakeFormerOwner, checker.Doubled},
 
 	{"offsets in a second transaction", []patch{

@@ -157,8 +157,8 @@ func (f *fault) endure(ctx context.Context, obstacle *relay.Obstacle) error {
 	return nil
 }
 
-// batchMark is in the transactions that write rows, and in no others.
-const batchMark = "FROM STDIN"
+// batchMark is in every transaction that writes rows, however few, and in no others.
+const batchMark = "LOCK TABLE ONLY"
 
 func (f *fault) bounce(ctx context.Context) error {
 	f.shared.Redirect(f.bouncer)

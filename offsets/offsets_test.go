@@ -35,9 +35,12 @@ func newStore(t *testing.T) (*offsets.Store, *postgres.DB) {
 	return store, db
 }
 
+// newOwner returns an owner whose lease does not run out by itself.
 func newOwner(t *testing.T, store *offsets.Store) offsets.Owner {
 	lease := offsets.Lease{Owner: offsets.NewOwner()}
 	must(t, store.Renew(t.Context(), &lease))
+	_, err := store.Pool.Exec(t.Context(), `UPDATE lockstep_leases SET renewed_at = now() + interval '1 day' WHERE owner = $1::text::uuid`, string(lease.Owner))
+	must(t, err)
 	return lease.Owner
 }
 

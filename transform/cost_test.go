@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 )
@@ -47,11 +48,18 @@ func TestAddColumnPassesOverNullsInLinearTime(t *testing.T) {
 	}
 	r := newRig(t, connectJSON+`tables: [{name: t, unknown_fields: add_column}]`, "t(id int8)")
 	wide := value(connect(structOf(fields...), `{`+strings.Join(nulls, ",")+`,"id":1,"a000007":null}`))
-	began := time.Now()
+	began := cpuTime(t)
 	r.expect(wide, "t: id=1 a000007=NULL")
 	r.expectDDL("alter t(a000007 bigint)")
 	// A search of the schema for each null would make 10^10 comparisons.
-	if took := time.Since(began); took > 10*time.Second {
-		t.Errorf("took %s", took)
+	if took := cpuTime(t) - began; took > 10*time.Second {
+		t.Errorf("took %s of CPU time", took)
 	}
+}
+
+// cpuTime is what this process has used so far. Unlike the clock, it stands still while others have the cores.
+func cpuTime(t *testing.T) time.Duration {
+	var usage syscall.Rusage
+	must(t, syscall.Getrusage(syscall.RUSAGE_SELF, &usage))
+	return time.Duration(usage.Utime.Nano())
 }

@@ -27,7 +27,9 @@ const countScans = `
 func watchScans(t *testing.T, rows int, mode table.Mode) (*postgres.DB, *bench) {
 	t.Helper()
 	db := postgres.New(t)
-	db.Exec(fmt.Sprintf(`CREATE TABLE t (id int, a text, b text); INSERT INTO t SELECT generate_series(1, %d); ALTER TABLE t ADD PRIMARY KEY (id); ANALYZE t;`, rows) + countScans)
+	// Autovacuum would change the statistics, and with them the plans, at a moment of its own.
+	db.Exec(fmt.Sprintf(`CREATE TABLE t (id int, a text, b text) WITH (autovacuum_enabled = false);
+		INSERT INTO t SELECT generate_series(1, %d); ALTER TABLE t ADD PRIMARY KEY (id); ANALYZE t;`, rows) + countScans)
 	// New sessions, whose counts do not have the index's build in them.
 	return db, newBench(t, postgres.Connect(t, db.URL), one(table.Spec{Mode: mode})...)
 }

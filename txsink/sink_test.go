@@ -7,6 +7,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
+	"github.com/lockstep/lockstep/integration/harness/daemon"
 	"github.com/lockstep/lockstep/integration/harness/postgres"
 	"github.com/lockstep/lockstep/migrations"
 	"github.com/lockstep/lockstep/offsets"
@@ -85,8 +86,8 @@ func orNull(text string) []byte {
 	return []byte(text)
 }
 
-// try writes messages as one batch, and returns why it fell short, if it did.
-func (b *bench) try(messages ...message) (txsink.Report, error) {
+// write writes messages as one batch, which must commit to its end.
+func (b *bench) write(messages ...message) txsink.Report {
 	b.t.Helper()
 	b.batch.Reset()
 	span := b.batch.Open(b.cursor, b.cursor.Offset)
@@ -100,14 +101,10 @@ func (b *bench) try(messages ...message) (txsink.Report, error) {
 		}
 		b.batch.Add(span, &rec, rows, reject)
 	}
+	// A pipeline would try again after a time-out, and with smaller batches than these.
+	b.writer.SetTimeout(daemon.Patience)
 	report := b.writer.Write(b.t.Context(), &b.batch, func() error { return nil })
-	return report, span.Err
-}
-
-func (b *bench) write(messages ...message) txsink.Report {
-	b.t.Helper()
-	report, err := b.try(messages...)
-	must(b.t, err)
+	must(b.t, span.Err)
 	return report
 }
 

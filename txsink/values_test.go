@@ -15,7 +15,7 @@ const refused = "rejected"
 // TestValuesInEveryMode takes awkward values alone and batched through each way of writing.
 func TestValuesInEveryMode(t *testing.T) {
 	t.Parallel()
-	// Each column type has JSON values, and the text that each must be stored as.
+	// Each column type has JSON values, and the text that each must be stored as, which is empty for NULL.
 	columns := []struct {
 		sqlType string
 		pairs   []string
@@ -33,7 +33,7 @@ func TestValuesInEveryMode(t *testing.T) {
 		{"other.citext[]", []string{`["Ab"]`, "{Ab}"}},
 		{"other.mood", []string{`"up"`, "up", `"sideways"`, refused}},
 		{"other.mood[]", []string{`["up"]`, "{up}", `["sideways"]`, refused}},
-		{"text[]", []string{`["x",null,"NULL","a,\"b\\"]`, `{x,NULL,"NULL","a,\"b\\"}`, `[]`, "{}", `null`, "NULL", `[["p"],["q"]]`, "{{p},{q}}"}},
+		{"text[]", []string{`["x",null,"NULL","a,\"b\\"]`, `{x,NULL,"NULL","a,\"b\\"}`, `[]`, "{}", `null`, "", `[["p"],["q"]]`, "{{p},{q}}"}},
 		{"bytea", []string{`"\\x00ff"`, `\x00ff`}},
 		{"varchar(3)", []string{`"abcd"`, refused, `"abc"`, "abc"}},
 		{"other.code", []string{`"abcd"`, refused, `"abc"`, "abc"}},
@@ -49,7 +49,7 @@ func TestValuesInEveryMode(t *testing.T) {
 			if pair[1] == refused {
 				letters = append(letters, fmt.Sprint(len(records)))
 			} else {
-				want = append(want, fmt.Sprint(len(records), "|", strings.Replace(pair[1], "NULL", "", map[bool]int{true: 1}[pair[1] == "NULL"])))
+				want = append(want, fmt.Sprint(len(records), "|", pair[1]))
 			}
 			records = append(records, fmt.Sprintf(`{"id":%d,%q:%s}`, len(records), name, pair[0]))
 		}

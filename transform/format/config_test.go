@@ -7,7 +7,6 @@ import (
 	"testing"
 
 	"github.com/lockstep/lockstep/internal/setting"
-	"github.com/lockstep/lockstep/record"
 	"github.com/lockstep/lockstep/transform/format"
 	"github.com/lockstep/lockstep/transform/format/registry"
 )
@@ -83,8 +82,5 @@ func TestProtobufKeyAndImports(t *testing.T) {
 func TestKeyWithoutItsSchemaHolds(t *testing.T) {
 	c := avroConfig(t, `"int"`)
 	c.Envelope = format.Debezium
-	_, err := open(t, c).Decoder(format.Avro, format.KeyPart).Decode(t.Context(), []byte{2}, nil)
-	if _, rejected := errors.AsType[*record.Reject](err); rejected || err == nil || !strings.Contains(err.Error(), "format.key_schema_file") {
-		t.Errorf("got %v", err)
-	}
+	expectFailure(t, open(t, c).Decoder(format.Avro, format.KeyPart), "\x02", false, "format.key_schema_file")
 }

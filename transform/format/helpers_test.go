@@ -126,6 +126,16 @@ func expect(t *testing.T, d format.Decoder, data, want string, headers ...record
 	}
 }
 
+// expectFailure checks that data is not rejected, but waits.
+func expectFailure(t *testing.T, d format.Decoder, data string, passing bool, want string) {
+	t.Helper()
+	_, err := d.Decode(t.Context(), []byte(data), nil)
+	_, rejected := errors.AsType[*record.Reject](err)
+	if err == nil || rejected || errors.Is(err, record.ErrPassing) != passing || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "secret") {
+		t.Errorf("got %v\nwant passing=%t, %s", err, passing, want)
+	}
+}
+
 func expectSchema(t *testing.T, d format.Decoder, want string) {
 	t.Helper()
 	if got := describe(cmp.Or(d.Schema(), &record.Schema{Type: "none"})); got != want {

@@ -122,16 +122,6 @@ func TestRegistryReferences(t *testing.T) {
 	expect(t, d, framed(visit, "\x00\x0a\x04\x0a\x02\x08\x07"), "{user:{id:{n:7}}}")
 }
 
-// expectFailure checks that data is not rejected, but waits.
-func expectFailure(t *testing.T, d format.Decoder, data string, passing bool, want string) {
-	t.Helper()
-	_, err := d.Decode(t.Context(), []byte(data), nil)
-	_, rejected := errors.AsType[*record.Reject](err)
-	if err == nil || rejected || errors.Is(err, record.ErrPassing) != passing || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "secret") {
-		t.Errorf("got %v\nwant passing=%t, %s", err, passing, want)
-	}
-}
-
 func TestRegistryFailuresAreNotTheRecords(t *testing.T) {
 	server := registry.New(t, registry.Options{})
 	schema := server.Add(t, "s", registry.Avro, `"int"`)

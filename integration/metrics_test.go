@@ -78,11 +78,13 @@ func TestMetricsCountOnlyWhatIsCommitted(t *testing.T) {
 		t.Errorf("records are counted before their commit: %v", before)
 	}
 	commit.Release()
-	after := lockstep.awaitMetrics(map[string]float64{
+	lockstep.awaitMetrics(map[string]float64{
 		appliedSeries: 2, `lockstep_records_total{fate="skipped"}`: 1, `lockstep_records_total{fate="rejected"}`: 1,
 		`lockstep_dead_letters_total{code="invalid_json"}`: 1, "lockstep_batch_records_sum": 4,
 		"lockstep_takeovers_total": 1, "lockstep_failed_commits_total": 0, `lockstep_partitions{phase="reading"}`: 1,
 	})
+	// A scrape is no snapshot: the one above may have read some series in mid-count.
+	after := lockstep.metrics()
 	batches := after["lockstep_batch_records_count"]
 	for _, step := range []string{"transform", "write", "commit", "latency"} {
 		if name := "lockstep_" + step + "_seconds"; after[name+"_count"] != batches || after[name+"_sum"] <= 0 {

@@ -131,9 +131,18 @@ func TestPostgresGoesAwayAndComesBack(t *testing.T) {
 		admin.Exec(`ALTER DATABASE postgres SET default_transaction_read_only = ` + value)
 	}
 	readOnly("on")
-	db.Await(`SELECT count(pg_terminate_backend(pid)) > 0 FROM pg_stat_activity WHERE application_name LIKE 'lockstep%'`, "t")
+	demoted := databaseNow(env)
+	// A session that is starting has read the setting before it shows.
+	endEarlierSessions := func() {
+		db.Exec(`SELECT pg_terminate_backend(pid) FROM pg_stat_activity
+			WHERE application_name LIKE 'lockstep%' AND backend_start < $1::text::timestamptz`, demoted)
+	}
+	endEarlierSessions()
 	topic.Produce(numbered(0, 21, 30)...)
-	lockstep.AwaitLog("read-only transaction")
+	harness.Await(t, func() error {
+		endEarlierSessions()
+		return mentionsEach(lockstep.Log(), "read-only transaction")
+	})
 	readOnly("off")
 	awaitOnce(env, 30)
 

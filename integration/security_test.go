@@ -7,6 +7,7 @@ import (
 	"crypto/x509"
 	"crypto/x509/pkix"
 	"encoding/pem"
+	"errors"
 	"fmt"
 	"net"
 	"os"
@@ -78,6 +79,14 @@ func TestKafkaAuthentication(t *testing.T) {
 		User: "bob", Password: []byte("scram-secret"), ScramCredentialInfo: kafka.ScramCredentialInfo{Mechanism: kafka.ScramMechanismSHA512, Iterations: 4096},
 	}}, nil)
 	expectNoError(t, err)
+	// The controller answers before the broker has heard.
+	harness.Await(t, func() error {
+		described, err := topic.Client.Admin.DescribeUserScramCredentials(t.Context(), []string{"bob"})
+		if err == nil && len(described.Descriptions["bob"].ScramCredentialInfos) == 0 {
+			return errors.New("the broker does not know bob")
+		}
+		return err
+	})
 
 	trusting := "ssl.ca.location: " + server.certificateFile
 	sasl := "security.protocol: sasl_ssl, " + trusting + ", sasl.mechanism: "
@@ -160,9 +169,12 @@ func TestPostgresAuthentication(t *testing.T) {
 	lockstep := startIdle(env, topic, config)
 	db.Exec(`ALTER ROLE mover PASSWORD 'second'`)
 	other.Exec(`ALTER ROLE mover PASSWORD 'second'`)
-	db.Exec(`SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE usename = 'mover'`)
+	// A session that is logging in with the first password does not show yet.
+	harness.Await(t, func() error {
+		db.Exec(`SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE usename = 'mover'`)
+		return mentionsEach(lockstep.Log(), "password authentication failed")
+	})
 	topic.Produce(numbered(0, 2, 3)...)
-	lockstep.AwaitLog("password authentication failed")
 	env.WriteFile("password", "second\n")
 	awaitOnce(env, 3)
 	db.Expect(`SELECT bool_and(ssl) FROM pg_stat_ssl JOIN pg_stat_activity USING (pid) WHERE usename = 'mover'`, "t")

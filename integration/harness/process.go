@@ -2,6 +2,7 @@ package harness
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -61,8 +62,19 @@ func (p *Process) Term() int {
 	return p.Wait()
 }
 
-// Stop freezes the process with SIGSTOP.
-func (p *Process) Stop() { p.process.Signal(syscall.SIGSTOP) }
+// Stop freezes the process with SIGSTOP. Its threads work on until one of them
+// has taken the signal, so Stop waits for that where /proc can tell.
+func (p *Process) Stop() {
+	p.t.Helper()
+	p.process.Signal(syscall.SIGSTOP)
+	Await(p.t, func() error {
+		status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", p.PID()))
+		if err == nil && !strings.Contains(string(status), "\nState:\tT") {
+			return errors.New("lockstep has not stopped")
+		}
+		return nil
+	})
+}
 
 // Cont wakes the process with SIGCONT.
 func (p *Process) Cont() { p.process.Signal(syscall.SIGCONT) }

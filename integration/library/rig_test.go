@@ -25,7 +25,8 @@ import (
 
 func TestMain(m *testing.M) {
 	harness.Main(m)
-	if err := goleak.Find(); err != nil {
+	// Connections close in the background, and Find alone gives them under a second.
+	if err := daemon.Await(context.Background(), func(context.Context) error { return goleak.Find() }); err != nil {
 		log.Fatal(err)
 	}
 }

@@ -1,10 +1,8 @@
 package integration
 
 import (
-	"context"
 	"net"
 	"net/http"
-	"net/url"
 	"regexp"
 	"strings"
 	"testing"
@@ -17,40 +15,6 @@ import (
 )
 
 const publicTablesSQL = `SELECT string_agg(relname, ' ' ORDER BY relname) FROM pg_class WHERE relnamespace = 'public'::regnamespace AND relkind = 'r'`
-
-// closedAddress is a loopback address that is ours, and on which nothing listens.
-func closedAddress(t *testing.T) string {
-	t.Helper()
-	port, err := daemon.FreePort()
-	if err != nil {
-		t.Fatal(err)
-	}
-	return daemon.Addr(port)
-}
-
-// withLogin returns a database's URL for another user.
-func withLogin(t *testing.T, databaseURL, user, password string) string {
-	t.Helper()
-	address, err := url.Parse(databaseURL)
-	if err != nil {
-		t.Fatal(err)
-	}
-	address.User = url.UserPassword(user, password)
-	return address.String()
-}
-
-// asStranger makes Lockstep connect as a new role without privileges, and returns its name.
-func asStranger(t *testing.T, env *harness.Env) string {
-	t.Helper()
-	role := broker.UniqueName("stranger")
-	env.DB.Exec(`REVOKE CREATE ON SCHEMA public FROM PUBLIC; CREATE ROLE ` + role + ` LOGIN PASSWORD 'strange'`)
-	t.Cleanup(func() {
-		// Roles outlive their database, and the test's own context has ended by now.
-		_, _ = env.DB.Pool.Exec(context.Background(), `DROP OWNED BY `+role+` CASCADE; DROP ROLE `+role)
-	})
-	env.DatabaseURL = withLogin(t, env.DB.URL, role, "strange")
-	return role
-}
 
 func TestCheckReportsEveryProblemAtOnceAndChangesNothing(t *testing.T) {
 	t.Parallel()

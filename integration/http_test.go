@@ -12,7 +12,6 @@ import (
 	"github.com/lockstep/lockstep/etl"
 	"github.com/lockstep/lockstep/integration/harness"
 	"github.com/lockstep/lockstep/integration/harness/daemon"
-	"github.com/lockstep/lockstep/integration/harness/proxy"
 )
 
 // withHTTP is a line of configuration that serves on any free port.
@@ -128,8 +127,8 @@ func TestAStandbyIsReadyAndKnowsTheOwner(t *testing.T) {
 func TestHTTPAnswersWhileTheDatabaseHangs(t *testing.T) {
 	t.Parallel()
 	env, _ := newLog(t, 1)
-	link := proxy.New(t, env.DB.URL)
-	env.DatabaseURL = link.URL + "&connect_timeout=1"
+	link := throughProxy(t, env)
+	env.DatabaseURL += "&connect_timeout=1"
 	link.Stall()
 	lockstep := awaitServed(t, env.Run(withHTTP+intoL))
 	lockstep.await("/healthz", http.StatusOK)
@@ -183,9 +182,7 @@ func TestTheListenAddress(t *testing.T) {
 	// The file wins over the variable.
 	for address, want := range map[string]string{first.address: "is in use", "9464": "such as 127.0.0.1:9464"} {
 		log := env.Run(fmt.Sprintf("http: {listen: %q}\n", address) + intoL).ExpectExit(2).Log()
-		if err := mentionsEach(log, ".yaml:", "http.listen", want); err != nil {
-			t.Error(err)
-		}
+		expectWords(t, log, ".yaml:", "http.listen", want)
 	}
 	env.Vars = []string{"LOCKSTEP_HTTP_LISTEN="}
 	if log := env.Start(append(noFile, "--until", "latest")...).ExpectExit(0).Log(); strings.Contains(log, "serving HTTP") {

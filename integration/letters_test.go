@@ -184,21 +184,12 @@ func TestRetryMapsAgainWhenTheTableChanges(t *testing.T) {
 	env.DB.Exec(`ALTER TABLE l ADD CONSTRAINT never CHECK (n < 0)`)
 	topic.Send(`{"n":42}`)
 	env.Drain(intoL)
-	change, err := env.DB.Pool.Begin(t.Context())
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer change.Rollback(t.Context()) //nolint:errcheck // For a test that has failed.
 	// The row's lock stops the retry after it has mapped the record.
-	if _, err := change.Exec(t.Context(), `SELECT FROM kafka_offsets FOR UPDATE`); err != nil {
-		t.Fatal(err)
-	}
+	commit := holdLocks(t, env, `SELECT FROM kafka_offsets FOR UPDATE`)
 	retry := env.Command(intoL, "dead-letters", "retry", "1")
-	env.DB.Await(`SELECT count(*) FROM pg_stat_activity WHERE datname = current_database() AND wait_event_type = 'Lock'`, "1")
+	env.DB.Await(lockWaitsSQL, "1")
 	env.DB.Exec(`ALTER TABLE l DROP CONSTRAINT never, ALTER n TYPE float8`)
-	if err := change.Commit(t.Context()); err != nil {
-		t.Fatal(err)
-	}
+	commit()
 	retry.ExpectExit(0)
 	env.DB.Expect(`TABLE l`, "42")
 }

@@ -97,19 +97,8 @@ func TestAnIdlePartitionMovesPastAbortedRecords(t *testing.T) {
 func TestLogsThatChangeUnderneath(t *testing.T) {
 	t.Parallel()
 	server := broker.Dedicated(t, broker.Options{Properties: map[string]string{"log.cleaner.backoff.ms": "100"}})
-	newEnv := func(t *testing.T) *harness.Env {
-		env := harness.On(t, postgres.New(t), server.Addr)
-		env.DB.Exec(`CREATE TABLE l (n bigint)`)
-		return env
-	}
-	restart := func(t *testing.T, meanwhile func()) {
-		server.Stop()
-		meanwhile()
-		if err := server.Start(); err != nil {
-			t.Fatal(err)
-		}
-	}
-	// rewrite changes the one segment of a topic's first partition.
+	newEnv := func(t *testing.T) *harness.Env { return withLog(harness.On(t, postgres.New(t), server.Addr)) }
+	// rewrite returns the size of the one segment of a topic's first partition, and applies change to it, if any.
 	rewrite := func(t *testing.T, topic *broker.Topic, change func([]byte) []byte) (size int) {
 		path := filepath.Join(server.LogDir, topic.Name+"-0", "00000000000000000000.log")
 		segment, err := os.ReadFile(path)
@@ -173,11 +162,11 @@ func TestLogsThatChangeUnderneath(t *testing.T) {
 		corruptTopic.Produce(numbered(1, 3, 4)...)
 		patientTopic.Produce(numbered(0, 1, 2)...)
 
-		restart(t, func() {
-			rewrite(t, cutTopic, func(segment []byte) []byte { return segment[:kept] })
-			rewrite(t, corruptTopic, func(segment []byte) []byte { segment[damaged]++; return segment })
-			patient.Run(intoL).AwaitLog("waiting to start", "kafka.brokers")
-		})
+		server.Stop()
+		rewrite(t, cutTopic, func(segment []byte) []byte { return segment[:kept] })
+		rewrite(t, corruptTopic, func(segment []byte) []byte { segment[damaged]++; return segment })
+		patient.Run(intoL).AwaitLog("waiting to start", "kafka.brokers")
+		expectNoError(t, server.Start())
 		awaitOnce(patient, 2)
 
 		corrupt.Run(intoL, "--until", "latest").ExpectExit(exitHeld)

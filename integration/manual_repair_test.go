@@ -4,7 +4,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"regexp"
 	"strings"
 	"testing"
 	"time"
@@ -24,15 +23,9 @@ type walkthrough struct {
 
 const intoSales = `tables: [{name: sales}]`
 
-var fencedExample = regexp.MustCompile("(?s)```(\\w+) ?([\\w.]*)\n(.*?)```")
-
 func newWalkthrough(t *testing.T, page string) *walkthrough {
-	text, err := os.ReadFile(filepath.Join(harness.Root(t), "docs", page))
-	if err != nil {
-		t.Fatal(err)
-	}
 	w := &walkthrough{t: t, sections: map[string]string{}}
-	for section := range strings.SplitSeq(string(text), "\n## ") {
+	for section := range strings.SplitSeq(shipped(t, "docs/"+page), "\n## ") {
 		if title, _, _ := strings.Cut(section, "\n"); fencedExample.MatchString(section) {
 			w.sections[title] = section
 		}

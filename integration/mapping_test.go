@@ -2,8 +2,6 @@ package integration
 
 import (
 	"fmt"
-	"os"
-	"path/filepath"
 	"regexp"
 	"strings"
 	"testing"
@@ -221,20 +219,17 @@ func TestNameFromKeepsToItsSchema(t *testing.T) {
 	env.DB.Expect(`SELECT "offset" FROM public.kafka_dead_letters`, "1")
 }
 
-// TestMappingPage runs each example: its configuration, its records, and SQL that
-// makes the tables and then queries them.
 func TestMappingPage(t *testing.T) { runPage(t, "mapping.md") }
 func TestModesPage(t *testing.T)   { runPage(t, "modes.md") }
 
+// runPage runs each example of a page: its configuration, its records, and SQL that
+// makes the tables and then queries them.
 func runPage(t *testing.T, name string) {
 	t.Parallel()
-	page, err := os.ReadFile(filepath.Join(harness.Root(t), "docs", name))
-	if err != nil {
-		t.Fatal(err)
-	}
+	page := shipped(t, "docs/"+name)
 	const block = "([^`]*)\n```\n"
-	examples := regexp.MustCompile("```yaml\n"+block+"```text\n"+block+"```sql\n"+block).FindAllStringSubmatch(string(page), -1)
-	if fences := strings.Count(string(page), "```"); len(examples) == 0 || fences != 6*len(examples) {
+	examples := regexp.MustCompile("```yaml\n"+block+"```text\n"+block+"```sql\n"+block).FindAllStringSubmatch(page, -1)
+	if fences := strings.Count(page, "```"); len(examples) == 0 || fences != 6*len(examples) {
 		t.Fatalf("%d examples do not account for %d fences", len(examples), fences)
 	}
 	for i, example := range examples {

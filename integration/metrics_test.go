@@ -12,7 +12,6 @@ import (
 	"github.com/lockstep/lockstep/integration/harness"
 	"github.com/lockstep/lockstep/integration/harness/broker"
 	"github.com/lockstep/lockstep/integration/harness/postgres"
-	"github.com/lockstep/lockstep/integration/harness/proxy"
 )
 
 // metrics returns a scrape's values, by the name and labels that it writes.
@@ -62,8 +61,7 @@ func TestMetricsCountOnlyWhatIsCommitted(t *testing.T) {
 	t.Parallel()
 	env, topic := newLog(t, 1)
 	env.DB.Exec(`ALTER TABLE l ADD note text`)
-	link := proxy.New(t, env.DB.URL)
-	env.DatabaseURL = link.URL
+	link := throughProxy(t, env)
 	records := broker.Values(0, `{"n":1}`, `{"n":2}`, `{"n":0}`, `not JSON`)
 	for i := range records {
 		records[i].Timestamp = time.Now().Add(-time.Hour)
@@ -142,9 +140,8 @@ func TestFailedMirrorCommitsAreCounted(t *testing.T) {
 	t.Parallel()
 	env, topic := newLog(t, 1)
 	// Kafka refuses a commit from outside a group that has members.
-	rival := harness.On(t, postgres.New(t), env.Brokers)
+	rival := withLog(harness.On(t, postgres.New(t), env.Brokers))
 	rival.Group, rival.Topics = env.Group, env.Topics
-	rival.DB.Exec(`CREATE TABLE l (n bigint)`)
 	rival.Run("kafka: {assignment: group}\n" + intoL).AwaitLog("claimed")
 
 	topic.Send(`{"n":1}`)

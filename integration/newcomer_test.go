@@ -3,7 +3,6 @@ package integration
 import (
 	"os"
 	"os/exec"
-	"path/filepath"
 	"regexp"
 	"strings"
 	"testing"
@@ -58,14 +57,12 @@ func (n *newcomer) shell(script string) string {
 	return printed
 }
 
+var fencedExample = regexp.MustCompile("(?s)```(\\w+) ?([\\w.]*)\n(.*?)```")
+
 // examplesOf returns each fenced block of a page as its language, its name and its text.
 func examplesOf(t *testing.T, page string) (blocks [][]string) {
 	t.Helper()
-	text, err := os.ReadFile(filepath.Join(harness.Root(t), page))
-	if err != nil {
-		t.Fatal(err)
-	}
-	for _, match := range regexp.MustCompile("(?s)```(\\w+) ?([\\w.]*)\n(.*?)```").FindAllStringSubmatch(string(text), -1) {
+	for _, match := range fencedExample.FindAllStringSubmatch(shipped(t, page), -1) {
 		blocks = append(blocks, match[1:])
 	}
 	if blocks == nil {

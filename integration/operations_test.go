@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"maps"
 	"net/http"
-	"net/url"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -14,24 +13,12 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/jackc/pgx/v5"
 	"go.yaml.in/yaml/v4"
 
 	"github.com/lockstep/lockstep/integration/harness"
 	"github.com/lockstep/lockstep/integration/harness/broker"
 	"github.com/lockstep/lockstep/integration/harness/daemon"
-	"github.com/lockstep/lockstep/integration/harness/proxy"
 )
-
-// shipped returns a file of the checkout.
-func shipped(t *testing.T, path string) string {
-	t.Helper()
-	text, err := os.ReadFile(filepath.Join("..", path))
-	if err != nil {
-		t.Fatal(err)
-	}
-	return string(text)
-}
 
 // operationsSection returns what docs/operations.md has under a heading.
 func operationsSection(t *testing.T, heading string) string {
@@ -168,12 +155,8 @@ func TestTheUnitDoesNotRestartOnAWrongSetting(t *testing.T) {
 	command := strings.Replace(captures(`(?m)^ExecStart=\S+ (.*)`, unit)[0], "/etc/lockstep", env.Dir, 1)
 	env.WriteFile("lockstep.yaml", "grup: orders")
 	lockstep := env.Start(strings.Fields(command)...)
-	if err := mentionsEach(unit, fmt.Sprintf("\nRestartPreventExitStatus=%d\n", lockstep.Wait())); err != nil {
-		t.Error(err)
-	}
-	if err := mentionsEach(lockstep.Log(), "grup"); err != nil {
-		t.Error(err)
-	}
+	expectWords(t, unit, fmt.Sprintf("\nRestartPreventExitStatus=%d\n", lockstep.Wait()))
+	expectWords(t, lockstep.Log(), "grup")
 }
 
 func TestTheManualsGrantsAreEnough(t *testing.T) {
@@ -187,18 +170,9 @@ func TestTheManualsGrantsAreEnough(t *testing.T) {
 	const config = "postgres: {migrate: false}\ntables: [{name: events}, {name: customers, mode: upsert}]"
 	env.Command(config, "migrate", "up").ExpectExit(0)
 
-	name := broker.UniqueName("least")
-	role := pgx.Identifier{name}.Sanitize()
-	env.DB.Exec(`CREATE ROLE ` + role + ` LOGIN PASSWORD 'least'`)
-	defer env.DB.Exec(`DROP OWNED BY ` + role + `; DROP ROLE ` + role)
+	role := asStranger(t, env)
 	env.DB.Exec(strings.ReplaceAll(captures("(?s)```sql\n(.*?)```", operationsSection(t, "Grants"))[0], "TO lockstep;", "TO "+role+";"))
-	address, err := url.Parse(env.DB.URL)
-	if err != nil {
-		t.Fatal(err)
-	}
-	address.User = url.UserPassword(name, "least")
-	link := proxy.New(t, address.String())
-	env.DatabaseURL = link.URL
+	link := throughProxy(t, env)
 
 	first := env.Run(config)
 	topic.Send(`{"customer":1,"name":"a"}`, `{"customer":2,"name":"b"}`, `{"customer":3,"name":""}`)

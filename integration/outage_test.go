@@ -1,39 +1,16 @@
 package integration
 
 import (
-	"net/url"
 	"testing"
 
 	"github.com/lockstep/lockstep/integration/harness"
 	"github.com/lockstep/lockstep/integration/harness/broker"
 	"github.com/lockstep/lockstep/integration/harness/pgbouncer"
 	"github.com/lockstep/lockstep/integration/harness/postgres"
-	"github.com/lockstep/lockstep/integration/harness/proxy"
 )
 
 // intoLText is in every statement that writes l.
 const intoLText = `"public"."l"`
-
-func throughProxy(t *testing.T, env *harness.Env) *proxy.Proxy {
-	between := proxy.New(t, env.DB.URL)
-	env.DatabaseURL = between.URL
-	return between
-}
-
-func expectNoError(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
-// startIdle starts an instance, and waits until it has written the record 1 and is idle.
-func startIdle(env *harness.Env, topic *broker.Topic, config string) *harness.Process {
-	topic.Produce(numbered(0, 1, 1)...)
-	lockstep := env.Run(config)
-	awaitOnce(env, 1)
-	return lockstep
-}
 
 func TestALostCommitReplyIsNotRepeated(t *testing.T) {
 	t.Parallel()
@@ -108,8 +85,7 @@ func TestASilentNetworkIsGivenUp(t *testing.T) {
 func TestPostgresGoesAwayAndComesBack(t *testing.T) {
 	t.Parallel()
 	server, db := postgres.Dedicated(t, postgres.Options{})
-	env := harness.On(t, db, broker.Shared(t))
-	db.Exec(`CREATE TABLE l (n bigint)`)
+	env := withLog(harness.On(t, db, broker.Shared(t)))
 	topic := env.Topic(2)
 
 	server.Stop()
@@ -194,17 +170,6 @@ tables:
 	for _, command := range [][]string{{"status"}, {"check"}, {"offsets", "show"}, {"dead-letters", "list"}, {"migrate", "version"}} {
 		env.Command(config, command...).ExpectExit(0)
 	}
-}
-
-// asRole makes a role that may do everything in the database, for Lockstep to connect as.
-func asRole(t *testing.T, env *harness.Env) string {
-	role := broker.UniqueName("role")
-	env.DB.Exec(`CREATE ROLE ` + role + ` LOGIN; GRANT ALL ON SCHEMA public TO ` + role + `; GRANT ALL ON ALL TABLES IN SCHEMA public TO ` + role)
-	address, err := url.Parse(env.DB.URL)
-	expectNoError(t, err)
-	address.User = url.User(role)
-	env.DatabaseURL = address.String()
-	return role
 }
 
 func TestBatchesShrinkToFitAStatementTimeout(t *testing.T) {

@@ -79,13 +79,9 @@ func TestThePageHealthyThenHeld(t *testing.T) {
 	lockstep.await("/readyz", http.StatusServiceUnavailable, "2 of 3")
 	held := lockstep.browse("/?filter=held")
 	top, rest, _ := strings.Cut(pageText(held), "Throughput")
-	if err := mentionsEach(top, "2 partitions held", topic.Name+"/1 is held at offset 1234", table, "create the table's partition",
-		"1 more partition ("+topic.Name+"/2)"); err != nil {
-		t.Error(err)
-	}
-	if err := mentionsEach(rest, "Partitions 2 of 3", topic.Name+"/2 held"); err != nil {
-		t.Error(err)
-	}
+	expectWords(t, top, "2 partitions held", topic.Name+"/1 is held at offset 1234", table, "create the table's partition",
+		"1 more partition ("+topic.Name+"/2)")
+	expectWords(t, rest, "Partitions 2 of 3", topic.Name+"/2 held")
 	if strings.Contains(held, "<marquee") || strings.Count(held, "<img") != 1 {
 		t.Errorf("a name became markup:\n%s", held)
 	}

@@ -1,7 +1,6 @@
 package integration
 
 import (
-	"encoding/json"
 	"fmt"
 	"strings"
 	"testing"
@@ -12,22 +11,6 @@ import (
 	"github.com/lockstep/lockstep/integration/harness/broker"
 	"github.com/lockstep/lockstep/offsets"
 )
-
-// printedBy runs a command that must end with code, and returns all that it prints.
-func printedBy(env *harness.Env, code int, config string, args ...string) string {
-	process := env.Command(config, args...).ExpectExit(code)
-	return process.Stdout() + process.Log()
-}
-
-// reportOf runs a command with --json, which must end with code.
-func reportOf[T any](t *testing.T, env *harness.Env, code int, config string, args ...string) (report T) {
-	t.Helper()
-	text := env.Command(config, append(args, "--json")...).ExpectExit(code).Stdout()
-	if err := json.Unmarshal([]byte(text), &report); err != nil {
-		t.Fatalf("%v in:\n%s", err, text)
-	}
-	return report
-}
 
 // positionJSON gives offsets to a topic's first partitions.
 func positionJSON(topic *broker.Topic, next ...int) string {
@@ -67,9 +50,8 @@ func TestEveryKindOfPosition(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			env := harness.New(t)
+			env := withLog(harness.New(t))
 			env.Topics = []string{topic.Name}
-			env.DB.Exec(`CREATE TABLE l (n bigint)`)
 			env.Run(intoL, "--until", c.position).ExpectExit(0)
 			env.DB.Expect(storedOffsetsSQL, c.offsets)
 			env.DB.Expect(`SELECT count(*) FROM l`, c.before)
@@ -124,19 +106,10 @@ func TestSetDecidesUnderTheRowsLocks(t *testing.T) {
 	env, topic := newLog(t, 1)
 	topic.Produce(numbered(0, 1, 10)...)
 	env.Run(intoL, "--until", positionJSON(topic, 2)).ExpectExit(0)
-	batch, err := env.DB.Pool.Begin(t.Context())
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer batch.Rollback(t.Context()) //nolint:errcheck // For a test that has failed.
-	if _, err := batch.Exec(t.Context(), `UPDATE kafka_offsets SET "offset" = 8`); err != nil {
-		t.Fatal(err)
-	}
+	commit := holdLocks(t, env, `UPDATE kafka_offsets SET "offset" = 8`)
 	set := env.Command(intoL, "offsets", "set", "--to", positionJSON(topic, 5), "--execute")
-	env.DB.Await(`SELECT count(*) FROM pg_stat_activity WHERE datname = current_database() AND wait_event_type = 'Lock'`, "1")
-	if err := batch.Commit(t.Context()); err != nil {
-		t.Fatal(err)
-	}
+	env.DB.Await(lockWaitsSQL, "1")
+	commit()
 	expectWords(t, set.ExpectExit(1).Stdout(), "reads 3 again")
 	env.DB.Expect(storedOffsetsSQL, "8")
 }

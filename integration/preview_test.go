@@ -9,9 +9,6 @@ import (
 	"github.com/lockstep/lockstep/integration/harness/broker"
 )
 
-// squeezed has one space for each run of white space, so that alignment does not count.
-func squeezed(text string) string { return strings.Join(strings.Fields(text), " ") }
-
 func TestPreviewShowsRowsAndRejectionsAndCommitsNothing(t *testing.T) {
 	t.Parallel()
 	env := harness.New(t)

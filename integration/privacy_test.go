@@ -69,9 +69,7 @@ tables: [{name: t, columns: {computed: 'has(value.digits) ? int(value.digits) : 
 		"the page":      lockstep.browse("/"),
 		"kafka_offsets": strings.Join(env.DB.Rows(`TABLE kafka_offsets`), "\n"),
 	}
-	if err := mentionsEach(shown["the page"], "53100", "raised"); err != nil {
-		t.Error(err)
-	}
+	expectWords(t, shown["the page"], "53100", "raised")
 	lockstep.Term()
 	shown["the log"] = lockstep.Log() + lockstep.Stdout()
 	for place, text := range shown {

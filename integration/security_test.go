@@ -100,9 +100,8 @@ func TestKafkaAuthentication(t *testing.T) {
 		{"SCRAM", "SASL", sasl + "SCRAM-SHA-512, sasl.username: bob, sasl.password: scram-secret", ""},
 	} {
 		t.Run(c.name, func(t *testing.T) {
-			env := harness.On(t, postgres.New(t), node.Listener(c.listener))
+			env := withLog(harness.On(t, postgres.New(t), node.Listener(c.listener)))
 			env.Topics = []string{topic.Name}
-			env.DB.Exec(`CREATE TABLE l (n bigint)`)
 			lockstep := env.Run(intoL+"\nkafka: {properties: {"+c.properties+"}}", "--until", "latest", "--log-level", "debug")
 			if c.refusal == "" {
 				lockstep.ExpectExit(0)
@@ -117,9 +116,8 @@ func TestKafkaAuthentication(t *testing.T) {
 	}
 
 	t.Run("the right to read is taken away", func(t *testing.T) {
-		env := harness.On(t, postgres.New(t), node.Listener("SASL"))
+		env := withLog(harness.On(t, postgres.New(t), node.Listener("SASL")))
 		env.Topics = []string{topic.Name}
-		env.DB.Exec(`CREATE TABLE l (n bigint)`)
 		config := intoL + "\nkafka: {properties: {" + sasl + "PLAIN, sasl.username: ann, sasl.password: plain-secret}}"
 		grant := func(operation kafka.ACLOperation) {
 			_, err := topic.Client.Admin.CreateACLs(t.Context(), kafka.ACLBindings{{

@@ -24,8 +24,7 @@ func TestAMillionRecordsThroughTwentyKills(t *testing.T) { moveThroughKills(t, 1
 func TestPostgresIsDownForTwoMinutes(t *testing.T) {
 	t.Parallel()
 	server, db := postgres.Dedicated(t, postgres.Options{})
-	env := harness.On(t, db, broker.Shared(t))
-	db.Exec(`CREATE TABLE l (n bigint)`)
+	env := withLog(harness.On(t, db, broker.Shared(t)))
 	topic := env.Topic(2)
 	startIdle(env, topic, intoL+"\n"+inGroup)
 	server.Crash()
@@ -79,14 +78,10 @@ func TestMemoryStaysBoundedWhileTheTableIsLocked(t *testing.T) {
 				}
 			}))
 
-			lock, err := env.DB.Pool.Begin(t.Context())
-			expectNoError(t, err)
-			defer lock.Rollback(t.Context()) //nolint:errcheck // Only a failed test leaves it open.
-			_, err = lock.Exec(t.Context(), `LOCK TABLE t IN SHARE MODE`)
-			expectNoError(t, err)
+			unlock := holdLocks(t, env, `LOCK TABLE t IN SHARE MODE`)
 			lockstep := env.Run("workers: 2\ntables: [{name: t}]\nkafka: {properties: {" + c.properties + "}}")
 			lockstep.AwaitLog("holds ShareLock")
-			expectNoError(t, lock.Commit(t.Context()))
+			unlock()
 			env.DB.Await(`SELECT sum(applied) FROM kafka_offsets`, fmt.Sprint(c.records))
 			env.DB.Expect(`SELECT count(*), count(DISTINCT n) FROM t`, fmt.Sprintf("%d|%[1]d", c.records))
 			peak := peakMiB(t, lockstep)
@@ -99,8 +94,7 @@ func TestMemoryStaysBoundedWhileTheTableIsLocked(t *testing.T) {
 
 // TestAThousandPartitions logs how long the start takes, and what idling costs.
 func TestAThousandPartitions(t *testing.T) {
-	env := harness.New(t)
-	env.DB.Exec(`CREATE TABLE l (n bigint)`)
+	env := withLog(harness.New(t))
 	for n := range 50 {
 		var records []broker.Record
 		for partition := range 20 {

@@ -6,12 +6,6 @@ import (
 
 	"github.com/lockstep/lockstep/integration/harness"
 	"github.com/lockstep/lockstep/integration/harness/broker"
-	"github.com/lockstep/lockstep/integration/harness/proxy"
-)
-
-const (
-	exitSetup = 2
-	exitHeld  = 3
 )
 
 func TestEightInstancesStartOnAnEmptyDatabase(t *testing.T) {
@@ -37,8 +31,7 @@ func TestAKillInAMigrationLeavesNothingHalfDone(t *testing.T) {
 	t.Parallel()
 	env, topic := newLog(t, 1)
 	topic.Produce(numbered(0, 1, 3)...)
-	between := proxy.New(t, env.DB.URL)
-	env.DatabaseURL = between.URL
+	between := throughProxy(t, env)
 	uncommitted := between.DelayCommit("CREATE TABLE kafka_offsets")
 	first := env.Run(intoL)
 	uncommitted.Await()
@@ -162,8 +155,7 @@ func TestAPatternPicksUpNewTopics(t *testing.T) {
 	for _, assignment := range []string{"direct", "group"} {
 		t.Run(assignment, func(t *testing.T) {
 			t.Parallel()
-			env := harness.New(t)
-			env.DB.Exec(`CREATE TABLE l (n bigint)`)
+			env := withLog(harness.New(t))
 			prefix := broker.UniqueName("shop")
 			env.Run(intoL + "\nkafka: {topic_pattern: '" + prefix + `\.\d', assignment: ` + assignment + "}").AwaitLog("no topic matches")
 			broker.NewNamedTopic(t, env.Brokers, prefix+".1x", 1).Send(`{"n":0}`)

@@ -48,6 +48,8 @@ func (c *checkup) ownTables(ctx context.Context) (string, error) {
 	if err != nil {
 		return "", err
 	}
+	// Before the version, or tables that a first run makes meanwhile would pass for someone else's.
+	namesTaken := c.checkOwnNames(ctx)
 	version, err := migrations.Version(ctx, c.pool, schema)
 	if err == nil && version > 0 {
 		c.stored, err = c.store.States(ctx)
@@ -57,7 +59,7 @@ func (c *checkup) ownTables(ctx context.Context) (string, error) {
 	case errors.Is(err, migrations.ErrUnusable):
 		return "", err
 	case version == 0 && err == nil && *c.config.Postgres.Migrate:
-		return "the first run creates them in schema " + schema, errors.Join(c.checkOwnNames(ctx), c.mayCreateIn(ctx, schema, "Lockstep's tables"))
+		return "the first run creates them in schema " + schema, errors.Join(namesTaken, c.mayCreateIn(ctx, schema, "Lockstep's tables"))
 	case len(grants) > 0:
 		return "", fmt.Errorf("the role lacks privileges on Lockstep's tables; run:\n%s", strings.Join(grants, "\n"))
 	case err != nil:

@@ -2,8 +2,6 @@ package integration
 
 import (
 	"fmt"
-	"os"
-	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -198,17 +196,13 @@ func TestALongLockCausesNoRebalanceLoop(t *testing.T) {
 	first := s.env.Run(config)
 	s.awaitOwners(first)
 
-	lock, err := s.env.DB.Pool.Begin(t.Context())
-	expectNoError(t, err)
-	defer lock.Rollback(t.Context()) //nolint:errcheck // Only a failed test leaves it open.
-	_, err = lock.Exec(t.Context(), `SET LOCAL application_name = 'the migration'; LOCK TABLE l IN SHARE MODE`)
-	expectNoError(t, err)
+	commit := holdLocks(t, s.env, `SET LOCAL application_name = 'the migration'; LOCK TABLE l IN SHARE MODE`)
 	second := s.env.Run(config)
 	// Each waits 5 s for the lock before it says so, the second only after the first has let go.
 	first.AwaitLog("the migration", "holds ShareLock on l")
 	second.AwaitLog("the migration", "holds ShareLock on l")
 	s.env.DB.Await(`SELECT now() - xact_start > '10 s' FROM pg_stat_activity WHERE application_name = 'the migration' AND datname = current_database()`, "t")
-	expectNoError(t, lock.Commit(t.Context()))
+	commit()
 
 	s.awaitOwners(first, second)
 	s.expectOnceInOrder()
@@ -266,9 +260,7 @@ func TestARateLimitSpreadsTheRecords(t *testing.T) {
 
 func TestScalingPage(t *testing.T) {
 	t.Parallel()
-	page, err := os.ReadFile(filepath.Join(harness.Root(t), "docs", "scaling.md"))
-	expectNoError(t, err)
-	examples := regexp.MustCompile("```yaml\n([^`]*)```").FindAllStringSubmatch(string(page), -1)
+	examples := regexp.MustCompile("```yaml\n([^`]*)```").FindAllStringSubmatch(shipped(t, "docs/scaling.md"), -1)
 	if len(examples) != 3 || !strings.Contains(examples[2][1], "sasl_ssl") {
 		t.Fatalf("the page has %d examples; the test knows three, the last for SASL", len(examples))
 	}

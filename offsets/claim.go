@@ -64,7 +64,7 @@ const claimable = `
 // lock, as a frozen instance does, Claim ends that backend.
 func (s *Store) Claim(ctx context.Context, owner Owner, requests []Request) ([]Claim, error) {
 	args := s.claimArgs(owner, requests)
-	for {
+	for justEnded := false; ; {
 		claims, err := s.claim(ctx, owner, args)
 		if pg.Code(err) != pg.LockTimeout {
 			return claims, err
@@ -73,9 +73,11 @@ func (s *Store) Claim(ctx context.Context, owner Owner, requests []Request) ([]C
 		if blocked != nil {
 			return nil, blocked
 		}
-		if !ended {
+		// A backend that was slow to die has outlasted this attempt, but is gone now.
+		if !ended && !justEnded {
 			return nil, err
 		}
+		justEnded = ended
 	}
 }
 
@@ -129,10 +131,13 @@ func (s *Store) endBlockers(ctx context.Context, args []any) (ended bool, err er
 	if count > 0 || err != nil && pg.Code(err) != pg.InsufficientPrivilege {
 		return count > 0, err
 	}
+	// One of the group's that has come since is the next attempt's to end, if we may.
+	mayEnd := err == nil
 	var blocked BlockedError
 	var partition Partition
 	rows, _ := s.Pool.Query(ctx, s.SQL(locks+`
-		SELECT topic, partition, format('backend %s (user %s, application "%s")', pid, usename, application_name) FROM locks`), args...)
+		SELECT topic, partition, format('backend %s (user %s, application "%s")', pid, usename, application_name)
+		FROM locks WHERE NOT ($6::boolean AND application_name = '`+s.tag()+`')`), append(args, mayEnd)...)
 	_, err = pgx.ForEachRow(rows, []any{&partition.Topic, &partition.Number, &blocked.Blocker}, func() error {
 		blocked.Partitions = append(blocked.Partitions, partition)
 		return nil

@@ -7,6 +7,7 @@ import (
 
 	"github.com/lockstep/lockstep/record"
 	"github.com/lockstep/lockstep/transform/format"
+	"github.com/lockstep/lockstep/transform/format/registry"
 )
 
 // A Message is one record on its way through a [Func], and lasts for that call.
@@ -119,9 +120,11 @@ func (m *Message) keyAs(hasFields bool) (record.Value, error) {
 	return p.value, nil
 }
 
+var keySchemaHeader = registry.Header(string(format.KeyPart))
+
 func (m *Message) keyLooksFramed() bool {
 	const shortestFrame = 5
-	_, named := record.LastHeader(m.Headers, "__key_schema_id")
+	_, named := record.LastHeader(m.Headers, keySchemaHeader)
 	return named || len(m.Record.Key) >= shortestFrame && m.Record.Key[0] == 0
 }
 

@@ -114,3 +114,22 @@ func TestAddColumnStopsAtItsLimit(t *testing.T) {
 		t.Errorf("%d columns, want 901", got)
 	}
 }
+
+func TestMalformedDocumentAddsNoMembers(t *testing.T) {
+	envelope := structOf("id int64", `doc "type":"string","name":"io.debezium.data.Json"`)
+	with := func(document string) input {
+		return value(connect(envelope, fmt.Sprintf(`{"id":1,"doc":%q}`, document)))
+	}
+	for _, c := range []struct{ entry, column, code string }{
+		{`unknown_fields: {into: w}`, "jsonb", table.InvalidValue},
+		{`unknown_fields: {into: w}`, "json", table.InvalidValue},
+		{`columns: {w: '{"doc": value.doc}'}`, "text", table.InvalidValue},
+		{`columns: {w: 'to_json({"doc": value.doc})'}`, "text", "expression"},
+	} {
+		r := newRig(t, "format: {value: connect-json}\ntables: [{name: t, "+c.entry+"}]", "t(id int8, w "+c.column+")")
+		r.expect(with(`[1]`), `t: id=1 w={"doc":[1]}`)
+		for _, malformed := range []string{`1,"admin":true`, `"\ud800`, `"\`, ``} {
+			r.rejects(with(malformed), c.code, "JSON document")
+		}
+	}
+}

@@ -68,9 +68,7 @@ func parseFlags(args []string) (options, error) {
 	flags.Int64Var(&opts.rate, "rate", 20_000, "records a second while measuring latency")
 	flags.DurationVar(&opts.latency, "latency", 10*time.Second, "how long to measure latency; 0 skips latency and restart")
 	flags.StringVar(&opts.chart, "chart", "", "write the median rates to this SVG `file`")
-	if err := flags.Parse(args); err != nil {
-		return opts, err
-	}
+	_ = flags.Parse(args) // It exits on an error.
 	if flags.NArg() > 0 {
 		return opts, fmt.Errorf("unexpected argument %q; -h lists the flags", flags.Arg(0))
 	}

@@ -21,6 +21,12 @@ func runSmall(t *testing.T, flags string) string {
 	return strings.Join(strings.Fields(out.String()), " ")
 }
 
+func TestEveryWidthWorkloadAtATinySize(t *testing.T) {
+	if report := runSmall(t, "-systems lockstep -workloads width -warmup 301 -records 1003 -latency 0"); !strings.Contains(report, "library lockstep ") {
+		t.Errorf("the last workload is missing from: %s", report)
+	}
+}
+
 func TestEveryWorkloadAtASmallSize(t *testing.T) {
 	chart := filepath.Join(t.TempDir(), "chart.svg")
 	report := runSmall(t, "-systems lockstep -chart "+chart)

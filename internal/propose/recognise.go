@@ -12,6 +12,7 @@ import (
 	"github.com/lockstep/lockstep/internal/setting"
 	"github.com/lockstep/lockstep/record"
 	"github.com/lockstep/lockstep/transform/format"
+	"github.com/lockstep/lockstep/transform/format/registry"
 )
 
 // A sample is a decoded record, out of its envelope. A part that it lacks is absent.
@@ -98,7 +99,7 @@ func commonest(records []record.Record, which format.Part) format.Name {
 			continue
 		}
 		name := looksLike(data)
-		if _, named := record.LastHeader(rec.Headers, "__"+string(which)+"_schema_id"); named {
+		if _, named := record.LastHeader(rec.Headers, registry.Header(string(which))); named {
 			name = format.Registry
 		}
 		if votes[name]++; votes[name] > votes[winner] {

@@ -7,7 +7,6 @@ import (
 	"errors"
 	"io"
 	"net"
-	"sync/atomic"
 )
 
 // The types of the client's messages that faults look for.
@@ -22,8 +21,11 @@ const maxMessageBytes = 1 << 30 // the server's own limit
 type link struct {
 	proxy          *Proxy
 	client, server net.Conn
-	stalled        bool                  // guarded by proxy.mu
-	dropReply      atomic.Pointer[Fault] // strikes at the server's next reply
+
+	// proxy.mu guards these.
+	stalled   bool
+	dropReply *Fault // strikes at the server's next reply
+	ended     bool   // no more replies are forwarded
 
 	// Only forwardRequests uses these.
 	matched *Fault // the fault whose match this transaction has sent
@@ -51,17 +53,23 @@ func (l *link) forwardReplies() {
 	for {
 		n, err := l.server.Read(buffer)
 		l.awaitFlow()
-		if f := l.dropReply.Load(); f != nil {
-			close(f.struck)
+		if l.ends(err) {
 			return
 		}
-		if err != nil {
-			return
-		}
-		if _, err := l.client.Write(buffer[:n]); err != nil {
-			return
-		}
+		// If the client has left, the end of its requests ends the link.
+		_, _ = l.client.Write(buffer[:n])
 	}
+}
+
+// ends reports whether a read's outcome is the last, and lets a waiting fault strike.
+func (l *link) ends(err error) bool {
+	l.proxy.mu.Lock()
+	defer l.proxy.mu.Unlock()
+	if l.dropReply != nil {
+		close(l.dropReply.struck)
+	}
+	l.ended = err != nil || l.dropReply != nil
+	return l.ended
 }
 
 func (l *link) forwardRequests() {
@@ -84,11 +92,7 @@ func (l *link) forwardRequests() {
 
 // inject carries out the armed fault, if it is due before this message.
 func (l *link) inject(kind byte, body []byte) {
-	switch f := l.take(kind, body); {
-	case f == nil:
-	case f.kind == dropCommitReply:
-		l.dropReply.Store(f)
-	default:
+	if f := l.take(kind, body); f != nil && f.kind != dropCommitReply {
 		close(f.struck)
 		<-f.released
 	}
@@ -105,7 +109,7 @@ func (l *link) take(kind byte, body []byte) *Fault {
 	l.proxy.mu.Lock()
 	defer l.proxy.mu.Unlock()
 	f := l.proxy.armed
-	if f == nil {
+	if f == nil || l.ended {
 		return nil
 	}
 	if bytes.Contains(body, f.match) {
@@ -118,7 +122,9 @@ func (l *link) take(kind byte, body []byte) *Fault {
 	if !due {
 		return nil
 	}
-	l.proxy.armed, f.victim = nil, l
+	if l.proxy.armed, f.victim = nil, l; f.kind == dropCommitReply {
+		l.dropReply = f
+	}
 	return f
 }
 

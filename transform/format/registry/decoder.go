@@ -73,9 +73,12 @@ type Decoder struct {
 	schema   *record.Schema
 }
 
+// Header names the header that may hold the schema id of a record's key or value.
+func Header(part string) string { return "__" + part + "_schema_id" }
+
 // NewDecoder returns a Decoder of a part of records: key or value.
 func (c *Client) NewDecoder(part string) *Decoder {
-	return &Decoder{client: c, header: "__" + part + "_schema_id", bindings: map[schemaID]*binding{}}
+	return &Decoder{client: c, header: Header(part), bindings: map[schemaID]*binding{}}
 }
 
 // Schema describes the value last decoded. It is nil for JSON.

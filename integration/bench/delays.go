@@ -40,11 +40,12 @@ func measureDelays(ctx context.Context, r *rig, s system, rate, count, passes in
 	if err := t.warmUp(ctx, rate, e); err != nil {
 		return delays{}, err
 	}
-	if err := e.db.settle(ctx); err != nil {
-		return delays{}, err
-	}
 	var measured delays
 	for range passes + 1 {
+		// Or the broker's logs pile up unwritten, and when the system flushes them every commit waits for the disk.
+		if err := e.db.settle(ctx); err != nil {
+			return delays{}, err
+		}
 		if measured, err = e.timeRecords(ctx, rate, count); err != nil {
 			return delays{}, err
 		}

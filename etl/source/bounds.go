@@ -20,18 +20,18 @@ func (c *Cluster) Bounds(ctx context.Context, partitions []offsets.Partition, st
 	if stable {
 		isolation = kafka.IsolationLevelReadCommitted
 	}
-	ask := func(spec kafka.OffsetSpec) (map[offsets.Partition]int64, error) {
+	offsetsAt := func(spec kafka.OffsetSpec) (map[offsets.Partition]int64, error) {
 		asked := make(map[offsets.Partition]kafka.OffsetSpec, len(partitions))
 		for _, partition := range partitions {
 			asked[partition] = spec
 		}
 		return c.listOffsets(ctx, asked, isolation)
 	}
-	lows, err := ask(kafka.EarliestOffsetSpec)
+	lows, err := offsetsAt(kafka.EarliestOffsetSpec)
 	if len(lows) == 0 {
 		return nil, err
 	}
-	highs, highErr := ask(kafka.LatestOffsetSpec)
+	highs, highErr := offsetsAt(kafka.LatestOffsetSpec)
 	bounds := make(map[offsets.Partition]Bounds, len(lows))
 	for partition, low := range lows {
 		if high, answered := highs[partition]; answered {
@@ -55,7 +55,9 @@ func (c *Cluster) listOffsets(ctx context.Context, asked map[offsets.Partition]k
 	for partition, spec := range asked {
 		request[topicPartition(partition, 0)] = spec
 	}
-	result, err := c.admin.ListOffsets(ctx, request, kafka.SetAdminIsolationLevel(isolation), kafka.SetAdminRequestTimeout(requestTimeout-time.Second))
+	result, err := ask(c.client, func() (kafka.ListOffsetsResult, error) {
+		return c.admin.ListOffsets(ctx, request, kafka.SetAdminIsolationLevel(isolation), kafka.SetAdminRequestTimeout(requestTimeout-time.Second))
+	})
 	found, stale := make(map[offsets.Partition]int64, len(asked)), map[string]bool{}
 	for answered, info := range result.ResultInfos {
 		if partition := partitionOf(answered); info.Error.Code() == kafka.ErrNoError {
@@ -66,7 +68,7 @@ func (c *Cluster) listOffsets(ctx context.Context, asked map[offsets.Partition]k
 	}
 	// The client would go on asking a former leader, or in a former epoch, for minutes.
 	for topic := range stale {
-		if _, refreshErr := c.consumer.GetMetadata(&topic, false, 1000); refreshErr != nil {
+		if _, refreshErr := c.metadata(&topic, false, time.Second); refreshErr != nil {
 			break
 		}
 	}

@@ -27,29 +27,29 @@ type burst struct {
 }
 
 // next returns the next event, or nil if there is none within timeout.
-func (b *burst) next(consumer *kafka.Consumer, timeout time.Duration) kafka.Event {
+func (b *burst) next(c *client, timeout time.Duration) kafka.Event {
 	if len(b.left) == 0 {
-		b.fill(consumer, timeout)
+		b.left = c.poll(func() []kafka.Event { return gather(b.room[:0], c.consumer, timeout) })
 	}
 	event := b.left[0]
 	b.left[0], b.left = nil, b.left[1:]
 	return event
 }
 
-func (b *burst) fill(consumer *kafka.Consumer, timeout time.Duration) {
-	b.left = b.room[:0]
-	for size := 0; len(b.left) < burstEvents && size < burstBytes; timeout = 0 {
+func gather(events []kafka.Event, consumer *kafka.Consumer, timeout time.Duration) []kafka.Event {
+	for size := 0; len(events) < burstEvents && size < burstBytes; timeout = 0 {
 		event := consumer.Poll(int(timeout.Milliseconds()))
-		b.left = append(b.left, event)
+		events = append(events, event)
 		message, isRecord := event.(*kafka.Message)
 		if !isRecord {
-			return
+			break
 		}
 		size += len(message.Key) + len(message.Value)
 		for _, header := range message.Headers {
 			size += len(header.Key) + len(header.Value)
 		}
 	}
+	return events
 }
 
 // drop forgets what is left of some partitions. Read again from an earlier

@@ -24,10 +24,10 @@ const requestTimeout = 5 * time.Second
 // Its failures are passing, in the sense of [record.Retry], unless Kafka has
 // refused the client.
 type Cluster struct {
-	config   *Config
-	consumer *kafka.Consumer
-	admin    *kafka.AdminClient
-	closing  atomic.Bool
+	*client
+	config  *Config
+	admin   *kafka.AdminClient
+	closing atomic.Bool
 	// busy counts the goroutines that use the client, which Close waits for.
 	busy sync.WaitGroup
 	// polling is held during each poll, so that Join can come between two.
@@ -44,24 +44,29 @@ func Connect(config *Config) (*Cluster, error) {
 		// The group's leader deals out new partitions once it sees them.
 		defaults["topic.metadata.refresh.interval.ms"] = 3000
 	}
-	consumer, err := config.newConsumer(true, defaults)
+	client, err := config.newClient(true, defaults)
 	if err != nil {
 		return nil, err
 	}
-	admin, err := kafka.NewAdminClientFromConsumer(consumer)
+	admin, err := kafka.NewAdminClientFromConsumer(client.consumer)
 	if err != nil {
 		return nil, err
 	}
-	c := &Cluster{config: config, consumer: consumer, admin: admin, fatal: make(chan error, 1)}
-	c.busy.Go(c.poll)
+	c := &Cluster{client: client, config: config, admin: admin, fatal: make(chan error, 1)}
+	c.busy.Go(c.listen)
 	return c, nil
 }
 
-func (c *Cluster) poll() {
+func (c *Cluster) listen() {
+	takeOne := func() []kafka.Event { return []kafka.Event{c.consumer.Poll(100)} }
 	for !c.closing.Load() {
 		c.polling.Lock()
-		failure, failed := c.consumer.Poll(100).(kafka.Error)
+		failure, failed := c.poll(takeOne)[0].(kafka.Error)
 		c.polling.Unlock()
+		if c.stuck.Load() {
+			c.fatal <- fmt.Errorf("the client that watches %s has deadlocked; nothing is lost, so start Lockstep again", c.config)
+			return
+		}
 		if failed && failure.IsFatal() {
 			c.fatal <- fmt.Errorf("%s has ended this client: %w", c.config, failure)
 			return
@@ -91,21 +96,7 @@ func (c *Cluster) Troubled() bool { return c.trouble.Load() != nil }
 func (c *Cluster) Close() {
 	c.closing.Store(true)
 	c.busy.Wait()
-	closeConsumer(c.consumer)
-}
-
-// closeConsumer gives up after a while: Close never returns after a fatal
-// error, and is slow without a broker.
-func closeConsumer(consumer *kafka.Consumer) {
-	closed := make(chan struct{})
-	go func() {
-		_ = consumer.Close() // It fails only if already closed.
-		close(closed)
-	}()
-	select {
-	case <-closed:
-	case <-time.After(3 * time.Second):
-	}
+	c.close()
 }
 
 // ErrRefused matches the errors by which Kafka refuses our credentials or rights.
@@ -143,7 +134,7 @@ func (c *Cluster) refreshWhileWaiting() (stop func()) {
 			case <-answered:
 				return
 			case <-time.After(patience):
-				_, _ = c.consumer.GetMetadata(nil, false, int(patience.Milliseconds())) // The request reports any failure.
+				_, _ = c.metadata(nil, false, patience) // The request reports any failure.
 			}
 		}
 	})
@@ -152,14 +143,6 @@ func (c *Cluster) refreshWhileWaiting() (stop func()) {
 
 func topicPartition(partition offsets.Partition, offset kafka.Offset) kafka.TopicPartition {
 	return kafka.TopicPartition{Topic: &partition.Topic, Partition: partition.Number, Offset: offset}
-}
-
-func topicPartitions(partitions []offsets.Partition, offset kafka.Offset) []kafka.TopicPartition {
-	list := make([]kafka.TopicPartition, len(partitions))
-	for i, partition := range partitions {
-		list[i] = topicPartition(partition, offset)
-	}
-	return list
 }
 
 func partitionOf(tp kafka.TopicPartition) offsets.Partition {

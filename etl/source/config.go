@@ -184,8 +184,8 @@ func (c *Config) settings(defaults kafka.ConfigMap) kafka.ConfigMap {
 	return settings
 }
 
-// newConsumer makes a client. Only the one that joins the group may have a static id.
-func (c *Config) newConsumer(joins bool, defaults kafka.ConfigMap) (*kafka.Consumer, error) {
+// newClient makes a client. Only the one that joins the group may have a static id.
+func (c *Config) newClient(joins bool, defaults kafka.ConfigMap) (*client, error) {
 	settings := c.settings(defaults)
 	maps.Copy(settings, pinned)
 	// Only producers heed it, but fetch.max.bytes cannot be set below it.
@@ -198,7 +198,7 @@ func (c *Config) newConsumer(joins bool, defaults kafka.ConfigMap) (*kafka.Consu
 	if err != nil {
 		return nil, setting.Errorf("kafka.properties", "%v", err)
 	}
-	return consumer, nil
+	return &client{consumer: consumer}, nil
 }
 
 // Version returns that of librdkafka.

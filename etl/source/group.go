@@ -6,6 +6,7 @@ import (
 
 	"github.com/confluentinc/confluent-kafka-go/v2/kafka"
 
+	"github.com/lockstep/lockstep/internal/list"
 	"github.com/lockstep/lockstep/offsets"
 )
 
@@ -23,29 +24,22 @@ func (c *Cluster) Join(topics []string, member Member) error {
 	// between would take the assignment, and the member would never hear of it.
 	c.polling.Lock()
 	defer c.polling.Unlock()
+	if err := c.pulse(); err != nil {
+		return err
+	}
+	// The readers fetch. This client takes on no partition, so it checks no leader
+	// epoch, which could deadlock it; the group still counts them as its own.
 	return c.consumer.SubscribeTopics(topics, func(consumer *kafka.Consumer, event kafka.Event) error {
 		switch event := event.(type) {
 		case kafka.AssignedPartitions:
-			partitions := partitionsOf(event.Partitions)
-			// The readers fetch; this client only holds the assignment.
-			idle := topicPartitions(partitions, kafka.OffsetEnd)
-			err := errors.Join(consumer.IncrementalAssign(idle), consumer.Pause(idle))
-			member.Assigned(partitions)
-			return err
+			member.Assigned(list.Map(event.Partitions, partitionOf))
+			return consumer.IncrementalAssign(nil)
 		case kafka.RevokedPartitions:
-			member.Revoked(partitionsOf(event.Partitions), consumer.AssignmentLost())
-			return consumer.IncrementalUnassign(event.Partitions)
+			member.Revoked(list.Map(event.Partitions, partitionOf), consumer.AssignmentLost())
+			return consumer.IncrementalUnassign(nil)
 		}
 		return nil
 	})
-}
-
-func partitionsOf(list []kafka.TopicPartition) []offsets.Partition {
-	partitions := make([]offsets.Partition, len(list))
-	for i, tp := range list {
-		partitions[i] = partitionOf(tp)
-	}
-	return partitions
 }
 
 // ErrRebalancing says that the group was between two generations.
@@ -54,11 +48,11 @@ var ErrRebalancing = errors.New("the group is rebalancing")
 // Mirror commits offsets to Kafka, for lag tools. Without a coordinator it can
 // take as long as the session's time-out.
 func (c *Cluster) Mirror(next map[offsets.Partition]int64) error {
-	list := make([]kafka.TopicPartition, 0, len(next))
+	positions := make([]kafka.TopicPartition, 0, len(next))
 	for partition, offset := range next {
-		list = append(list, topicPartition(partition, kafka.Offset(offset)))
+		positions = append(positions, topicPartition(partition, kafka.Offset(offset)))
 	}
-	committed, err := c.consumer.CommitOffsets(list)
+	committed, err := c.consumer.CommitOffsets(positions)
 	for _, tp := range committed {
 		if tp.Error != nil {
 			err = fmt.Errorf("%s: %w", partitionOf(tp), tp.Error)

@@ -70,6 +70,8 @@ func (c *Cluster) Check(ctx context.Context, t Topology, bounds Bounds, at offse
 		return c.failed(fault.cause)
 	case fault.isLasting():
 		return fmt.Errorf("Kafka has %w at offset %d: %w; restore the partition from a sound replica, or pass over them with `lockstep offsets set`", ErrUnreadable, at.Offset, fault) //nolint:staticcheck // A name.
+	case fault.cause.IsFatal():
+		return record.Retry(fault) // It tells nothing of the log.
 	case !fault.isTruncation() && at.Offset <= bounds.High:
 		return record.Retry(fault) // Retention has just passed the offset; the next bounds will show it.
 	}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/confluentinc/confluent-kafka-go/v2/kafka"
 
+	"github.com/lockstep/lockstep/internal/list"
 	"github.com/lockstep/lockstep/offsets"
 	"github.com/lockstep/lockstep/record"
 )
@@ -24,7 +25,7 @@ var prefetch = kafka.ConfigMap{
 
 // A Reader fetches the partitions that it is told to, for one goroutine.
 type Reader struct {
-	consumer *kafka.Consumer
+	*client
 	// known has, by topic, how many partitions the client has heard of.
 	known map[string]int32
 	// burst has the events that the client has handed over, and Poll has not.
@@ -33,15 +34,15 @@ type Reader struct {
 
 // NewReader returns a reader of no partitions yet.
 func NewReader(config *Config) (*Reader, error) {
-	consumer, err := config.newConsumer(false, prefetch)
+	client, err := config.newClient(false, prefetch)
 	if err != nil {
 		return nil, err
 	}
-	return &Reader{consumer: consumer, known: map[string]int32{}}, nil
+	return &Reader{client: client, known: map[string]int32{}}, nil
 }
 
 // Close frees the reader.
-func (r *Reader) Close() { closeConsumer(r.consumer) }
+func (r *Reader) Close() { r.close() }
 
 // Read starts fetching at positions. Where one has a leader epoch, the broker
 // is asked whether its log still leads there.
@@ -50,7 +51,7 @@ func (r *Reader) Read(positions []offsets.Position) error {
 	for _, position := range positions {
 		// The client would hear of a new partition only at its next refresh, minutes later.
 		if position.Number >= r.known[position.Topic] {
-			metadata, err := r.consumer.GetMetadata(&position.Topic, false, int(requestTimeout.Milliseconds()))
+			metadata, err := r.metadata(&position.Topic, false, requestTimeout)
 			if err != nil {
 				return record.Retry(fmt.Errorf("finding %s in Kafka: %w", position.Partition, err))
 			}
@@ -65,6 +66,10 @@ func (r *Reader) Read(positions []offsets.Position) error {
 			withEpoch = append(withEpoch, tp)
 		}
 	}
+	return r.do(func() error { return r.assign(all, withEpoch) })
+}
+
+func (r *Reader) assign(all, withEpoch []kafka.TopicPartition) error {
 	if err := r.consumer.IncrementalAssign(all); err != nil || len(withEpoch) == 0 {
 		return err
 	}
@@ -85,7 +90,8 @@ func (r *Reader) Read(positions []offsets.Position) error {
 // Stop ends the fetching of partitions that are being read, and drops what was fetched of them.
 func (r *Reader) Stop(partitions ...offsets.Partition) error {
 	r.burst.drop(partitions)
-	return r.consumer.IncrementalUnassign(topicPartitions(partitions, kafka.OffsetInvalid))
+	stopped := list.Map(partitions, func(p offsets.Partition) kafka.TopicPartition { return topicPartition(p, kafka.OffsetInvalid) })
+	return r.do(func() error { return r.consumer.IncrementalUnassign(stopped) })
 }
 
 // Event is what [Reader.Poll] found.
@@ -125,7 +131,7 @@ func (f *Fault) isTruncation() bool { return strings.Contains(f.cause.String(), 
 
 // Poll waits up to timeout for the next event, and fills rec if it has one.
 func (r *Reader) Poll(timeout time.Duration, rec *record.Record) (Event, error) {
-	switch event := r.burst.next(r.consumer, timeout).(type) {
+	switch event := r.burst.next(r.client, timeout).(type) {
 	case *kafka.Message:
 		if err := event.TopicPartition.Error; err != nil {
 			return Troubled, err
@@ -159,7 +165,9 @@ func (r *Reader) Poll(timeout time.Duration, rec *record.Record) (Event, error) 
 // EpochAt returns the leader epoch that goes with the offset of a [CaughtUp].
 // An older record's would look like a truncated log.
 func (r *Reader) EpochAt(partition offsets.Partition, offset int64) int32 {
-	positions, err := r.consumer.Position([]kafka.TopicPartition{topicPartition(partition, 0)})
+	positions, err := ask(r.client, func() ([]kafka.TopicPartition, error) {
+		return r.consumer.Position([]kafka.TopicPartition{topicPartition(partition, 0)})
+	})
 	if err != nil || int64(positions[0].Offset) != offset {
 		return offsets.NoEpoch
 	}

@@ -46,11 +46,13 @@ func (c *Cluster) Describe(ctx context.Context, topics []string) (Topology, erro
 	var described kafka.DescribeTopicsResult
 	var err error
 	if topics = slices.Compact(slices.Sorted(slices.Values(topics))); len(topics) > 0 {
-		described, err = c.admin.DescribeTopics(ctx, kafka.NewTopicCollectionOfTopicNames(topics),
-			kafka.SetAdminRequestTimeout(requestTimeout), kafka.SetAdminOptionIncludeAuthorizedOperations(true))
+		described, err = ask(c.client, func() (kafka.DescribeTopicsResult, error) {
+			return c.admin.DescribeTopics(ctx, kafka.NewTopicCollectionOfTopicNames(topics),
+				kafka.SetAdminRequestTimeout(requestTimeout), kafka.SetAdminOptionIncludeAuthorizedOperations(true))
+		})
 	}
 	if err == nil {
-		topology.ClusterID, err = c.admin.ClusterID(ctx)
+		topology.ClusterID, err = ask(c.client, func() (string, error) { return c.admin.ClusterID(ctx) })
 	}
 	if err != nil {
 		return topology, c.failed(err)
@@ -79,7 +81,7 @@ func (c *Cluster) Describe(ctx context.Context, topics []string) (Topology, erro
 
 // TopicNames lists every topic that the client may see.
 func (c *Cluster) TopicNames() ([]string, error) {
-	metadata, err := c.consumer.GetMetadata(nil, true, int(requestTimeout.Milliseconds()))
+	metadata, err := c.metadata(nil, true, requestTimeout)
 	if err != nil {
 		return nil, c.failed(err)
 	}

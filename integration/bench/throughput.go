@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"syscall"
@@ -84,6 +85,10 @@ func measureThroughput(ctx context.Context, r *rig, w workload, opts options, me
 func (e *entrant) timeBacklog(ctx context.Context, backlog int64) (throughput, error) {
 	if err := e.db.settle(ctx); err != nil {
 		return throughput{}, err
+	}
+	// The kernel wakes every stopped process of a group whose shell has ended.
+	if moved, err := e.progress(ctx); err != nil || moved > e.trial.produced-backlog {
+		return throughput{}, cmp.Or(err, fmt.Errorf("%s woke before its turn; keep the shell that started the benchmark open, or use setsid", e.system.name))
 	}
 	cpuBefore, _, err := usage(e.process.PID())
 	if err != nil {

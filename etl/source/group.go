@@ -24,6 +24,7 @@ func (c *Cluster) Join(topics []string, member Member) error {
 	// between would take the assignment, and the member would never hear of it.
 	c.polling.Lock()
 	defer c.polling.Unlock()
+	// Subscribing to a stuck client would never return.
 	if err := c.pulse(); err != nil {
 		return err
 	}

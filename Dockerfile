@@ -1,4 +1,4 @@
-FROM golang:1.26.8-bookworm AS build
+FROM golang:1.27.3-bookworm AS build
 WORKDIR /src
 COPY . .
 ARG VERSION=dev

@@ -10,6 +10,8 @@ LIBRDKAFKA = $$(go list -f '{{.Dir}}' github.com/confluentinc/confluent-kafka-go
 
 # confluent-kafka-go links librdkafka, which is C.
 export CGO_ENABLED = 1
+# An older Go fetches this one, even where it is set up to ignore go.mod.
+export GOTOOLCHAIN = go$(word 2,$(shell grep '^go ' go.mod))
 
 need = command -v $(1) >/dev/null || { echo "$(1) is not on PATH: install $(2)" >&2; exit 1; }
 
@@ -70,5 +72,5 @@ clean:
 	rm -rf bin dist
 
 toolchain:
-	@$(call need,go,Go 1.26 from https://go.dev/dl)
+	@$(call need,go,Go from https://go.dev/dl)
 	@$(call need,$(firstword $(shell go env CC 2>/dev/null) cc),the package build-essential (on macOS: xcode-select --install))

@@ -5,10 +5,9 @@ import (
 	"crypto/sha256"
 	"encoding/base64"
 	"encoding/hex"
+	"encoding/json/jsontext"
 	"errors"
 	"strings"
-
-	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/lockstep/lockstep/record"
 	"github.com/lockstep/lockstep/transform/format/json"

@@ -2,12 +2,12 @@ package format_test
 
 import (
 	"bytes"
+	"encoding/json/jsontext"
 	"errors"
 	"strings"
 	"testing"
 	"unicode/utf8"
 
-	"github.com/go-json-experiment/json/jsontext"
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/dynamicpb"
 

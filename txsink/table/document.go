@@ -1,11 +1,10 @@
 package table
 
 import (
+	"encoding/json/jsontext"
 	"errors"
 	"io"
 	"strings"
-
-	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/lockstep/lockstep/record"
 )

@@ -1,12 +1,11 @@
 package table
 
 import (
+	"encoding/json/jsontext"
 	"strconv"
 	"strings"
 	"unicode/utf16"
 	"unicode/utf8"
-
-	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/lockstep/lockstep/record"
 )

@@ -6,12 +6,12 @@ package avro
 
 import (
 	"bytes"
+	"encoding/json/jsontext"
 	"errors"
 	"fmt"
 	"io"
 	"strings"
 
-	"github.com/go-json-experiment/json/jsontext"
 	"github.com/twmb/avro"
 
 	"github.com/lockstep/lockstep/transform/format/internal/fault"

@@ -5,12 +5,11 @@ package json
 import (
 	"bytes"
 	"encoding/binary"
+	"encoding/json/jsontext"
 	"errors"
 	"io"
 	"math/bits"
 	"strings"
-
-	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/lockstep/lockstep/record"
 	"github.com/lockstep/lockstep/transform/format/internal/arena"

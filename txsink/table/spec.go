@@ -119,7 +119,10 @@ type Spec struct {
 	Absent Action `yaml:"absent"`
 	// Version is a column by which an older record never overwrites a newer row.
 	Version string `yaml:"version"`
-	// OnDelete says what a tombstone or a Debezium delete does.
+	// DeleteWhen is an expression. Where it is true, the record, or the element of
+	// Each, deletes its row.
+	DeleteWhen string `yaml:"delete_when"`
+	// OnDelete says what a tombstone, a Debezium delete or DeleteWhen does.
 	OnDelete OnDelete `yaml:"on_delete"`
 	// ReplicaIdentity is that of Debezium's source table: default or full. Under
 	// auto (the default), a delete that depends on which it is gets rejected.

@@ -53,8 +53,9 @@ func (s *Spec) checkModeSettings() error {
 	only("on_conflict", s.OnConflict != "", Insert)
 	only("absent", s.Absent != "", Upsert, Update)
 	only("version", s.Version != "", Upsert, Update)
+	only("delete_when", s.DeleteWhen != "", Upsert, Update)
 	only("on_delete", s.OnDelete.Action != "" || s.OnDelete.Set != nil, Upsert, Update)
-	only("replica_identity", s.ReplicaIdentity != "", Upsert, Update)
+	only("replica_identity", s.ReplicaIdentity != "", Upsert, Update, Aggregate)
 	only("on_missing", s.OnMissing != "", Update, Aggregate)
 	only("aggregate", s.Aggregate != nil, Aggregate)
 	only("sql", s.SQL != "", SQL)
@@ -123,9 +124,11 @@ func (s *Spec) chooseActions() error {
 	if s.UnknownFields.Into == "" {
 		faults = append(faults, setting.Choose("unknown_fields", &s.UnknownFields.Action, Reject, Ignore, AddColumn))
 	}
+	if s.Mode.Keyed() {
+		faults = append(faults, setting.Choose("replica_identity", &s.ReplicaIdentity, AutoIdentity, DefaultIdentity, FullIdentity))
+	}
 	if s.Mode == Upsert || s.Mode == Update {
-		faults = append(faults, setting.Choose("absent", &s.Absent, Keep, UseDefault),
-			setting.Choose("replica_identity", &s.ReplicaIdentity, AutoIdentity, DefaultIdentity, FullIdentity))
+		faults = append(faults, setting.Choose("absent", &s.Absent, Keep, UseDefault))
 		if len(s.OnDelete.Set) == 0 {
 			faults = append(faults, setting.Choose("on_delete", &s.OnDelete.Action, DeleteRow, Ignore))
 		}

@@ -46,7 +46,7 @@ tables:
     on_conflict: skip_record
   - {name: lines, each: value.items, unknown_fields: {into: extra}}
   - {name: shop.latest, mode: upsert, key: [id], absent: keep, version: updated_at, on_delete: {set: {deleted: "true"}}}
-  - {name: users, mode: update, on_missing: skip, on_delete: ignore}
+  - {name: users, mode: update, on_missing: skip, delete_when: value.gone, on_delete: ignore}
   - {name: totals, mode: aggregate, aggregate: {n: count, revenue: sum, first_seen: min, last_seen: max, status: last}}
   - {name: totals, mode: sql, sql: INSERT INTO totals SELECT id FROM batch, input: {id: bigint}, per_record: true}
 ---

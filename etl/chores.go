@@ -71,7 +71,7 @@ func (s *service) renew(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, offsets.LeaseTimeout/3)
 	defer cancel()
 	err := migrations.Check(ctx, s.pool, s.Schema())
-	if errors.Is(err, migrations.ErrUnusable) {
+	if errors.Is(err, migrations.ErrNewer) {
 		s.finish(setupError{err})
 		return nil
 	}
@@ -91,7 +91,12 @@ func (s *service) discover(ctx context.Context) error {
 	}
 	s.topology.Store(&topology)
 	found := slices.DeleteFunc(partitions, func(partition offsets.Partition) bool { return s.known[partition] })
-	if err := s.seed(ctx, topology, found, Position{}); err != nil {
+	if len(s.known) == 0 {
+		err = s.seed(ctx, topology, found, Position{})
+	} else {
+		err = s.seedLater(ctx, topology, found)
+	}
+	if err != nil {
 		return err
 	}
 	if len(found) > 0 {
@@ -121,6 +126,7 @@ func (s *service) checkEnd(ctx context.Context) error {
 	var held []string
 	for _, state := range states {
 		status, isOurs := ours[state.Partition]
+		delete(ours, state.Partition)
 		switch {
 		case !s.known[state.Partition]:
 		case status.Hold != nil && status.Hold.Reason != string(txsink.Waiting):
@@ -128,6 +134,13 @@ func (s *service) checkEnd(ctx context.Context) error {
 		case isOurs && status.Phase == Claiming, state.Offset < s.until[state.Partition], s.topology.Load().CheckIdentity(state.Position) != nil:
 			return nil
 		}
+	}
+	// Those left have lost their rows.
+	for partition, status := range ours {
+		if status.Hold == nil {
+			return nil
+		}
+		held = append(held, fmt.Sprintf("%s: %s", partition, status.Hold.Detail))
 	}
 	if len(held) > 0 {
 		s.finish(fmt.Errorf("%w: %s", ErrHeld, strings.Join(held[:min(len(held), 10)], "\n")))

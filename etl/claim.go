@@ -34,6 +34,13 @@ func (w *worker) survey(ctx context.Context) {
 	}
 	glances, err := w.store.Survey(ctx, w.sink.Owner, names(quiet))
 	if err != nil {
+		if !passing(err) {
+			// The claim says what is wrong.
+			for _, p := range quiet {
+				w.retry(p, 0)
+			}
+			return
+		}
 		w.fail(quiet[:1], "reading the stored offsets", err)
 		return
 	}
@@ -65,7 +72,15 @@ func (w *worker) claim(ctx context.Context, partitions []*partition) []*partitio
 	topology, err := w.cluster.Describe(ctx, list.Map(partitions, func(p *partition) string { return p.Topic }))
 	var claims []offsets.Claim
 	if err == nil {
-		claims, err = w.claimRows(ctx, partitions)
+		err = w.store.CheckWhole(ctx, slices.ContainsFunc(partitions, (*partition).lostItsRow))
+	}
+	if err == nil {
+		claims, err = w.store.Claim(ctx, w.sink.Owner, list.Map(partitions, func(p *partition) offsets.Request {
+			return offsets.Request{Partition: p.Partition, Force: p.force}
+		}))
+	}
+	if err == nil && len(claims) < len(partitions) {
+		partitions, err = w.keepThoseWithRows(ctx, partitions)
 	}
 	if blocked, ok := errors.AsType[*offsets.BlockedError](err); ok {
 		partitions = slices.DeleteFunc(partitions, func(p *partition) bool { return !slices.Contains(blocked.Partitions, p.Partition) })
@@ -95,25 +110,31 @@ func (w *worker) claim(ctx context.Context, partitions []*partition) []*partitio
 	return readable
 }
 
-// claimRows claims in Postgres. Only if it gets too few does it look for rows that have gone, to put them back.
-func (w *worker) claimRows(ctx context.Context, partitions []*partition) ([]offsets.Claim, error) {
-	requests := list.Map(partitions, func(p *partition) offsets.Request { return offsets.Request{Partition: p.Partition, Force: p.force} })
-	claims, err := w.store.Claim(ctx, w.sink.Owner, requests)
-	if err != nil || len(claims) == len(requests) {
-		return claims, err
-	}
+// keepThoseWithRows holds the partitions whose rows have gone, and returns the others.
+func (w *worker) keepThoseWithRows(ctx context.Context, partitions []*partition) (kept []*partition, err error) {
 	rows, err := w.store.Survey(ctx, w.sink.Owner, names(partitions))
-	if err != nil || len(rows) == len(requests) {
-		return claims, err
+	if err != nil || len(rows) == len(partitions) {
+		return partitions, err
 	}
-	if err := w.reseed(ctx); err != nil {
-		return nil, err
+	var gone []*partition
+	for _, p := range partitions {
+		if slices.ContainsFunc(rows, func(row offsets.Glance) bool { return row.Partition == p.Partition }) {
+			kept = append(kept, p)
+		} else {
+			gone = append(gone, p)
+		}
 	}
-	restored, err := w.store.Claim(ctx, w.sink.Owner, slices.DeleteFunc(requests, func(request offsets.Request) bool {
-		return slices.ContainsFunc(claims, func(claim offsets.Claim) bool { return claim.Partition == request.Partition })
-	}))
-	return append(claims, restored...), err
+	if err := w.reseed(ctx, names(gone)); err != nil {
+		return partitions, err
+	}
+	w.fail(gone, "claiming partitions", errRowGone)
+	return kept, nil
 }
+
+var errRowGone = errors.New("its row of kafka_offsets is gone, so nothing tells which records the tables have; " +
+	"finish the restore, or say where to go on with `lockstep offsets set`")
+
+func (p *partition) lostItsRow() bool { return p.hold != nil && p.hold.Reason == string(MissingOffset) }
 
 // accept gives each claimed partition a cursor at its row, and stands by for the rest.
 func (w *worker) accept(partitions []*partition, claims []offsets.Claim) (claimed []*partition) {

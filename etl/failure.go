@@ -8,6 +8,7 @@ import (
 
 	"github.com/lockstep/lockstep/internal/pg"
 	"github.com/lockstep/lockstep/record"
+	"github.com/lockstep/lockstep/txsink"
 )
 
 const (
@@ -64,6 +65,7 @@ func (s *service) warn(activity string, err error) {
 
 // retrying notes a failure that will be tried again.
 func (s *service) retrying(activity string, err error) {
+	err = pg.ExplainTimeout(s.pool, err)
 	s.warn(activity, err)
 	s.monitor.retried(err)
 	if pg.Code(err) == pg.ReadOnly {
@@ -72,7 +74,10 @@ func (s *service) retrying(activity string, err error) {
 }
 
 // passing reports whether err ends without anyone's help.
-func passing(err error) bool { return errors.Is(err, record.ErrPassing) || pg.Passing(err) }
+func passing(err error) bool {
+	_, held := errors.AsType[*txsink.Hold](err)
+	return !held && (errors.Is(err, record.ErrPassing) || pg.Passing(err))
+}
 
 // asReject returns the rejection that err is, or nil.
 func asReject(err error) *record.Reject {

@@ -100,7 +100,7 @@ func (m *metrics) observeWrite(batch *txsink.Batch, report txsink.Report, mappin
 }
 
 var holdReasons = []txsink.Reason{
-	txsink.Database, txsink.BadRecord, txsink.Flood, txsink.Waiting, txsink.HookFailed, DataLoss, OtherCluster, Unreadable, Locked, Setup,
+	txsink.Database, txsink.BadRecord, txsink.Flood, txsink.Waiting, txsink.HookFailed, DataLoss, OtherCluster, Unreadable, Locked, MissingOffset, Setup,
 }
 
 // Describe implements [prometheus.Collector].

@@ -39,6 +39,8 @@ const (
 	Unreadable txsink.Reason = "unreadable"
 	// Locked is a row of kafka_offsets that someone else's transaction locks.
 	Locked txsink.Reason = "locked"
+	// MissingOffset is a row of kafka_offsets that has gone, as during a restore.
+	MissingOffset txsink.Reason = "missing_offset"
 	// Setup is a table, a setting or a transform that does not fit the records.
 	Setup txsink.Reason = "setup"
 )
@@ -102,6 +104,8 @@ func (p *partition) asHold(err error) *txsink.Hold {
 		reason, err = DataLoss, fmt.Errorf("%w; restore the topic, or go on at offset %d with `lockstep resolve --topic %s --partition %d --accept-loss --execute`", err, loss.Resume.Offset, p.Topic, p.Number)
 	case isLoss:
 		reason, err = DataLoss, fmt.Errorf("%w; restore the topic, or take it out of the configuration", err)
+	case errors.Is(err, errRowGone), errors.Is(err, offsets.ErrRestoring):
+		reason = MissingOffset
 	case isBlocked:
 		reason = Locked
 	case errors.Is(err, source.ErrOtherCluster):
@@ -115,7 +119,7 @@ func (p *partition) asHold(err error) *txsink.Hold {
 // recursUntilPassed reports whether a hold's cause shows only when its record is tried.
 func recursUntilPassed(reason string) bool {
 	switch txsink.Reason(reason) {
-	case DataLoss, OtherCluster, Unreadable, Locked:
+	case DataLoss, OtherCluster, Unreadable, Locked, MissingOffset:
 		return false
 	}
 	return true

@@ -88,7 +88,7 @@ type session struct {
 // openStore returns a session that has only the database.
 func (p *Pipeline) openStore() *session {
 	store := offsets.NewStore(p.pool, p.Schema(), p.config.Group)
-	sink := &txsink.Sink{Store: store, Owner: offsets.NewOwner(), Policy: p.config.Errors.Policy, Hook: p.config.Hook}
+	sink := &txsink.Sink{Store: store, Owner: offsets.NewOwner(), Policy: p.config.Errors.Policy, Hook: p.config.Hook, HookOnly: len(p.config.Tables) == 0}
 	return &session{Pipeline: p, store: store, sink: sink}
 }
 

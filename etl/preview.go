@@ -69,13 +69,13 @@ var (
 
 // Preview maps each record, writes it alone in a transaction, and rolls that
 // back: so each meets the tables as they are now, without the records before it.
-// Sequences keep what was drawn from them. It does not use Kafka.
+// Sequences keep what was drawn from them. It asks Kafka only about a truncate.
 func (p *Pipeline) Preview(ctx context.Context, records []record.Record) ([]Preview, error) {
-	s := p.openStore()
-	defer s.close()
-	if err := s.openFormats(); err != nil {
+	s, err := p.open()
+	if err != nil {
 		return nil, err
 	}
+	defer s.close()
 	stored, err := s.storedStates(ctx)
 	if err == nil {
 		_, err = s.checkTargets(ctx)
@@ -90,14 +90,14 @@ func (p *Pipeline) Preview(ctx context.Context, records []record.Record) ([]Prev
 		preview := &previews[i]
 		*preview = Preview{Partition: offsets.Partition{Topic: rec.Topic, Number: rec.Partition}, Offset: rec.Offset, Rows: []PreviewRow{}}
 		preview.Passed = slices.ContainsFunc(stored, func(at offsets.State) bool { return at.Partition == preview.Partition && at.Offset > rec.Offset })
-		switch err := s.play(ctx, r, writer, &rec, preview); {
+		switch applied, err := s.play(ctx, r, writer, &rec, preview); {
 		case passing(err):
 			return nil, err
 		case asReject(err) != nil:
 			preview.Fate, preview.Code, preview.Reason = WouldReject, asReject(err).Code, asReject(err).Detail
 		case err != nil:
 			preview.Fate, preview.Reason = WouldHold, err.Error()
-		case len(preview.Rows) == 0:
+		case !applied:
 			preview.Fate = WouldSkip
 		default:
 			preview.Fate = WouldApply
@@ -107,17 +107,17 @@ func (p *Pipeline) Preview(ctx context.Context, records []record.Record) ([]Prev
 }
 
 // play fills in a record's rows, and returns what would keep them from their tables.
-func (s *session) play(ctx context.Context, r *rehearsal, writer *txsink.Writer, rec *record.Record, preview *Preview) error {
+func (s *session) play(ctx context.Context, r *rehearsal, writer *txsink.Writer, rec *record.Record, preview *Preview) (applied bool, verdict error) {
 	rows, batch, err := r.rehearse(ctx, rec)
 	if preview.Changes = r.changes; err != nil {
-		return err
+		return false, err
 	}
 	// Emptying a table only to roll back would stall whoever writes it.
 	untriable := func(row table.Row) bool { return r.isImagined(row) || row.Op == table.Truncate }
 	preview.Tried = (len(rows) > 0 || s.config.Hook != nil) && !slices.ContainsFunc(rows, untriable)
-	var verdict error
+	applied = len(rows) > 0
 	if preview.Tried {
-		verdict = writer.Try(ctx, batch)
+		applied, verdict = writer.Try(ctx, batch)
 	}
 	for _, row := range rows {
 		described, err := s.describeRow(ctx, row)
@@ -127,12 +127,12 @@ func (s *session) play(ctx context.Context, r *rehearsal, writer *txsink.Writer,
 		case verdict != nil:
 			// A value that its type refuses cannot be printed, and the verdict says so.
 		case pg.Passing(err):
-			return err
+			return false, err
 		default:
-			return record.Rejectf(table.InvalidValue, "table %s: %v", row.Target.Table.Name, err)
+			return false, record.Rejectf(table.InvalidValue, "table %s: %v", row.Target.Table.Name, err)
 		}
 	}
-	return verdict
+	return applied, verdict
 }
 
 func (s *session) describeRow(ctx context.Context, row table.Row) (PreviewRow, error) {

@@ -10,7 +10,6 @@ import (
 	"github.com/lockstep/lockstep/offsets"
 	"github.com/lockstep/lockstep/record"
 	"github.com/lockstep/lockstep/txsink"
-	"github.com/lockstep/lockstep/txsink/table"
 )
 
 // readBurst is how many records are read between two looks at the writer.
@@ -89,12 +88,16 @@ func (w *worker) spanOf(p *partition) *txsink.Span {
 func (w *worker) add(ctx context.Context, p *partition, rec *record.Record) {
 	rec.Topic = p.Topic // One copy of the name compares faster.
 	w.tables.Span = w.spanOf(p)
-	rows, err := w.mapper.Map(ctx, rec, &w.tables)
-	if err == nil && len(rows) > 0 && rows[0].Op == table.Truncate && w.topology.Load().Topics[p.Topic].Partitions > 1 {
-		err = errors.New("it truncates a table, and a topic of several partitions cannot tell which of their records came before; empty the table by hand, and set on_truncate: skip")
-	}
+	rows, err := w.mapRecord(ctx, w.mapper, rec, &w.tables)
 	reject := asReject(err)
-	if err != nil && reject == nil {
+	switch {
+	case err == nil || reject != nil:
+	case !passing(err) && rec.Offset <= p.cursor.RejectThrough:
+		reject = (&txsink.Hold{Reason: Setup, Err: err}).Reject()
+	default:
+		if !passing(err) {
+			err = fmt.Errorf("%w. Or make it a dead letter with %s", err, txsink.RejectCommand(p.Partition, rec.Offset))
+		}
 		// The records before it are still written; the span's end then tells why.
 		p.span.Err = fmt.Errorf("record %d: %w", rec.Offset, err)
 		w.enter(p, Claiming)

@@ -156,10 +156,11 @@ func (r *redeemer) apply(ctx context.Context, letter *deadletter.Letter) (applie
 		rec.Value = r.Value
 	}
 	var claim offsets.Claim
+	claim.RejectThrough = -1
 	claim.Partition, claim.TopicID = letter.Partition, letter.TopicID
 	r.batch.Reset()
 	r.tables.Span = r.batch.Open(txsink.NewCursor(claim, txsink.Tolerance{}), rec.Offset)
-	rows, err := r.mapper.Map(ctx, rec, &r.tables)
+	rows, err := r.mapRecord(ctx, r.mapper, rec, &r.tables)
 	reject, isReject := errors.AsType[*record.Reject](err)
 	if err != nil && !isReject {
 		return false, err

@@ -16,7 +16,8 @@ import (
 // columns that a worker would add.
 type rehearsal struct {
 	txsink.Tables
-	mapper *transform.Mapper
+	session *session
+	mapper  *transform.Mapper
 	// imagined are the targets that the database does not have.
 	imagined []*table.Target
 	// changes are the statements that the record in hand would cause.
@@ -24,16 +25,17 @@ type rehearsal struct {
 }
 
 func (s *session) newRehearsal() *rehearsal {
-	return &rehearsal{Tables: txsink.Tables{Catalog: catalog.New(s.store, s.config.Tables)}, mapper: s.program.NewMapper(s.formats)}
+	return &rehearsal{session: s, Tables: txsink.Tables{Catalog: catalog.New(s.store, s.config.Tables)}, mapper: s.program.NewMapper(s.formats)}
 }
 
 // rehearse returns a record's rows, which last until the next call, and a batch of them.
 func (r *rehearsal) rehearse(ctx context.Context, rec *record.Record) ([]table.Row, *txsink.Batch, error) {
 	batch := &txsink.Batch{}
 	var claim offsets.Claim
+	claim.RejectThrough = -1
 	claim.Topic, claim.Number = rec.Topic, rec.Partition
 	r.Span, r.changes = batch.Open(txsink.NewCursor(claim, txsink.Tolerance{}), rec.Offset), nil
-	rows, err := r.mapper.Map(ctx, rec, r)
+	rows, err := r.session.mapRecord(ctx, r.mapper, rec, r)
 	if err == nil {
 		batch.Add(r.Span, rec, rows, nil)
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/lockstep/lockstep/offsets"
 )
@@ -19,14 +20,19 @@ type ResolvePlan struct {
 	RejectThrough *int64 `json:"reject_through,omitempty"`
 	AcceptLoss    bool   `json:"accept_loss,omitempty"`
 	Executed      bool   `json:"executed"`
+	// Ended is set once a running instance has gone on past the hold.
+	Ended bool `json:"ended"`
 }
 
 // RejectThrough lets a partition's failing records up to an offset become dead
-// letters, whatever on_bad_record and max_bad say. Good records are still
+// letters, whatever would hold them otherwise. Good records are still
 // applied. It never reaches past the records that Kafka has now. Without execute
 // it only plans.
 func (p *Pipeline) RejectThrough(ctx context.Context, partition offsets.Partition, offset int64, execute bool) (ResolvePlan, error) {
 	return p.resolveHold(ctx, partition, execute, func(plan *ResolvePlan, end int64) (offsets.Resolution, error) {
+		if !recursUntilPassed(plan.HoldReason) {
+			return offsets.Resolution{}, fmt.Errorf("%s is held for %s, which rejecting records cannot end: %s", partition, plan.HoldReason, plan.HoldDetail)
+		}
 		plan.RejectThrough = new(min(offset, end-1))
 		if *plan.RejectThrough < plan.Offset {
 			return offsets.Resolution{}, fmt.Errorf("%s stands at offset %d, and has no record left to read up to %d; `lockstep status` shows what holds it, if anything", partition, plan.Offset, offset)
@@ -79,9 +85,36 @@ func (p *Pipeline) resolveHold(ctx context.Context, partition offsets.Partition,
 		return plan, err
 	}
 	resolution, err := decide(&plan, bounds[partition].High)
-	if err == nil && execute {
-		err = s.store.Resolve(ctx, partition, resolution)
-		plan.Executed = err == nil
+	if err != nil || !execute {
+		return plan, err
+	}
+	if err := s.store.Resolve(ctx, partition, resolution); err != nil {
+		return plan, err
+	}
+	plan.Executed = true
+	if plan.HoldReason != "" {
+		plan.Ended, err = s.awaitEndOfHold(ctx, plan)
 	}
 	return plan, err
+}
+
+// resolveWait is ample for an owner, which tries a held partition every few seconds.
+const resolveWait = 30 * time.Second
+
+// awaitEndOfHold reports whether the owner has gone on. With no owner it reports false at once.
+func (s *session) awaitEndOfHold(ctx context.Context, plan ResolvePlan) (bool, error) {
+	for deadline := time.Now().Add(resolveWait); ; time.Sleep(firstPause) {
+		states, err := s.store.States(ctx)
+		i := slices.IndexFunc(states, func(state offsets.State) bool { return state.Partition == plan.Partition })
+		switch {
+		case err != nil || i < 0:
+			return false, err
+		case states[i].Offset != plan.Offset || states[i].HoldReason == "":
+			return true, nil
+		case states[i].Instance == "":
+			return false, nil
+		case time.Now().After(deadline):
+			return false, fmt.Errorf("the resolution is stored, but %s is still held: %s", plan.Partition, states[i].HoldDetail)
+		}
+	}
 }

@@ -123,11 +123,26 @@ func (s *service) seed(ctx context.Context, topology source.Topology, partitions
 	})
 }
 
-// reseed replaces rows that have gone while running, as after a restore.
-func (s *service) reseed(ctx context.Context) error {
-	topology, partitions, err := s.cluster.Discover(ctx, s.config.Errors.Topic)
+// reseed gives rows again to those of partitions that the database, gone back in time, has never heard of.
+func (s *service) reseed(ctx context.Context, partitions []offsets.Partition) error {
+	partitions, err := s.store.NeverStarted(ctx, partitions)
 	if err != nil {
 		return err
 	}
-	return s.seed(ctx, topology, partitions, s.config.Kafka.Start)
+	return s.seedLater(ctx, *s.topology.Load(), partitions)
+}
+
+// seedLater gives partitions rows at their beginning, in a group that has others.
+func (s *service) seedLater(ctx context.Context, topology source.Topology, partitions []offsets.Partition) error {
+	if len(partitions) == 0 {
+		return nil
+	}
+	beginning, err := s.locate(ctx, topology, source.Earliest(), partitions)
+	if err == nil {
+		err = s.store.CheckWhole(ctx, false)
+	}
+	if err != nil {
+		return err
+	}
+	return s.store.Seed(ctx, beginning, func(pgx.Tx) ([]offsets.Position, error) { return nil, errRowGone })
 }

@@ -89,18 +89,6 @@ func TestSetUnderARunningServiceReplaysTheRangeAskedFor(t *testing.T) {
 		"1|180|1|220", "2|40|61|100")
 }
 
-func TestARowDeletedUnderARunningServiceIsPutBack(t *testing.T) {
-	t.Parallel()
-	env, topic := newLog(t, 2)
-	topic.Produce(append(numbered(0, 1, 3), numbered(1, 4, 5)...)...)
-	env.Run(intoL)
-	awaitOnce(env, 5)
-
-	env.DB.Exec(`DELETE FROM l WHERE n > 3; DELETE FROM kafka_offsets WHERE partition = 1`)
-	env.DB.Await(storedOffsetsSQL, "3 2")
-	awaitOnce(env, 5)
-}
-
 func TestSetDecidesUnderTheRowsLocks(t *testing.T) {
 	t.Parallel()
 	env, topic := newLog(t, 1)

@@ -24,6 +24,9 @@ var files embed.FS
 // ErrUnusable matches the errors for tables that this binary must not use.
 var ErrUnusable = errors.New("cannot use Lockstep's tables")
 
+// ErrNewer matches those among them for tables that a later binary has upgraded past this one.
+var ErrNewer = fmt.Errorf("%w", ErrUnusable)
+
 // Latest returns the version that this binary needs.
 func Latest() int {
 	ups, _ := fs.Glob(files, "*.up.sql") // The pattern is valid.
@@ -46,7 +49,7 @@ func Check(ctx context.Context, pool *pgxpool.Pool, schema string) error {
 	case stored.version < Latest():
 		return fmt.Errorf("%w: schema %s is at version %d, and this binary needs %d; run `lockstep migrate up`", ErrUnusable, schema, stored.version, Latest())
 	case stored.oldestCompatible > Latest():
-		return fmt.Errorf("%w: schema %s is at version %d, which binaries older than version %d must not use; upgrade this one, which knows %d", ErrUnusable, schema, stored.version, stored.oldestCompatible, Latest())
+		return fmt.Errorf("%w: schema %s is at version %d, which binaries older than version %d must not use; upgrade this one, which knows %d", ErrNewer, schema, stored.version, stored.oldestCompatible, Latest())
 	}
 	return nil
 }

@@ -21,6 +21,9 @@ type Event struct {
 // NotePositions adds to the history those of owner's positions that have
 // moved within the given time.
 func (s *Store) NotePositions(ctx context.Context, owner Owner, within time.Duration) error {
+	if err := s.CheckWhole(ctx, false); err != nil {
+		return err
+	}
 	_, err := s.Pool.Exec(ctx, s.SQL(`
 		INSERT INTO {schema}.kafka_offset_history (consumer_group, topic, partition, "offset", event)
 		SELECT consumer_group, topic, partition, "offset", 'position' FROM {schema}.kafka_offsets

@@ -2,6 +2,7 @@ package transform
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -29,10 +30,14 @@ type Func func(ctx context.Context, m *Message) error
 // call runs f, and turns a panic into an error that shows no data.
 func (m *Message) call(f Func) (err error) {
 	defer panics.Catch(&err, "the Go transform")
-	if err = f(m.ctx, m); err != nil && !isReject(err) {
-		return fmt.Errorf("the Go transform: %w", err)
+	switch err = f(m.ctx, m); {
+	case err == nil, isReject(err):
+		return err
+	case errors.Is(err, record.ErrPassing), m.ctx.Err() != nil:
+		return record.Retry(fmt.Errorf("the Go transform: %w", err))
 	}
-	return err
+	// Only its text goes on, so that nothing takes its cause for one of Lockstep's own.
+	return errors.New("the Go transform: " + err.Error())
 }
 
 // Scalar lists the Go types that [Field] takes. For an exact decimal, a null or

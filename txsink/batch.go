@@ -85,10 +85,23 @@ type entry struct {
 	// late is set on a rejection that a row from another partition could undo.
 	late   bool
 	reject *record.Reject
+	// constraint names the one that it broke, if any.
+	constraint string
+}
+
+// cause is why the entry was rejected, without anything of its record.
+func (e *entry) cause() string {
+	if e.constraint == "" {
+		return e.reject.Code
+	}
+	return e.reject.Code + " of " + table.Quote(e.constraint)
 }
 
 // dropped reports whether the entry's span has stopped before it.
 func (e *entry) dropped() bool { return e.Offset >= e.span.End }
+
+// isHeld reports whether the entry's partition has committed nothing since it was held.
+func (e *entry) isHeld() bool { return e.span.Cursor.HoldReason != "" }
 
 func (e *entry) partition() offsets.Partition { return e.span.Cursor.Partition }
 

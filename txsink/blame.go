@@ -1,13 +1,16 @@
 package txsink
 
 import (
+	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/jackc/pgx/v5/pgconn"
 
 	"github.com/lockstep/lockstep/internal/pg"
+	"github.com/lockstep/lockstep/offsets"
 	"github.com/lockstep/lockstep/record"
 	"github.com/lockstep/lockstep/txsink/plan"
 	"github.com/lockstep/lockstep/txsink/table"
@@ -48,6 +51,16 @@ func (h *Hold) Unwrap() error { return h.Err }
 // must be mapped again, with the catalog read anew.
 var ErrStale = errors.New("a target table has changed")
 
+// RejectCommand returns the command that lets a partition's failing records up to offset become dead letters.
+func RejectCommand(partition offsets.Partition, offset int64) string {
+	return fmt.Sprintf("`lockstep resolve --topic %s --partition %d --reject-through %d --execute`", partition.Topic, partition.Number, offset)
+}
+
+// Reject returns the dead letter's reason for a held record that the operator has given up.
+func (h *Hold) Reject() *record.Reject {
+	return &record.Reject{Code: "resolved", Detail: fmt.Sprintf("it held its partition for %s: %v", h.Reason, h.Err)}
+}
+
 // A refusal is a failure that some record may have caused.
 type refusal struct {
 	// Only one of reject and hold is set.
@@ -56,6 +69,13 @@ type refusal struct {
 	// late, duplicate and racy qualify a reject: another partition may mend it,
 	// on_conflict skips it, or it may not happen twice.
 	late, duplicate, racy bool
+	// constraint names the one that a reject broke, if any.
+	constraint string
+	// particular is set on a hold that other records need not meet.
+	particular bool
+	// slow is set if time ran out, and overdue if that was our own, which is too long to search by.
+	slow    bool
+	overdue error
 	// first and last bound the suspects among the batch's records, if located.
 	first, last int
 	located     bool
@@ -68,10 +88,30 @@ func (r *refusal) Error() string {
 	return r.reject.Error()
 }
 
+// tooSlow returns the refusal of a statement that ran out of time, or nil for any other error.
+// It must happen twice to a record alone, since a stall or a cancel looks the same.
+func tooSlow(err error, what string) *refusal {
+	r := &refusal{racy: true, particular: true, slow: true}
+	switch {
+	case pg.Code(err) == pg.Canceled:
+		r.hold = holdf(Database, "%s: %w; raise the role's statement_timeout, or mend the trigger or the lock that takes the time", what, pg.Redact(err))
+	case errors.Is(err, context.DeadlineExceeded):
+		r.hold, r.overdue = holdf(Database, "%s does not end, and gets longer at each try; look for a slow trigger", what), err
+	default:
+		return nil
+	}
+	return r
+}
+
+// serverLimits are the source files in which 54000 says that the server has run
+// out of something, such as multixacts, and not that a value is too large.
+var serverLimits = []string{"multixact.c", "varsup.c", "xact.c", "async.c", "md.c", "bufmgr.c"}
+
 // rejectCodes names the SQLSTATEs that are a record's fault; by class, the rest of 22 and 23.
 var rejectCodes = map[string]string{
 	"23502": "not_null_violation", pg.ForeignKeyViolation: "foreign_key_violation", pg.UniqueViolation: "unique_violation",
-	"23514": "check_violation", "44000": "check_violation", pg.ExclusionViolation: "exclusion_violation",
+	pg.RestrictViolation: "foreign_key_violation",
+	"23514":              "check_violation", "44000": "check_violation", pg.ExclusionViolation: "exclusion_violation",
 	"54000": "too_large", "54001": "too_large", "P0001": "raised",
 	"22": "invalid_value", "23": "constraint_violation",
 	// A sequence has run out, or our encoding does not fit the column.
@@ -81,6 +121,15 @@ var rejectCodes = map[string]string{
 // blame sorts the failure of a statement that carried records, or of the
 // commit, for which step is nil.
 func blame(err error, step *plan.Step) error {
+	var target *table.Target
+	if step != nil {
+		target = step.Target()
+	}
+	if target != nil {
+		if slow := tooSlow(err, "writing "+target.Table.Name.String()); slow != nil {
+			return slow
+		}
+	}
 	cause, isServers := errors.AsType[*pgconn.PgError](err)
 	if !isServers || pg.Passing(err) {
 		return err
@@ -90,21 +139,23 @@ func blame(err error, step *plan.Step) error {
 	case cause.Routine == "ExecFindPartition", cause.Position > 0:
 		// A missing partition has the code of a failed CHECK; a position is in our SQL.
 		code = ""
+	case strings.HasPrefix(cause.Code, "54") && slices.Contains(serverLimits, cause.File):
+		code = ""
 	case cause.Code == pg.SyntaxError && step != nil && step.Casts && cause.InternalQuery == "":
 		code = rejectCodes["22"] // Some types report bad input so.
 	case !listed:
 		code = rejectCodes[cause.Code[:2]]
 	}
-	var target *table.Target
-	if step != nil {
-		target = step.Target()
-	}
 	if code == "" {
-		return &refusal{hold: databaseHold(err, target)}
+		return &refusal{hold: databaseHold(err, target), particular: cause.Routine == "ExecFindPartition" || cause.Routine == "exec_stmt_raise"}
 	}
 
 	r := &refusal{reject: &record.Reject{Code: code, Detail: strings.TrimSuffix(cause.Message+": "+cause.Detail, ": ")}}
-	r.late = cause.Code == pg.ForeignKeyViolation
+	r.late = code == rejectCodes[pg.ForeignKeyViolation]
+	// A trigger's RAISE can put anything there.
+	if cause.Routine != "exec_stmt_raise" {
+		r.constraint = cause.ConstraintName
+	}
 	if conflict := cause.Code == pg.UniqueViolation || cause.Code == pg.ExclusionViolation; conflict && target != nil {
 		// A conflict inside a trigger is not the row's own.
 		own := !strings.Contains(cause.Where, "\n") && cause.InternalQuery == ""
@@ -125,6 +176,10 @@ func databaseHold(err error, target *table.Target) *Hold {
 		remedy = "create the table's partition for this row, or a DEFAULT one"
 	case cause.Code == "53100":
 		remedy = "free some space on the database's disk"
+	case cause.Code == "53200" && (cause.File == "lock.c" || cause.File == "predicate.c"):
+		remedy = "Postgres has no room for more locks, as each table partition takes some: raise max_locks_per_transaction, and restart it"
+	case cause.File == "multixact.c" || cause.File == "varsup.c":
+		remedy = "the database has run out of transaction or multixact ids: end its oldest transactions, and VACUUM it"
 	}
 	if target == nil {
 		return holdf(Database, "%w; %s", pg.Redact(err), remedy)

@@ -24,6 +24,8 @@ type run struct {
 	targets    []*table.Target
 	// letters become dead letters. reread may have one from an earlier reading.
 	letters, reread []*entry
+	// rows, if set, are written in place of the records' own, and meet no hook.
+	rows []table.Row
 }
 
 // commit writes the records in [start, end) with their offsets and dead
@@ -89,7 +91,7 @@ func (w *Writer) tally(start, end int) *run {
 			}
 			span.step.Rejected++
 			r.letters = append(r.letters, e)
-		case e.fate == pending && (e.rows > 0 || len(span.targets) == 0 && w.Hook != nil):
+		case w.applies(e):
 			span.step.Applied++
 			tolerance.noteGood()
 		default:

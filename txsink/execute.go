@@ -31,7 +31,9 @@ func (w *Writer) plan(r *run) []*plan.Step {
 	w.planner.Begin(r.targets, checking)
 	var rows []table.Row
 	for i := r.start; i < r.end; i++ {
-		if e := &w.batch.entries[i]; w.canFail(e) {
+		if e := &w.batch.entries[i]; r.rows != nil {
+			w.planner.Add(i, r.rows)
+		} else if w.canFail(e) {
 			rows, _ = w.batch.packed.rows(rows[:0], e.place)
 			w.planner.Add(i, rows)
 		}
@@ -145,7 +147,7 @@ func (w *Writer) fly(ctx context.Context, conn *pgconn.PgConn, steps []*plan.Ste
 	}
 	for i, step := range steps {
 		for range answers[i] {
-			missing, err := readAnswer(pipeline, step)
+			missing, err := w.readAnswer(pipeline, step)
 			if err != nil {
 				return locate(blame(err, step), step, 0)
 			}
@@ -158,7 +160,7 @@ func (w *Writer) fly(ctx context.Context, conn *pgconn.PgConn, steps []*plan.Ste
 }
 
 // readAnswer returns the number of the row whose stored one is missing, or 0.
-func readAnswer(pipeline *pgconn.Pipeline, step *plan.Step) (missing int, err error) {
+func (w *Writer) readAnswer(pipeline *pgconn.Pipeline, step *plan.Step) (missing int, err error) {
 	answer, err := pipeline.GetResults()
 	rows, isRows := answer.(*pgconn.ResultReader)
 	if err != nil || !isRows {
@@ -167,7 +169,8 @@ func readAnswer(pipeline *pgconn.Pipeline, step *plan.Step) (missing int, err er
 	if step.Missing && rows.NextRow() {
 		missing, _ = strconv.Atoi(string(rows.Values()[0])) // It is an integer column.
 	}
-	_, err = rows.Close()
+	tag, err := rows.Close()
+	w.affected += tag.RowsAffected()
 	return missing, err
 }
 

@@ -31,7 +31,7 @@ const (
 )
 
 func (w *Writer) runHook(ctx context.Context, tx pgx.Tx, r *run) error {
-	if w.Hook == nil {
+	if w.Hook == nil || r.rows != nil {
 		return nil
 	}
 	records := make([]record.Record, 0, r.end-r.start)
@@ -56,6 +56,8 @@ func (w *Writer) runHook(ctx context.Context, tx pgx.Tx, r *run) error {
 		err = errors.New("it tried to end the transaction, which only Lockstep may")
 	case isReject:
 		return &refusal{reject: reject}
+	case !errors.Is(err, record.ErrPassing) && pg.Code(err) == pg.Canceled:
+		return tooSlow(err, "a statement of the hook")
 	case errors.Is(err, record.ErrPassing), pg.Code(err) != "" && pg.Passing(err):
 		return err
 	case err == nil && conn.TxStatus() == 'E':
@@ -65,7 +67,8 @@ func (w *Writer) runHook(ctx context.Context, tx pgx.Tx, r *run) error {
 			return err
 		}
 	}
-	return &refusal{hold: holdf(HookFailed, "the hook failed: %w", pg.Redact(err))}
+	// Only its text goes on, so that nothing takes its cause for one of Lockstep's own.
+	return &refusal{hold: holdf(HookFailed, "the hook failed: %s", pg.Redact(err).Error()), particular: true}
 }
 
 func (w *Writer) callHook(ctx context.Context, tx Tx, records []record.Record) (err error) {

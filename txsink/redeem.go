@@ -25,7 +25,7 @@ var ErrNoLetter = errors.New("the dead letter is no longer there")
 func (w *Writer) Redeem(ctx context.Context, batch *Batch, letter int64) (applied bool, err error) {
 	e := &batch.entries[0]
 	guard := func(statements *pgx.Batch) {
-		applied = w.canFail(e) && (e.rows > 0 || len(e.span.targets) == 0)
+		applied = w.applies(e)
 		fate := offsets.Counts{Skipped: 1}
 		if applied {
 			fate = offsets.Counts{Applied: 1}

@@ -15,17 +15,17 @@ var errTried = errors.New("only tried")
 // Try writes a batch of one record, checks its constraints, and rolls back. The
 // error is a [record.Reject] if the record is bad. As after any rollback,
 // sequences keep what was drawn from them.
-func (w *Writer) Try(ctx context.Context, batch *Batch) error {
-	err := w.writeOne(ctx, batch, nil, func(ctx context.Context, tx pgx.Tx) error {
+func (w *Writer) Try(ctx context.Context, batch *Batch) (applied bool, err error) {
+	err = w.writeOne(ctx, batch, nil, func(ctx context.Context, tx pgx.Tx) error {
 		if _, err := tx.Exec(ctx, `SET CONSTRAINTS ALL IMMEDIATE`); err != nil {
 			return blame(err, nil)
 		}
 		return errTried
 	})
 	if errors.Is(err, errTried) {
-		return nil
+		return w.applies(&batch.entries[0]), nil
 	}
-	return err
+	return false, err
 }
 
 func (w *Writer) writeOne(ctx context.Context, batch *Batch, guard func(*pgx.Batch), finish func(context.Context, pgx.Tx) error) error {
@@ -34,7 +34,9 @@ func (w *Writer) writeOne(ctx context.Context, batch *Batch, guard func(*pgx.Bat
 	for e.fate != rejected {
 		err := w.transact(ctx, &run{end: 1, targets: e.span.targets}, guard, finish)
 		if refused, ok := errors.AsType[*refusal](err); ok && w.canFail(e) {
-			w.convict(e, refused)
+			if err := w.convict(ctx, e, refused); err != nil {
+				return err
+			}
 		} else if !errors.Is(err, errSpansStopped) {
 			return err
 		}

@@ -73,6 +73,11 @@ type Sink struct {
 	Policy Policy
 	// Hook, if set, runs in each transaction.
 	Hook Hook
+	// HookOnly is set if there are no tables, so that the hook is all that applies a record.
+	HookOnly bool
 
 	turns turns
 }
+
+// applies reports whether an entry that was not rejected counts as applied, and not as skipped.
+func (s *Sink) applies(e *entry) bool { return e.fate == pending && (e.rows > 0 || s.HookOnly) }

@@ -47,7 +47,7 @@ func (t *Tolerance) admit(policy *Policy, e *entry, through int64, now time.Time
 	if e.Offset <= through {
 		return nil
 	}
-	resolve := fmt.Sprintf("`lockstep resolve --topic %s --partition %d --reject-through %d --execute`", e.partition().Topic, e.partition().Number, e.Offset)
+	resolve := RejectCommand(e.partition(), e.Offset)
 	preview := fmt.Sprintf("`lockstep preview --topic %s --partition %d --offset %d` shows why", e.partition().Topic, e.partition().Number, e.Offset)
 	if e.late {
 		if t.wait.offset != e.Offset || t.wait.triedAt.IsZero() {
@@ -55,15 +55,15 @@ func (t *Tolerance) admit(policy *Policy, e *entry, through int64, now time.Time
 		}
 		t.wait.lasted, t.wait.triedAt = t.wait.lasted+min(now.Sub(t.wait.triedAt), longestStep), now
 		if limit := *policy.ForeignKeyWait; t.wait.lasted < limit {
-			return holdf(Waiting, "record %d needs a row that is not there (%s), and waits up to %s for it, as errors.foreign_key_wait says; %s rejects it now", e.Offset, e.reject.Code, limit, resolve)
+			return holdf(Waiting, "record %d needs a row that is not there (%s), and waits up to %s for it, as errors.foreign_key_wait says; %s rejects it now", e.Offset, e.cause(), limit, resolve)
 		}
 	}
 	if policy.OnBadRecord == table.Hold {
-		return holdf(BadRecord, "record %d is bad (%s), and errors.on_bad_record is hold; %s. Mend the table or the configuration, or make it a dead letter with %s", e.Offset, e.reject.Code, preview, resolve)
+		return holdf(BadRecord, "record %d is bad (%s), and errors.on_bad_record is hold; %s. Mend the table or the configuration, or make it a dead letter with %s", e.Offset, e.cause(), preview, resolve)
 	}
 	limit := policy.MaxBad
 	if t.flooded || t.inARow >= limit.Records || t.bad >= limit.Records && float64(t.bad+1) > limit.Ratio*float64(t.bad+t.good+1) {
-		return holdf(Flood, "too many records are bad for errors.max_bad, the next being %d (%s); %s. Mend the table or the configuration, or let them become dead letters with %s or a later offset", e.Offset, e.reject.Code, preview, resolve)
+		return holdf(Flood, "too many records are bad for errors.max_bad, the next being %d (%s); %s. Mend the table or the configuration, or let them become dead letters with %s or a later offset", e.Offset, e.cause(), preview, resolve)
 	}
 	t.bad, t.inARow = t.bad+1, t.inARow+1
 	return nil

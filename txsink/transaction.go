@@ -83,7 +83,8 @@ func (w *Writer) learn(err error, took time.Duration, timedOut bool) {
 	if timedOut {
 		w.timeout, w.timedOutAt = min(2*w.timeout, maxTimeout), time.Now()
 	}
-	w.report.TimedOut = w.report.TimedOut || timedOut || pg.Code(err) == pg.Canceled
+	refused, isRefusal := errors.AsType[*refusal](err)
+	w.report.TimedOut = w.report.TimedOut || timedOut || pg.Code(err) == pg.Canceled || isRefusal && refused.slow
 	if pg.Code(err) == pg.Deadlock {
 		w.turns.shared.Store(true)
 	}

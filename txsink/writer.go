@@ -33,6 +33,8 @@ type Writer struct {
 	verify   func() error
 	checking plan.Checking
 	report   Report
+	// affected counts the rows that the transaction's statements have written.
+	affected int64
 }
 
 // NewWriter returns a writer for one goroutine.
@@ -124,6 +126,8 @@ func (w *Writer) isolate(ctx context.Context) error {
 		switch {
 		case suspects == 0:
 			return err
+		case suspects > 1 && refused.overdue != nil:
+			return refused.overdue
 		case suspects > 1:
 			if refused.located {
 				first, last = refused.first, refused.last
@@ -132,10 +136,12 @@ func (w *Writer) isolate(ctx context.Context) error {
 			if w.planner.HasDeferred() {
 				w.checking = plan.AfterEachRecord
 			}
-		case refused.racy && confirmed != first:
+		case refused.racy && confirmed != first && (refused.hold == nil || !w.batch.entries[first].isHeld()):
 			confirmed = first
 		default:
-			w.convict(&w.batch.entries[first], refused)
+			if err := w.convict(ctx, &w.batch.entries[first], refused); err != nil {
+				return err
+			}
 			from, to = 0, 0
 		}
 	}
@@ -144,7 +150,7 @@ func (w *Writer) isolate(ctx context.Context) error {
 // resumesHold reports whether the batch begins with a record that has held its
 // partition, and so is likely to fail again.
 func (w *Writer) resumesHold() bool {
-	return len(w.batch.entries) > 1 && w.batch.entries[0].span.Cursor.HoldReason != ""
+	return len(w.batch.entries) > 1 && w.batch.entries[0].isHeld()
 }
 
 // canFail reports whether anything is done for the entry that could be refused.
@@ -164,18 +170,34 @@ func (w *Writer) suspects(start, end int) (first, last, count int) {
 	return first, last, count
 }
 
-func (w *Writer) convict(e *entry, refused *refusal) {
-	switch {
-	case refused.hold != nil:
-		e.span.stopAt(e.Offset, refused.hold)
-		return
+// convict gives its fate to a record that was refused alone.
+func (w *Writer) convict(ctx context.Context, e *entry, refused *refusal) error {
+	if refused.duplicate {
+		repeat, err := w.isRepeat(ctx, e)
+		if err != nil {
+			return err
+		}
+		if !repeat {
+			refused = partlyRepeated(refused)
+		}
+	}
+	switch hold := refused.hold; {
+	case hold != nil && e.Offset <= e.span.Cursor.RejectThrough:
+		e.fate, e.reject = rejected, hold.Reject()
+	case hold != nil:
+		if refused.particular {
+			hold = holdf(hold.Reason, "record %d: %w. Or make it a dead letter with %s", e.Offset, hold.Err, RejectCommand(e.partition(), e.Offset))
+		}
+		e.span.stopAt(e.Offset, hold)
+		return nil
 	case refused.duplicate:
 		e.fate = duplicate
 	default:
-		e.fate, e.reject, e.late = rejected, refused.reject, refused.late
+		e.fate, e.reject, e.late, e.constraint = rejected, refused.reject, refused.late, refused.constraint
 	}
 	const widest = 1 << 16
 	w.clean, w.gap = 0, (w.gap+min(w.clean, widest))/2
+	return nil
 }
 
 // errSpansStopped says that a failure has stopped the spans that met it, and

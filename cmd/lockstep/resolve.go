@@ -44,5 +44,9 @@ func (c *resolveCommand) Run(ctx context.Context, g *Globals) error {
 	if plan.RejectThrough != nil {
 		action = fmt.Sprintf("Plan: records %d to %d become dead letters if they fail, and are applied if not.", plan.Offset, *plan.RejectThrough)
 	}
-	return present(c.reporting, plan, nil, state, action, c.verdict(nil))
+	verdict := c.verdict(nil)
+	if plan.Executed && !plan.Ended {
+		verdict = "Stored. It takes effect when an instance next reads these records."
+	}
+	return present(c.reporting, plan, nil, state, action, verdict)
 }

@@ -3,8 +3,11 @@ package library
 import (
 	"context"
 	"errors"
+	"io"
+	"io/fs"
 	"strings"
 	"sync/atomic"
+	"syscall"
 	"testing"
 
 	"github.com/lockstep/lockstep/etl"
@@ -81,6 +84,14 @@ func TestRetryTriesAgainWithoutAHold(t *testing.T) {
 
 func TestAnyOtherErrorHoldsUntilItIsGone(t *testing.T) {
 	testHold(t, "the licence has run out", func() error { return errors.New("the licence has run out") })
+}
+
+func TestAnErrorThatLooksLikeALostConnectionHolds(t *testing.T) {
+	testHold(t, "unexpected EOF", func() error { return io.ErrUnexpectedEOF })
+}
+
+func TestAMissingFileHolds(t *testing.T) {
+	testHold(t, "no such file", func() error { return &fs.PathError{Op: "open", Path: "rates.csv", Err: syscall.ENOENT} })
 }
 
 func TestAPanicHoldsUntilItIsGone(t *testing.T) {

@@ -16,6 +16,7 @@ import (
 
 // The SQLSTATEs that Lockstep tells apart.
 const (
+	RestrictViolation     = "23001"
 	ForeignKeyViolation   = "23503"
 	UniqueViolation       = "23505"
 	ExclusionViolation    = "23P01"
@@ -37,24 +38,36 @@ func Code(err error) string {
 	return ""
 }
 
-// Passing reports whether err is of a kind that ends without anyone's help: a
-// lost connection, a restart, a failover, a deadlock, a time-out.
+// Passing reports whether err, which pgx returned, is of a kind that ends without
+// anyone's help: a lost connection, a restart, a failover, a deadlock, a time-out.
 func Passing(err error) bool {
+	_, unreachable := errors.AsType[*pgconn.ConnectError](err)
 	if cause, ok := errors.AsType[*pgconn.PgError](err); ok {
-		const protocolViolation = "08P01"
-		if cause.Code == protocolViolation {
-			return cause.File == "" // A pooler reports its outages so; the server names a source file.
-		}
-		return strings.HasPrefix(cause.Code, "08") || strings.HasPrefix(cause.Code, "57P") ||
+		const lacksResources = "53"
+		return isPoolersOutage(cause) || unreachable && strings.HasPrefix(cause.Code, lacksResources) ||
+			strings.HasPrefix(cause.Code, "08") && cause.Code != protocolViolation || strings.HasPrefix(cause.Code, "57P") ||
 			slices.Contains([]string{"40001", Deadlock, "53300", LockTimeout, Canceled, "25P03", "25P04", ReadOnly}, cause.Code)
 	}
 	if _, untrusted := errors.AsType[*tls.CertificateVerificationError](err); untrusted {
 		return false
 	}
-	_, unreachable := errors.AsType[*pgconn.ConnectError](err)
-	_, broken := errors.AsType[net.Error](err)
-	return unreachable || broken || errors.Is(err, pgconn.ErrConnClosed) || errors.Is(err, context.Canceled) ||
-		errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF)
+	// Not net.Error, which any file's error would match too.
+	_, broken := errors.AsType[*net.OpError](err)
+	return unreachable || broken || pgconn.Timeout(err) || slices.ContainsFunc(interruptions, func(e error) bool { return errors.Is(err, e) })
+}
+
+var interruptions = []error{pgconn.ErrConnClosed, context.Canceled, context.DeadlineExceeded, io.EOF, io.ErrUnexpectedEOF}
+
+const (
+	protocolViolation = "08P01"
+	internalError     = "XX000"
+)
+
+// isPoolersOutage knows a pooler by the source file that only the server names.
+// Supavisor has one code for being full and for a wrong login.
+func isPoolersOutage(cause *pgconn.PgError) bool {
+	wrongLogin := strings.Contains(cause.Message, "not found") || strings.Contains(cause.Message, "password")
+	return cause.File == "" && (cause.Code == protocolViolation || cause.Code == internalError && !wrongLogin)
 }
 
 // Redact returns the failure of a statement that carried records in a form

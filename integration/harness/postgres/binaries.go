@@ -8,6 +8,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/lockstep/lockstep/integration/harness/daemon"
 )
 
 // binDir finds the folder of the server's programs, which most systems keep
@@ -41,6 +43,23 @@ func binDir() (string, error) {
 		return candidates[i], nil
 	}
 	return "", errors.New("no PostgreSQL server found: install the package postgresql (apt-get install postgresql, or brew install postgresql), or set LOCKSTEP_TEST_PG_BIN to its bin folder")
+}
+
+// releaseDir finds the programs of one major version, or installs them from conda-forge.
+func releaseDir(major int) (string, error) {
+	// Not in the user's cache, which the server's account may be unable to read.
+	installed := filepath.Join(os.TempDir(), fmt.Sprintf("lockstep-postgresql-%d", major), "bin")
+	for _, dir := range []string{fmt.Sprintf("/usr/lib/postgresql/%d/bin", major), fmt.Sprintf("/usr/pgsql-%d/bin", major), installed} {
+		if hasServer(dir) {
+			return dir, nil
+		}
+	}
+	install := exec.Command("micromamba", "create", "--yes", "--quiet", "--prefix", filepath.Dir(installed),
+		"--channel", "conda-forge", fmt.Sprintf("postgresql=%d", major))
+	if err := daemon.Run(install); err != nil {
+		return "", fmt.Errorf("no PostgreSQL %d: install the package postgresql-%[1]d, or micromamba, which fetches it: %w", major, err)
+	}
+	return installed, nil
 }
 
 func hasServer(dir string) bool {

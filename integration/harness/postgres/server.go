@@ -19,6 +19,8 @@ import (
 // Options adjust a Server. The zero value is a durable server, in UTC, that
 // trusts every connection from loopback.
 type Options struct {
+	// Release, if set, is the major version to run in place of the usual one.
+	Release int
 	// Settings are lines of postgresql.conf, such as "wal_level": "logical".
 	Settings map[string]string
 	// HBA holds lines of pg_hba.conf. They come before the line that trusts
@@ -44,6 +46,9 @@ type Server struct {
 // NewServer creates a cluster and starts it. The caller must Close it.
 func NewServer(opts Options) (*Server, error) {
 	bin, err := binDir()
+	if opts.Release != 0 {
+		bin, err = releaseDir(opts.Release)
+	}
 	if err != nil {
 		return nil, err
 	}

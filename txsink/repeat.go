@@ -1,0 +1,68 @@
+package txsink
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/lockstep/lockstep/record"
+	"github.com/lockstep/lockstep/txsink/table"
+)
+
+// isRepeat reports whether a record with a conflict under skip_record has been
+// seen before: whether all of its rows in some such entry are stored.
+func (w *Writer) isRepeat(ctx context.Context, e *entry) (bool, error) {
+	rows, _ := w.batch.packed.rows(nil, e.place)
+	rows = slices.DeleteFunc(rows, func(row table.Row) bool {
+		return row.Target.Spec.OnConflict != table.SkipRecord || row.Op != table.Write
+	})
+	if len(rows) == 1 {
+		return true, nil
+	}
+	for len(rows) > 0 {
+		end := 1
+		for end < len(rows) && rows[end].Target.Spec == rows[0].Target.Spec {
+			end++
+		}
+		if stored, err := w.areStored(ctx, rows[:end]); stored || err != nil {
+			return stored, err
+		}
+		rows = rows[end:]
+	}
+	return false, nil
+}
+
+// areStored inserts one entry's rows as ignore would, sees whether that adds none, and rolls back.
+func (w *Writer) areStored(ctx context.Context, rows []table.Row) (bool, error) {
+	spec := *rows[0].Target.Spec
+	spec.OnConflict = table.Ignore
+	trial := &run{end: 1, rows: rows}
+	ignoring := map[*table.Target]*table.Target{}
+	for i, row := range rows {
+		if ignoring[row.Target] == nil {
+			target := *row.Target
+			target.Spec = &spec
+			ignoring[row.Target], trial.targets = &target, append(trial.targets, &target)
+		}
+		rows[i].Target = ignoring[row.Target]
+	}
+	w.affected = 0
+	err := w.transact(ctx, trial, nil, func(context.Context, pgx.Tx) error { return errTried })
+	if refused, ok := errors.AsType[*refusal](err); ok && !refused.slow {
+		return false, nil
+	}
+	if errors.Is(err, errTried) {
+		return w.affected == 0, nil
+	}
+	return false, record.Retry(err)
+}
+
+func partlyRepeated(conflict *refusal) *refusal {
+	return &refusal{constraint: conflict.constraint, reject: &record.Reject{
+		Code: conflict.reject.Code,
+		Detail: "only some of the record's rows are repeats, so skip_record would lose the others; on_conflict: ignore stores those: " +
+			conflict.reject.Detail,
+	}}
+}

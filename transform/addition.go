@@ -20,6 +20,7 @@ const (
 type addition struct {
 	*binding
 	name    table.Name
+	source  *record.Value
 	columns []table.Definition
 	// trials has a codec for each of columns, by its folded name.
 	trials map[string]*table.Codec
@@ -31,7 +32,7 @@ func (m *Mapper) additionTo(d *draft) *addition {
 			return a
 		}
 	}
-	a := &addition{binding: d.binding, name: d.table, trials: map[string]*table.Codec{}}
+	a := &addition{binding: d.binding, name: d.table, source: &m.scope.Source, trials: map[string]*table.Codec{}}
 	m.additions = append(m.additions, a)
 	return a
 }
@@ -56,7 +57,7 @@ func (a *addition) note(object, field *record.Value, schema *record.Schema) erro
 			return err
 		}
 		reading := a.readingOf(name)
-		t := inferType(reading, schema, field)
+		t := inferType(reading, schema, field).forSource(a.source)
 		a.columns = append(a.columns, table.Definition{Name: name, Type: t.sql})
 		a.trials[folded] = t.trial(reading, a.spec.Nul)
 	}

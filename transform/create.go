@@ -15,11 +15,16 @@ type blueprint struct {
 	columns []table.Definition
 	// renamed gives the column of each field that columns only renames.
 	renamed map[string]string
+	// row and source are those of the record in hand.
+	row, source *record.Value
 }
 
 // create makes the lane's missing table, for the row in scope.
 func (m *Mapper) create(l *lane, name table.Name) (*binding, error) {
-	p := &blueprint{entry: l.entry, renamed: map[string]string{}}
+	p := &blueprint{entry: l.entry, renamed: map[string]string{}, row: &m.scope.Value, source: &m.scope.Source}
+	if l.each != nil {
+		p.row = &m.scope.Item
+	}
 	key, err := m.design(p)
 	switch {
 	case isReject(err), errors.Is(err, record.ErrPassing):
@@ -41,8 +46,15 @@ func (m *Mapper) design(p *blueprint) (key []string, err error) {
 			continue
 		}
 		if at := p.placeOf(f.reads[0]); len(at) == len(p.object)+1 && p.object.contains(at) {
-			p.renamed[at[len(p.object)]] = identifier(f.column())
+			p.renamed[nameIn(m.schemaAt(p.object), at[len(p.object)])] = identifier(f.column())
 		}
+	}
+	if p.from != nil {
+		row, err := m.evalParsed(p.entry, p.from)
+		if err != nil {
+			return nil, err
+		}
+		p.row = &row
 	}
 	if p.matches {
 		if err := p.addFields(m.schemaAt(p.object)); err != nil {
@@ -93,7 +105,8 @@ func (p *blueprint) addField(field record.SchemaField) (column string, err error
 	if p.find(column) >= 0 {
 		return "", fmt.Errorf("two fields of the schema would go into column %s; rename one in columns", table.Spell(column))
 	}
-	p.put(column, inferType(p.readingOf(column), field.Schema, &record.Value{}))
+	v := p.row.Field(field.Name)
+	p.put(column, inferType(p.readingOf(column), field.Schema, &v).forSource(p.source))
 	return column, nil
 }
 
@@ -131,7 +144,7 @@ func (m *Mapper) designFormula(p *blueprint, f *formula) error {
 			schema = &record.Schema{Type: record.TypeInt64}
 		}
 	}
-	t := inferType(p.readingOf(name), schema, &v)
+	t := inferType(p.readingOf(name), schema, &v).forSource(p.source)
 	if t.sql == "" {
 		return fmt.Errorf("the expression for column %s gives null for this record, which tells no type; create the table yourself", f.column())
 	}

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/lockstep/lockstep/internal/setting"
+	"github.com/lockstep/lockstep/record"
 	"github.com/lockstep/lockstep/transform/expr"
 	"github.com/lockstep/lockstep/transform/format"
 	"github.com/lockstep/lockstep/txsink/table"
@@ -34,7 +35,7 @@ type entry struct {
 	// excluded has the folded names of exclude.
 	excluded map[string]bool
 	// read has the fields that some expression reads.
-	read map[string]bool
+	read []expr.Field
 	// stored has what the entry's own columns read.
 	stored []place
 	// unknown is the action for an unknown field, or "" to gather it.
@@ -45,13 +46,21 @@ type entry struct {
 
 // A place leads to a part of a record: a variable, then field names and
 // anElement. That of a computed value is only the text of its expression.
-type place []string
+type place []expr.Field
 
 // anElement stands for any element of an array. No expression names such a field.
-const anElement = "\x00[]"
+var anElement = expr.Field{Name: "\x00[]", Exact: true}
+
+// variable returns the place of a whole variable.
+func variable(name string) place { return place{{Name: name, Exact: true}} }
 
 func (p place) contains(inner place) bool {
-	return len(p) <= len(inner) && slices.Equal(p, inner[:len(p)])
+	return len(p) <= len(inner) && p.equals(inner[:len(p)])
+}
+
+// equals takes two spellings that can select one field for the same.
+func (p place) equals(other place) bool {
+	return slices.EqualFunc(p, other, func(a, b expr.Field) bool { return a.Matches(b.Name) || b.Matches(a.Name) })
 }
 
 func compileEntry(index int, spec *table.Spec, envelope format.Envelope) (*entry, error) {
@@ -97,7 +106,7 @@ func compileEntry(index int, spec *table.Spec, envelope format.Envelope) (*entry
 	case e.each != nil:
 		e.object = e.placeOf(expr.Path{Variable: "item"})
 	default:
-		e.object = place{"value"}
+		e.object = variable("value")
 	}
 	e.stored = e.placesRead(e.columns)
 	// A roll-up reads only a few fields by its nature.
@@ -151,37 +160,45 @@ func (e *entry) placeOf(path expr.Path) place {
 	if path.Variable == "item" {
 		return slices.Concat(e.placeOfFormula(e.each, e.spec.Each), place{anElement}, path.Fields)
 	}
-	return slices.Concat(place{path.Variable}, path.Fields)
+	return slices.Concat(variable(path.Variable), path.Fields)
 }
 
 func (e *entry) placeOfFormula(f *formula, source string) place {
 	if f.Plain() {
 		return e.placeOf(f.reads[0])
 	}
-	return place{"(" + strings.TrimSpace(source) + ")"}
+	return variable("(" + strings.TrimSpace(source) + ")")
 }
 
 // learnReads notes the fields that the expressions of all entries account for.
 func (e *entry) learnReads(entries []*entry) {
-	e.read = map[string]bool{}
 	for _, other := range entries {
 		if !e.sharesTopic(other) {
 			continue
 		}
-		for _, at := range other.placesRead(slices.Concat(other.columns, other.set, []*formula{other.nameFrom, other.where, other.from, other.each})) {
+		for _, at := range other.placesRead(other.formulas()) {
 			if len(at) > len(e.object) && e.object.contains(at) {
-				e.read[at[len(e.object)]] = true
+				e.read = append(e.read, at[len(e.object)])
 			}
 		}
 	}
 }
 
+// readsField reports whether some expression reads one of an object's fields.
+func (e *entry) readsField(object *record.Value, name string) bool {
+	return slices.ContainsFunc(e.read, func(f expr.Field) bool { return f.Selects(object.Items, name) })
+}
+
+// formulas lists all the expressions of the entry.
+func (e *entry) formulas() []*formula {
+	all := slices.Concat([]*formula{e.nameFrom, e.where, e.from, e.each}, e.columns, e.set)
+	return slices.DeleteFunc(all, func(f *formula) bool { return f == nil })
+}
+
 func (e *entry) placesRead(formulas []*formula) (places []place) {
 	for _, f := range formulas {
-		if f != nil {
-			for _, path := range f.reads {
-				places = append(places, e.placeOf(path))
-			}
+		for _, path := range f.reads {
+			places = append(places, e.placeOf(path))
 		}
 	}
 	return places

@@ -80,12 +80,16 @@ func (f *formula) answeredBy(value record.Value) bool {
 		if path.Variable != "value" {
 			return false
 		}
-		at := value
-		for _, name := range path.Fields {
+		at := &value
+		for _, field := range path.Fields {
 			if at.Kind == record.JSON {
 				break
 			}
-			at = at.Field(name)
+			var err error
+			if at, err = field.In(at.Items); at == nil {
+				// A choice between two is for the evaluation to reject.
+				return err == nil
+			}
 		}
 		return at.Kind == record.Absent
 	})

@@ -47,7 +47,7 @@ func (m *Mapper) sift() error {
 	if hasConnectWrapper(&key) {
 		key = key.Field("payload")
 	}
-	f, keyFields, schema := &m.former, directory{object: &key}, m.schemaAt(place{"before"})
+	f, keyFields, schema := &m.former, directory{object: &key}, m.schemaAt(variable("before"))
 	f.sure, f.filled, m.change.sifted = f.sure[:0], f.filled[:0], true
 	for i := range m.change.before.Items {
 		switch field := &m.change.before.Items[i]; {

@@ -1,11 +1,13 @@
 package transform
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/jackc/pgx/v5/pgtype"
 
 	"github.com/lockstep/lockstep/record"
+	"github.com/lockstep/lockstep/transform/expr"
 	"github.com/lockstep/lockstep/txsink/table"
 )
 
@@ -67,6 +69,8 @@ func inferType(reading table.Reading, schema *record.Schema, v *record.Value) co
 	case found && t == jsonbType:
 		return t
 	case found:
+	case v.Kind == record.Time && (v.Int < 0 || v.Int > record.MicrosPerDay):
+		return intervalType
 	case schema == nil:
 		return kindTypes[v.Kind]
 	case schema.Type == record.TypeArray && schema.Element != nil:
@@ -80,6 +84,15 @@ func inferType(reading table.Reading, schema *record.Schema, v *record.Value) co
 	case isArray:
 		// As a document, an array shows the faults that any type would have.
 		return columnType{t.sql + "[]", pgtype.JSONBOID}
+	}
+	return t
+}
+
+// forSource fits t to the source of a Debezium change. MySQL's TIME is also a
+// length of time, from -838 to 838 hours, though its schema says a time of day.
+func (t columnType) forSource(source *record.Value) columnType {
+	if t == timeType && slices.Contains([]string{"mysql", "mariadb", "vitess"}, source.Field("connector").Text) {
+		return intervalType
 	}
 	return t
 }
@@ -116,24 +129,37 @@ func (m *Mapper) schemaAt(at place) *record.Schema {
 	if len(at) == 0 {
 		return nil
 	}
-	schema := m.message.valueSchema()
+	schema, root := m.message.valueSchema(), at[0].Name
 	switch enveloped := m.scope.Op != ""; {
-	case at[0] == "key":
+	case root == "key":
 		schema, _ = m.message.keySchema()
-	case at[0] == "value" && enveloped:
+	case root == "value" && enveloped:
 		schema = schema.Field("after")
-	case at[0] != "value":
-		if !enveloped || at[0] != "before" && at[0] != "source" {
+	case root != "value":
+		if !enveloped || root != "before" && root != "source" {
 			return nil
 		}
-		schema = schema.Field(at[0])
+		schema = schema.Field(root)
 	}
 	for _, step := range at[1:] {
 		if step == anElement && schema != nil {
 			schema = schema.Element
 		} else {
-			schema = schema.Field(step)
+			schema = schema.Field(nameIn(schema, step))
 		}
 	}
 	return schema
+}
+
+// nameIn returns the name, as a schema spells it, of the field that f selects.
+func nameIn(schema *record.Schema, f expr.Field) string {
+	if schema == nil || schema.Field(f.Name) != nil {
+		return f.Name
+	}
+	for _, field := range schema.Fields {
+		if f.Matches(field.Name) {
+			return field.Name
+		}
+	}
+	return f.Name
 }

@@ -1,6 +1,11 @@
 package transform
 
-import "github.com/lockstep/lockstep/txsink/table"
+import (
+	"slices"
+
+	"github.com/lockstep/lockstep/transform/expr"
+	"github.com/lockstep/lockstep/txsink/table"
+)
 
 // A role is what a field is to a table: the index of its column, or one of these.
 type role int
@@ -9,6 +14,9 @@ const (
 	// knownField has no column to fill, and needs none.
 	knownField role = -1 - iota
 	unknownField
+	// respelledField is unknown unless a path that spells it otherwise finds it,
+	// which depends on the fields beside it.
+	respelledField
 	// ambiguousField matches several columns, and none exactly.
 	ambiguousField
 )
@@ -78,10 +86,12 @@ func (m *matcher) lookUp(field string) role {
 	switch {
 	case ok && r != ambiguousField:
 		return r
-	case m.entry.read[field]:
+	case slices.ContainsFunc(m.entry.read, func(f expr.Field) bool { return f.Name == field }):
 		return knownField
 	case ok:
 		return ambiguousField
+	case slices.ContainsFunc(m.entry.read, func(f expr.Field) bool { return f.Matches(field) }):
+		return respelledField
 	}
 	return unknownField
 }

@@ -91,6 +91,8 @@ func (m *Mapper) items(e *entry) ([]record.Value, error) {
 		return nil, err
 	case array.Kind == record.Array, array.Kind == record.Null, array.Kind == record.Absent:
 		return array.Items, nil
+	case holdsJSON(&array, "["):
+		return nil, record.Rejectf(codeShape, "each gives %s, not an array; open the JSON in it with from_json()", array.Kind)
 	}
 	return nil, record.Rejectf(codeShape, "each gives %s, not an array", array.Kind)
 }

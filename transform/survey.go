@@ -75,6 +75,9 @@ func (c *surveyed) see(v *record.Value, schema *record.Schema) {
 	}
 	var fitting []columnType
 	switch {
+	case safe == timeType:
+		// A later sample may lie outside a day, as MySQL's can.
+		fitting, safe = []columnType{timeType}, intervalType
 	case schema != nil:
 	case safe == numericType && !strings.ContainsAny(v.Text, ".eE"):
 		fitting = []columnType{bigintType}

@@ -2,12 +2,29 @@ package transform
 
 import (
 	"fmt"
-	"slices"
 
 	"github.com/lockstep/lockstep/internal/setting"
 	"github.com/lockstep/lockstep/record"
 	"github.com/lockstep/lockstep/txsink/table"
 )
+
+// takeDoubtful deals with an object's field i, whose role r is a fault or
+// unknown unless a path reads it.
+func (m *Mapper) takeDoubtful(d *draft, object *record.Value, i int, r role, writing bool) error {
+	name := object.Items[i].Name
+	m.spent += len(object.Items)
+	switch {
+	case m.spent > maxRecordCost:
+		return tooCostly()
+	case d.readsField(object, name):
+		return nil
+	case r == ambiguousField:
+		return record.Rejectf(codeAmbiguousField, "field %.100q matches several columns, and none exactly; say which in columns", name)
+	case writing && d.unknown != table.Ignore:
+		return m.takeUnknown(d, object, i)
+	}
+	return nil
+}
 
 // takeUnknown deals with an object's field i, which the draft's table has no use for.
 func (m *Mapper) takeUnknown(d *draft, object *record.Value, i int) error {
@@ -27,6 +44,10 @@ func (m *Mapper) takeUnknown(d *draft, object *record.Value, i int) error {
 		return m.additionTo(d).note(object, field, schema)
 	}
 	shown := fmt.Sprintf("%.100s", field.Name)
+	if d.spec.Mode == table.SQL {
+		return record.Rejectf(codeUnknownField, "field %q is not in input%s; add it there with its type, list it in exclude, or set unknown_fields%s",
+			shown, d.nearestColumn(shown), wrapperHint(object))
+	}
 	return record.Rejectf(codeUnknownField, "field %q has no column%s; add one, list the field in exclude, or set unknown_fields%s",
 		shown, d.nearestColumn(shown), wrapperHint(object))
 }
@@ -66,7 +87,7 @@ func (m *Mapper) usedElsewhere(d *draft, i int, field string) bool {
 // Keeping every field spares e a rejection, but not a column that it asked for.
 func (b *binding) relieves(e *entry, i int, field string) bool {
 	keepsAll := b.stores(e.object)
-	if b.matches && slices.Equal(b.object, e.object) {
+	if b.matches && b.object.equals(e.object) {
 		if b.fields.role(i, field) >= 0 {
 			// Tables that both follow their records each get the column.
 			return e.unknown != table.AddColumn || b.unknown != table.AddColumn

@@ -2,6 +2,7 @@ package transform
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/lockstep/lockstep/record"
 	"github.com/lockstep/lockstep/txsink/table"
@@ -77,12 +78,37 @@ func (e *entry) checkObject(object *record.Value) error {
 	}
 	variable := "value"
 	switch {
+	case e.from != nil && holdsJSON(object, "{"):
+		return record.Rejectf(codeShape, "from gives %s, not an object with fields to match; open the JSON in it with from_json()", object.Kind)
 	case e.from != nil:
 		return record.Rejectf(codeShape, "from gives %s, not an object with fields to match; skip such records with where", object.Kind)
 	case e.each != nil:
 		variable = "item"
 	}
+	if hint := shapeHint(object, variable); hint != "" {
+		return record.Rejectf(codeShape, "the %s is %s, not an object with fields to match; %s, or store it whole with columns: {body: %[1]s}", variable, object.Kind, hint)
+	}
 	return record.Rejectf(codeShape, "the %s is %s, not an object with fields to match; it reaches a column only through columns, as in columns: {body: %[1]s}", variable, object.Kind)
+}
+
+// shapeHint names the setting that reaches the objects within v, if it has any.
+func shapeHint(v *record.Value, variable string) string {
+	switch {
+	case holdsJSON(v, "{"):
+		return "open the JSON in it with from: from_json(" + variable + ")"
+	case variable == "item":
+		return ""
+	case holdsJSON(v, "["):
+		return "make a row of each element with each: from_json(value)"
+	case v.Kind == record.Array:
+		return "make a row of each element with each: value"
+	}
+	return ""
+}
+
+// holdsJSON reports whether v is a text that starts as a JSON object or array would.
+func holdsJSON(v *record.Value, bracket string) bool {
+	return v.Kind != record.Object && v.Kind != record.Array && strings.HasPrefix(strings.TrimSpace(v.Text), bracket)
 }
 
 // pickFields starts a row, by giving each column its field. Only a write has a
@@ -102,9 +128,9 @@ func (m *Mapper) pickFields(d *draft, object *record.Value, writing bool) error 
 		case r >= 0 && b.picked[r] == nil:
 			b.picked[r] = field
 		case r >= 0:
-			err = b.settleTwins(int(r), field)
-		case r == ambiguousField:
-			err = record.Rejectf(codeAmbiguousField, "field %.100q matches several columns, and none exactly; say which in columns", field.Name)
+			err = b.settleTwins(int(r), object, field)
+		case r == ambiguousField, r == respelledField:
+			err = m.takeDoubtful(d, object, i, r, writing)
 		case r == unknownField && writing && b.unknown != table.Ignore:
 			err = m.takeUnknown(d, object, i)
 		}
@@ -120,11 +146,11 @@ func (m *Mapper) pickFields(d *draft, object *record.Value, writing bool) error 
 
 // settleTwins chooses between two fields that match one column. There is a right
 // choice only if one is exact, and an expression accounts for the other.
-func (b *binding) settleTwins(column int, second *record.Value) error {
+func (b *binding) settleTwins(column int, object, second *record.Value) error {
 	first, name := b.picked[column], b.target.Table.Columns[column].Name
 	switch {
-	case first.Name == name && second.Name != name && b.read[second.Name]:
-	case second.Name == name && first.Name != name && b.read[first.Name]:
+	case first.Name == name && second.Name != name && b.readsField(object, second.Name):
+	case second.Name == name && first.Name != name && b.readsField(object, first.Name):
 		b.picked[column] = second
 	default:
 		return record.Rejectf(codeAmbiguousField, "fields %.100q and %.100q both match column %s; say which in columns", first.Name, second.Name, b.columnName(column))
@@ -158,10 +184,10 @@ func (e *entry) copiesObject(f *formula) bool {
 		return false
 	}
 	at := e.placeOf(f.reads[0])
-	if at[0] == "before" {
-		at[0] = "value"
+	if at[0].Name == "before" {
+		at[0].Name = "value"
 	}
-	return slices.Equal(at, e.object)
+	return at.equals(e.object)
 }
 
 func (b *binding) withoutExcluded(object record.Value) record.Value {

@@ -43,9 +43,11 @@ type compiler struct {
 	info      *ast.SourceInfo
 	variables map[string]node
 	functions map[string]function
-	// locals names the elements of the enclosing loops, outermost first.
+	// locals names the elements of the enclosing loops, and loops has those, outermost first.
 	locals []string
+	loops  []*loop
 	reads  []Path
+	probes []probe
 	// steps counts the nodes compiled, to price the body of a loop.
 	steps int
 	// folding evaluates the constant parts, under one cost limit for them all.
@@ -114,13 +116,13 @@ func (c *compiler) whole(e ast.Expr) (*Expr, error) {
 		}
 		p.plain = true
 		computes := slices.ContainsFunc(p.steps, func(next step) bool { return next.key != nil })
-		return &Expr{eval: p.find, reads: c.reads, plain: !computes}, nil
+		return &Expr{eval: p.find, reads: c.reads, probes: c.probes, plain: !computes}, nil
 	}
 	n, err := c.compile(e)
 	if err != nil {
 		return nil, err
 	}
-	return &Expr{eval: n.eval, reads: c.reads}, nil
+	return &Expr{eval: n.eval, reads: c.reads, probes: c.probes}, nil
 }
 
 // compile compiles a part of a computation, which never gives Absent or Unavailable.

@@ -14,9 +14,10 @@ import (
 
 // An Expr is a compiled expression. It is safe for concurrent use.
 type Expr struct {
-	eval  evaluator
-	reads []Path
-	plain bool
+	eval   evaluator
+	reads  []Path
+	probes []probe
+	plain  bool
 }
 
 // A Path is a part of a variable that an expression reads.
@@ -24,7 +25,7 @@ type Path struct {
 	Variable string
 	// Fields are the constant names selected under Variable, outermost first.
 	// With none, the variable is read whole.
-	Fields []string
+	Fields []Field
 }
 
 // Compile checks and compiles an expression. Its error is a *setting.Error with

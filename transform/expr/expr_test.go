@@ -383,10 +383,10 @@ func TestTest(t *testing.T) {
 func TestReads(t *testing.T) {
 	for source, want := range map[string]string{
 		`1 + 2`:                              "[]",
-		`value.a.b + value["a"].b + offset`:  "[{value [a b]} {offset []}]",
-		`has(value.a) ? headers["h"] : key`:  "[{value [a]} {headers [h]} {key []}]",
-		`value.l[0].x + value.m[item.k].y`:   "[{value [l]} {item [k]} {value [m]}]",
-		`value.l.map(key, key.x + before.y)`: "[{value [l]} {before [y]}]",
+		`value.a.b + value.a.b + offset`:     "[{value [{a false} {b false}]} {offset []}]",
+		`has(value.a) ? headers["h"] : key`:  "[{value [{a false}]} {headers [{h true}]} {key []}]",
+		`value.l[0].x + value.m[item.k].y`:   "[{value [{l false}]} {item [{k false}]} {value [{m false}]}]",
+		`value.l.map(key, key.x + before.y)`: "[{value [{l false}]} {before [{y false}]}]",
 		`drop(value, "a").b`:                 "[{value []}]",
 	} {
 		if got := fmt.Sprint(compile(t, source).Reads()); got != want {

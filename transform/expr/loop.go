@@ -35,7 +35,7 @@ func (c *compiler) loop(e ast.Expr, args []ast.Expr, tests, transforms bool) (l 
 		return nil, err
 	}
 	before := c.steps
-	c.locals = append(c.locals, args[1].AsIdent())
+	c.locals, c.loops = append(c.locals, args[1].AsIdent()), append(c.loops, l)
 	if tests {
 		if l.test, err = c.condition(args[2], l.name); err != nil {
 			return nil, err
@@ -48,7 +48,7 @@ func (c *compiler) loop(e ast.Expr, args []ast.Expr, tests, transforms bool) (l 
 		}
 		l.transform = transform.eval
 	}
-	c.locals = c.locals[:l.slot]
+	c.locals, c.loops = c.locals[:l.slot], c.loops[:l.slot]
 	l.over, l.cost = over.eval, (c.steps-before+1)*stepCost
 	return l, nil
 }

@@ -1,8 +1,6 @@
 package expr
 
 import (
-	"strings"
-
 	"github.com/lockstep/lockstep/record"
 )
 
@@ -79,7 +77,10 @@ func (s *Scope) selectFields(v *record.Value, names arguments, keep bool) (_ *re
 	for i, item := range v.Items {
 		named, inner := false, names
 		if v.Kind == record.Object {
-			named, inner = namesUnder(names, item.Name)
+			named, inner = s.namesUnder(names, v.Items, item.Name)
+		}
+		if err := s.charge(0); err != nil {
+			return nil, err
 		}
 		switch {
 		case !named && len(inner) > 0:
@@ -95,13 +96,26 @@ func (s *Scope) selectFields(v *record.Value, names arguments, keep bool) (_ *re
 	return s.hold(record.Value{Kind: v.Kind, Items: items}), nil
 }
 
-// namesUnder reports whether names has field, and returns what follows "field." in the others.
-func namesUnder(names arguments, field string) (named bool, inner arguments) {
-	for i := range names {
-		if rest, ok := strings.CutPrefix(names[i].Text, field); ok && rest == "" {
+// namesUnder reports whether one of names selects a field among members, as a
+// dotted path would, and returns what follows "field." in the others.
+func (s *Scope) namesUnder(names arguments, members []record.Value, field string) (named bool, inner arguments) {
+	selects := func(name string) bool {
+		f := Field{Name: name}
+		if !f.Matches(field) {
+			return false
+		}
+		s.spent += len(members)
+		return f.Selects(members, field)
+	}
+	for _, name := range names {
+		if selects(name.Text) {
 			return true, nil
-		} else if ok && rest[0] == '.' {
-			inner = append(inner, new(record.StringValue(rest[1:])))
+		}
+		// A field's own name may have dots, so any dot may be the one that ends it.
+		for i := range len(name.Text) {
+			if name.Text[i] == '.' && selects(name.Text[:i]) {
+				inner = append(inner, new(record.StringValue(name.Text[i+1:])))
+			}
 		}
 	}
 	return false, inner

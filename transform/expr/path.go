@@ -28,8 +28,8 @@ type path struct {
 
 // A step selects by a constant name, unless it has a key to evaluate.
 type step struct {
-	name string
-	key  evaluator
+	Field
+	key evaluator
 }
 
 // unwind splits a.b[c] into a, and the selections from the innermost on.
@@ -72,6 +72,7 @@ func (c *compiler) path(e ast.Expr) (*path, error) {
 		}
 		p.steps = append(p.steps, next)
 	}
+	c.noteProbe(*p, selections)
 	if root.Kind() == ast.IdentKind && !slices.Contains(c.locals, root.AsIdent()) {
 		c.noteRead(root.AsIdent(), p.steps)
 		if root.AsIdent() == "headers" {
@@ -101,22 +102,22 @@ func (c *compiler) variable(e ast.Expr) (node, error) {
 func (c *compiler) step(selection ast.Expr) (step, error) {
 	c.steps++
 	if selection.Kind() == ast.SelectKind {
-		return step{name: selection.AsSelect().FieldName()}, nil
+		return step{Field: Field{Name: selection.AsSelect().FieldName()}}, nil
 	}
 	key, err := c.typed(selection.AsCall().Args()[1], "[]", texts|numbers)
 	if key.constant != nil && key.constant.Kind == record.String {
-		return step{name: key.constant.Text}, err
+		return step{Field: Field{Name: key.constant.Text, Exact: true}}, err
 	}
 	return step{key: key.eval}, err
 }
 
 func (c *compiler) noteRead(variable string, steps []step) {
-	var fields []string
+	var fields []Field
 	for _, next := range steps {
 		if next.key != nil {
 			break
 		}
-		fields = append(fields, next.name)
+		fields = append(fields, next.Field)
 	}
 	if !slices.ContainsFunc(c.reads, func(p Path) bool { return p.Variable == variable && slices.Equal(p.Fields, fields) }) {
 		c.reads = append(c.reads, Path{Variable: variable, Fields: fields})
@@ -128,8 +129,8 @@ func (p *path) skipHeaders() {
 	if len(p.steps) == 0 || p.steps[0].key != nil {
 		return
 	}
-	name := p.steps[0].name
-	p.root = node{kinds: texts | binaries, eval: func(s *Scope) (*record.Value, error) { return s.header(name), nil }}
+	field := p.steps[0].Field
+	p.root = node{kinds: texts | binaries, eval: func(s *Scope) (*record.Value, error) { return s.selectHeader(field) }}
 	p.steps = p.steps[1:]
 }
 
@@ -145,7 +146,10 @@ func (p *path) find(s *Scope) (*record.Value, error) {
 	at, err := p.root.eval(s)
 	for i := 0; i < len(p.steps) && at != nil; i++ {
 		if next := &p.steps[i]; at.Kind == record.Object && next.key == nil {
-			at = s.member(at.Items, next.name)
+			members := at.Items
+			if at = s.member(members, next.Name); at == nil {
+				at, err = next.alikeIn(members)
+			}
 		} else if at.Kind != record.Unavailable {
 			at, err = p.descend(s, at, next)
 		}
@@ -166,7 +170,7 @@ func (p *path) find(s *Scope) (*record.Value, error) {
 
 // descend takes any step. It returns nil if nothing is there.
 func (p *path) descend(s *Scope, from *record.Value, next *step) (_ *record.Value, err error) {
-	key := &record.Value{Kind: record.String, Text: next.name}
+	key := &record.Value{Kind: record.String, Text: next.Name}
 	if next.key != nil {
 		if key, err = next.key(s); err != nil {
 			return nil, err
@@ -181,6 +185,9 @@ func (p *path) descend(s *Scope, from *record.Value, next *step) (_ *record.Valu
 	case record.Absent, record.Null:
 		return nil, nil
 	case record.Object:
+		if next.key == nil {
+			return next.In(from.Items)
+		}
 		if name, ok := memberName(key); ok {
 			return s.member(from.Items, name), nil
 		}
@@ -192,10 +199,17 @@ func (p *path) descend(s *Scope, from *record.Value, next *step) (_ *record.Valu
 	switch {
 	case p.lenient, key.Kind == record.Null:
 		return nil, nil
+	case from.Kind == record.String && looksLikeDocument(from.Text):
+		return nil, rejectf("%s: a string has no fields or elements; open the JSON in it with from_json()", p.text)
 	case key.Kind == record.String:
 		return nil, rejectf("%s: %s has no field %s; test for it with has()", p.text, from.Kind, record.Excerpt(key.Text))
 	}
 	return nil, rejectf("%s: %s cannot be indexed by %s", p.text, from.Kind, key.Kind)
+}
+
+func looksLikeDocument(text string) bool {
+	text = strings.TrimSpace(text)
+	return strings.HasPrefix(text, "{") || strings.HasPrefix(text, "[")
 }
 
 // element counts a negative index from the end.

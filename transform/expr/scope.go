@@ -104,6 +104,26 @@ func variables() map[string]node {
 	}
 }
 
+// selectHeader returns the header that f selects.
+func (s *Scope) selectHeader(f Field) (*record.Value, error) {
+	found, name := s.header(f.Name), ""
+	if found != absent {
+		return found, nil
+	}
+	for _, header := range s.Record.Headers {
+		if !f.Matches(header.Key) {
+			continue
+		}
+		if found != absent && header.Key != name {
+			return nil, f.ambiguous(name, header.Key)
+		}
+		if found == absent {
+			found, name = s.header(header.Key), header.Key
+		}
+	}
+	return found, nil
+}
+
 // header returns the last header of a name, as a string if it is UTF-8.
 func (s *Scope) header(name string) *record.Value {
 	data, found := record.LastHeader(s.Record.Headers, name)

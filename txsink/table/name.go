@@ -78,6 +78,26 @@ func AppendFolded(dst []byte, name string) []byte {
 // Fold returns name as [AppendFolded] writes it.
 func Fold(name string) string { return string(AppendFolded(make([]byte, 0, MaxNameLength), name)) }
 
+// FoldsAlike reports whether [Fold] makes the same of a and b.
+func FoldsAlike(a, b string) bool {
+	// Most names are told apart by their first letters.
+	if a != "" && b != "" && a[0]|b[0] < utf8.RuneSelf && a[0]|' ' != b[0]|' ' && a[0] != '_' && b[0] != '_' {
+		return false
+	}
+	for {
+		a, b = strings.TrimLeft(a, "_"), strings.TrimLeft(b, "_")
+		if a == "" || b == "" {
+			return a == b
+		}
+		x, xSize := utf8.DecodeRuneInString(a)
+		y, ySize := utf8.DecodeRuneInString(b)
+		if unicode.ToLower(x) != unicode.ToLower(y) {
+			return false
+		}
+		a, b = a[xSize:], b[ySize:]
+	}
+}
+
 // Quote returns name as an SQL identifier.
 func Quote(name string) string { return `"` + strings.ReplaceAll(name, `"`, `""`) + `"` }
 

@@ -17,3 +17,6 @@ END $$;
 CREATE TRIGGER refuse_old_retry BEFORE DELETE ON kafka_dead_letters FOR EACH ROW
 WHEN (OLD.redacted IS NOT NULL AND current_query() LIKE '%WHERE id = $1 AND consumer_group = $2')
 EXECUTE FUNCTION lockstep_refuse_old_retry();
+
+ALTER TABLE kafka_offsets ADD caught_up_at timestamptz;
+COMMENT ON COLUMN kafka_offsets.caught_up_at IS 'When the tables last lacked no delete of the partition. Tells whether compaction can have removed one unread.';

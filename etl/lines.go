@@ -1,21 +1,25 @@
 package etl
 
 import (
-	"bytes"
 	"cmp"
 	"errors"
+	"regexp"
+	"slices"
 	"time"
 
+	"github.com/lockstep/lockstep/internal/recordfile"
 	"github.com/lockstep/lockstep/offsets"
 	"github.com/lockstep/lockstep/record"
+	"github.com/lockstep/lockstep/txsink/table"
 )
 
 // SampleLines is [Pipeline.Sample] for a text with a value on each line, such as
-// JSON Lines. A key comes before keySeparator, if that is not empty. NULL stands
-// for a Kafka null. The offset of a record is the number of its line, from 1.
+// JSON Lines. JSON may also be indented, or one array of the records, and CSV may
+// have a header. A key comes before keySeparator, if that is not empty. NULL stands
+// for a Kafka null. The offset of a record is the number of its first line, from 1.
 //
 // The selection's topic may be left out if the pipeline reads only one, and a
-// count of 0 takes every line.
+// count of 0 takes every record.
 func (p *Pipeline) SampleLines(text []byte, keySeparator string, selection Selection) ([]record.Record, error) {
 	at := offsets.Partition{Topic: selection.Topic, Number: *cmp.Or(selection.Partition, new(int32))}
 	named := p.config.Kafka.Named()
@@ -29,28 +33,30 @@ func (p *Pipeline) SampleLines(text []byte, keySeparator string, selection Selec
 		return nil, unreadTopic(at.Topic, named)
 	}
 
-	var records []record.Record
-	var number int64
-	for line := range bytes.Lines(text) {
-		if number++; len(bytes.TrimSpace(line)) == 0 {
-			continue
-		}
-		rec := record.Record{Topic: at.Topic, Partition: at.Number, Offset: number, LeaderEpoch: offsets.NoEpoch, Timestamp: time.Now().Truncate(time.Millisecond)}
-		value := bytes.TrimRight(line, "\r\n")
-		if key, rest, found := bytes.Cut(value, []byte(keySeparator)); found && keySeparator != "" {
-			rec.Key, value = orNull(bytes.TrimSpace(key)), bytes.TrimSpace(rest)
-		}
-		rec.Value = orNull(value)
-		if records = append(records, rec); len(records) == selection.Count {
-			break
+	layout := recordfile.Layout{Format: &p.config.Format, KeySeparator: keySeparator, OpensArray: p.config.needsObjects()}
+	entries, err := layout.Split(text)
+	if err != nil {
+		return nil, setupError{err}
+	}
+	if selection.Count > 0 {
+		entries = entries[:min(len(entries), selection.Count)]
+	}
+	records, now := make([]record.Record, len(entries)), time.Now().Truncate(time.Millisecond)
+	for i, entry := range entries {
+		records[i] = record.Record{
+			Topic: at.Topic, Partition: at.Number, Offset: int64(entry.Line), LeaderEpoch: offsets.NoEpoch, Timestamp: now,
+			Key: entry.Key, Value: entry.Value,
 		}
 	}
 	return records, nil
 }
 
-func orNull(text []byte) []byte {
-	if string(text) == "NULL" {
-		return nil
-	}
-	return append([]byte{}, text...) // Zero bytes are not a null.
+// objectPath matches the expressions by which an entry finds its rows in an object.
+var objectPath = regexp.MustCompile(`^(|value(\.\w+)+)$`)
+
+// needsObjects reports whether the tables read fields of the value, and none takes an array apart.
+func (c *Config) needsObjects() bool {
+	matchesFields := func(t Table) bool { return t.Fields != table.NoFields }
+	mayTakeArrays := func(t Table) bool { return !objectPath.MatchString(cmp.Or(t.Each, t.From)) }
+	return c.Transform == nil && slices.ContainsFunc(c.Tables, matchesFields) && !slices.ContainsFunc(c.Tables, mayTakeArrays)
 }

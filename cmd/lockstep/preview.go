@@ -24,9 +24,9 @@ type previewCommand struct {
 	Partition    *int32 `placeholder:"N" help:"Only this partition."`
 	Offset       *int64 `placeholder:"N" xor:"source" help:"Begin at this offset."`
 	Count        uint16 `placeholder:"N" help:"How many records. The default is 5; 1 with --offset; and all with --input."`
-	Input        string `placeholder:"FILE" xor:"source" help:"Take a value from each line of this file, or of the standard input for -, and leave Kafka alone. NULL is a tombstone."`
+	Input        string `placeholder:"FILE" xor:"source" help:"Take the records from this file, or from the standard input for -, and leave Kafka alone. It has a value on each line, indented JSON, a JSON array of the records, or CSV with or without a header. NULL is a tombstone."`
 	KeySeparator string `placeholder:"TEXT" help:"With --input: a line's key comes before the first TEXT."`
-	Strict       bool   `help:"Exit with 1 if a record would be rejected, or would hold its partition."`
+	Strict       bool   `help:"Exit with 1 if a record would be rejected, or would hold its partition, or if there are no records."`
 	reporting
 }
 
@@ -57,6 +57,9 @@ func (c *previewCommand) Run(ctx context.Context, g *Globals) error {
 		previews, err := pipeline.Preview(ctx, records)
 		if err == nil {
 			err = c.print(previews)
+		}
+		if err == nil && c.Strict && len(previews) == 0 {
+			return errors.New("no record was tried, and --strict is set")
 		}
 		fails := func(p etl.Preview) bool { return p.Fate == etl.WouldReject || p.Fate == etl.WouldHold }
 		if err == nil && c.Strict && slices.ContainsFunc(previews, fails) {

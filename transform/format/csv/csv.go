@@ -132,10 +132,13 @@ func severalRows() error {
 	return record.Rejectf(code, "the record has several lines: send one row in each record, with no header line, and quote a field that holds a line break")
 }
 
-// differsFromName ignores case and punctuation, so "Order ID" is order_id.
 func differsFromName(cell record.Value) bool {
-	return cell.Kind == record.Null || !strings.EqualFold(letters(cell.Text), letters(cell.Name))
+	return cell.Kind == record.Null || !Names(cell.Text, cell.Name)
 }
+
+// Names reports whether a header's field names a column. It ignores case and
+// punctuation, so "Order ID" is order_id.
+func Names(field, column string) bool { return strings.EqualFold(letters(field), letters(column)) }
 
 func letters(text string) string {
 	return strings.Map(func(r rune) rune {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/lockstep/lockstep/record"
 	"github.com/lockstep/lockstep/transform/format"
+	"github.com/lockstep/lockstep/transform/format/registry"
 )
 
 const (
@@ -26,7 +27,7 @@ func (c *checkup) usesRegistry() bool {
 func (c *checkup) registry(ctx context.Context) (string, error) {
 	ctx, cancel := context.WithTimeout(ctx, registryTimeout)
 	defer cancel()
-	_, err := c.formats.Decoder(format.Registry, format.ValuePart).Decode(ctx, make([]byte, 5), nil)
+	_, err := c.formats.Decoder(format.Registry, format.ValuePart).Decode(ctx, "", make([]byte, 5), nil)
 	switch {
 	case err == nil || asReject(err) != nil:
 		return "it answers", nil
@@ -48,7 +49,7 @@ func (c *checkup) records(ctx context.Context) (string, error) {
 		if c.bound {
 			_, _, err = r.rehearse(ctx, rec)
 		} else if rec.Value != nil {
-			_, err = decoder.Decode(ctx, rec.Value, rec.Headers)
+			_, err = decoder.Decode(ctx, rec.Topic, rec.Value, rec.Headers)
 		}
 		return err
 	}
@@ -96,7 +97,9 @@ func tryTopic(records []record.Record, try func(*record.Record) error) error {
 
 // likelyCause explains, without quoting the record, a rejection that tells of the wrong format.
 func likelyCause(code string, rec *record.Record) string {
-	switch {
+	switch foreign := registry.ForeignFraming(string(format.ValuePart), rec.Value, rec.Headers); {
+	case foreign != "" && slices.Contains([]string{"invalid_framing", "invalid_json", "invalid_avro", "invalid_protobuf"}, code):
+		return "; " + foreign
 	case code != "invalid_json":
 		return ""
 	case len(rec.Value) >= 5 && rec.Value[0] == 0 && rec.Value[1] == 0:

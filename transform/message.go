@@ -91,7 +91,7 @@ func (m *Message) decodedValue() (*record.Value, error) {
 
 func (m *Message) decode(p *part, data []byte) {
 	if !p.decoded {
-		p.value, p.err = p.decoder.Decode(m.ctx, data, m.Headers)
+		p.value, p.err = p.decoder.Decode(m.ctx, m.Topic, data, m.Headers)
 		p.decoded = true
 	}
 }
@@ -124,8 +124,8 @@ var keySchemaHeader = registry.Header(string(format.KeyPart))
 
 func (m *Message) keyLooksFramed() bool {
 	const shortestFrame = 5
-	_, named := record.LastHeader(m.Headers, keySchemaHeader)
-	return named || len(m.Record.Key) >= shortestFrame && m.Record.Key[0] == 0
+	frame, _ := record.LastHeader(m.Headers, keySchemaHeader)
+	return frame != nil || len(m.Record.Key) >= shortestFrame && m.Record.Key[0] == 0
 }
 
 // looksLikeJSON recognises an object or a string. Taken as text, either would

@@ -95,7 +95,7 @@ func BenchmarkDecodeAlone(b *testing.B) {
 	decoder, data := formats.Decoder(format.JSON, format.ValuePart), []byte(order)
 	b.ReportAllocs()
 	for b.Loop() {
-		if _, err := decoder.Decode(b.Context(), data, nil); err != nil {
+		if _, err := decoder.Decode(b.Context(), "t", data, nil); err != nil {
 			b.Fatal(err)
 		}
 	}

@@ -83,7 +83,7 @@ func read(ctx context.Context, decoder format.Decoder, data []byte, headers []re
 	if data == nil {
 		return part{}, nil
 	}
-	v, err := decoder.Decode(ctx, data, headers)
+	v, err := decoder.Decode(ctx, "", data, headers)
 	return part{v, decoder.Schema()}, err
 }
 

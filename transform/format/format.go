@@ -30,10 +30,10 @@ const (
 
 // A Decoder decodes one part of one record after another, in one goroutine.
 type Decoder interface {
-	// Decode reads data, which is not nil and never changes. The value's Items
-	// last until the next Decode; its strings may be kept. An error is a
+	// Decode reads data, which is not nil and never changes, from a record of topic.
+	// The value's Items last until the next Decode; its strings may be kept. An error is a
 	// [record.Reject], is made by [record.Retry], or is the operator's.
-	Decode(ctx context.Context, data []byte, headers []record.Header) (record.Value, error)
+	Decode(ctx context.Context, topic string, data []byte, headers []record.Header) (record.Value, error)
 	// Schema describes the value last decoded, or is nil if the format has no
 	// schemas. The same schema gives the same pointer.
 	Schema() *record.Schema
@@ -120,7 +120,7 @@ type local struct {
 	setting string
 }
 
-func (d *local) Decode(_ context.Context, data []byte, _ []record.Header) (record.Value, error) {
+func (d *local) Decode(_ context.Context, _ string, data []byte, _ []record.Header) (record.Value, error) {
 	v, err := d.parse(data)
 	if err != nil {
 		return record.Value{}, fault.Explain(err, data, d.setting)

@@ -111,7 +111,7 @@ func describe(s *record.Schema) string {
 // the code or the detail of a rejection.
 func expect(t *testing.T, d format.Decoder, data, want string, headers ...record.Header) {
 	t.Helper()
-	v, err := d.Decode(t.Context(), []byte(data), headers)
+	v, err := d.Decode(t.Context(), "t", []byte(data), headers)
 	reject, _ := errors.AsType[*record.Reject](err)
 	cause, wantsReject := strings.CutPrefix(want, "!")
 	switch {
@@ -129,7 +129,7 @@ func expect(t *testing.T, d format.Decoder, data, want string, headers ...record
 // expectFailure checks that data is not rejected, but waits.
 func expectFailure(t *testing.T, d format.Decoder, data string, passing bool, want string) {
 	t.Helper()
-	_, err := d.Decode(t.Context(), []byte(data), nil)
+	_, err := d.Decode(t.Context(), "t", []byte(data), nil)
 	_, rejected := errors.AsType[*record.Reject](err)
 	if err == nil || rejected || errors.Is(err, record.ErrPassing) != passing || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "secret") {
 		t.Errorf("got %v\nwant passing=%t, %s", err, passing, want)

@@ -51,7 +51,7 @@ func orders(t testing.TB) []sample {
 func TestFastFormatsDoNotAllocate(t *testing.T) {
 	for _, s := range orders(t) {
 		allocations := testing.AllocsPerRun(1000, func() {
-			if v, err := s.decoder.Decode(t.Context(), s.data, nil); err != nil || v.Field("amount").Text != "512.07" {
+			if v, err := s.decoder.Decode(t.Context(), "t", s.data, nil); err != nil || v.Field("amount").Text != "512.07" {
 				t.Fatalf("%s: %s, %v", s.name, show(v), err)
 			}
 		})
@@ -65,7 +65,7 @@ func TestStringsOutliveTheNextRecords(t *testing.T) {
 	d := valueDecoder(t, avroConfig(t, `"double"`))
 	texts := make([]string, 2000)
 	for i := range texts {
-		v, err := d.Decode(t.Context(), []byte(datum(float64(i))), nil)
+		v, err := d.Decode(t.Context(), "t", []byte(datum(float64(i))), nil)
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -92,7 +92,7 @@ func BenchmarkDecode(b *testing.B) {
 			b.ReportAllocs()
 			ctx := b.Context()
 			for b.Loop() {
-				if _, err := s.decoder.Decode(ctx, s.data, nil); err != nil {
+				if _, err := s.decoder.Decode(ctx, "t", s.data, nil); err != nil {
 					b.Fatal(err)
 				}
 			}

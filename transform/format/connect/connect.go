@@ -1,5 +1,6 @@
 // Package connect reads what Kafka Connect's JsonConverter writes with schemas
-// enabled: a payload, and the schema that gives it its types.
+// enabled: a payload, and the schema that gives it its types. It also reads the
+// same types from the JSON Schemas that Confluent's converter registers.
 package connect
 
 import (

@@ -14,6 +14,7 @@ import (
 type node struct {
 	logical.Type
 	// base is how the value is written, and spelling is Connect's word for that.
+	// A node without a base takes any JSON as it is.
 	base     record.Type
 	spelling string
 
@@ -22,6 +23,9 @@ type node struct {
 	byName map[string]*node
 	// keys and items are a map's keys and values. An array has only items.
 	keys, items *node
+	// branches are those of a JSON Schema's union, and kind is the JSON that a branch takes.
+	branches []*node
+	kind     record.Kind
 }
 
 func baseType(spelling string) record.Type {
@@ -57,13 +61,9 @@ func compile(description record.Value) (*node, error) {
 	if n.base = baseType(n.spelling); n.base == "" {
 		return nil, record.Rejectf(code, "%.64q is not a type of Kafka Connect", n.spelling)
 	}
-	parameters := map[string]string{}
-	for _, parameter := range description.Field("parameters").Items {
-		parameters[parameter.Name] = parameter.Text
-	}
 	name := description.Field("name").Text
 	var err error
-	if n.Type, err = logical.Connect(name, n.base, parameters); err != nil {
+	if n.Type, err = logical.Connect(name, n.base, parametersOf(description.Field("parameters"))); err != nil {
 		return nil, record.Rejectf(code, "%v", err)
 	}
 	n.Schema.Name, n.Schema.Optional = name, description.Field("optional").Int == 1
@@ -83,6 +83,14 @@ func compile(description record.Value) (*node, error) {
 	default:
 	}
 	return n, err
+}
+
+func parametersOf(object record.Value) map[string]string {
+	parameters := map[string]string{}
+	for _, parameter := range object.Items {
+		parameters[parameter.Name] = parameter.Text
+	}
+	return parameters
 }
 
 func (n *node) compileFields(descriptions []record.Value) error {
@@ -107,6 +115,12 @@ func (n *node) compileFields(descriptions []record.Value) error {
 func (n *node) convert(v *record.Value, a *arena.Arena) error {
 	// With decimal.format=NUMERIC a decimal is already a number.
 	if v.Kind == record.Null || v.Kind == record.Number && n.Schema.Type == record.TypeDecimal {
+		return nil
+	}
+	if n.base == "" {
+		if branch := n.branchFor(v); branch != nil {
+			return branch.convert(v, a)
+		}
 		return nil
 	}
 	fits, err := n.convertBase(v, a)

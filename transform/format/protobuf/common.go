@@ -34,19 +34,17 @@ import (
 const (
 	confluentDecimal = `syntax = "proto3"; package confluent.type;
 		message Decimal { bytes value = 1; uint32 precision = 2; int32 scale = 3; }`
-	confluentMeta = `syntax = "proto3"; package confluent; import "google/protobuf/descriptor.proto";
-		message Meta { string doc = 1; map<string, string> params = 2; repeated string tags = 3; }
-		extend google.protobuf.FileOptions { Meta file_meta = 1088; }
-		extend google.protobuf.MessageOptions { Meta message_meta = 1088; }
-		extend google.protobuf.FieldOptions { Meta field_meta = 1088; }
-		extend google.protobuf.EnumOptions { Meta enum_meta = 1088; }
-		extend google.protobuf.EnumValueOptions { Meta enum_value_meta = 1088; }`
+	confluentVariant = `syntax = "proto3"; package confluent.type; message Variant { bytes metadata = 1; bytes value = 2; }`
+	// This one declares only options, which are dropped.
+	confluentMeta = `syntax = "proto3"; package confluent;`
 )
 
 func commonFile(path string) (file protocompile.SearchResult, found bool) {
 	switch path {
 	case "confluent/type/decimal.proto", "confluent/types/decimal.proto":
 		return protocompile.SearchResult{Source: strings.NewReader(confluentDecimal)}, true
+	case "confluent/type/variant.proto":
+		return protocompile.SearchResult{Source: strings.NewReader(confluentVariant)}, true
 	case "confluent/meta.proto":
 		return protocompile.SearchResult{Source: strings.NewReader(confluentMeta)}, true
 	}

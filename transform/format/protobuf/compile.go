@@ -9,14 +9,10 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"slices"
 	"strings"
 
 	"github.com/bufbuild/protocompile"
-	"github.com/bufbuild/protocompile/parser"
-	"github.com/bufbuild/protocompile/reporter"
 	"google.golang.org/protobuf/reflect/protoreflect"
-	"google.golang.org/protobuf/types/descriptorpb"
 
 	"github.com/lockstep/lockstep/internal/setting"
 	"github.com/lockstep/lockstep/record"
@@ -26,6 +22,8 @@ import (
 type File struct {
 	descriptor protoreflect.FileDescriptor
 	messages   map[protoreflect.FullName]*Message
+	// implied has the messages that a map or a group declares.
+	implied map[protoreflect.FullName]bool
 }
 
 // A Source returns the text of the .proto file at an import path, or an error
@@ -35,6 +33,7 @@ type Source func(path string) (string, error)
 // Compile compiles the file at path with its imports. Google's and Confluent's
 // common files need not be in source.
 func Compile(ctx context.Context, path string, source Source) (*File, error) {
+	f := &File{messages: map[protoreflect.FullName]*Message{}, implied: map[protoreflect.FullName]bool{}}
 	compiler := protocompile.Compiler{
 		MaxParallelism: 1,
 		Resolver: protocompile.WithStandardImports(protocompile.ResolverFunc(func(path string) (protocompile.SearchResult, error) {
@@ -47,49 +46,35 @@ func Compile(ctx context.Context, path string, source Source) (*File, error) {
 			if err != nil {
 				return protocompile.SearchResult{}, err
 			}
-			return parse(path, text)
+			return f.parse(path, text)
 		})),
 	}
 	compiled, err := compiler.Compile(ctx, path)
 	if err != nil {
 		return nil, err
 	}
-	f := &File{descriptor: compiled[0], messages: map[protoreflect.FullName]*Message{}}
-	f.addAll(f.descriptor.Messages())
+	f.descriptor = compiled[0]
+	f.addFile(f.descriptor)
+	// A file that only passes on another stands for it.
+	for f.descriptor.Messages().Len() == 0 && len(publicImports(f.descriptor)) == 1 {
+		f.descriptor = publicImports(f.descriptor)[0]
+	}
 	return f, nil
 }
 
-// parse accepts a map that is spelled as a repeated entry with the option
-// map_entry. Confluent's Java serializer registers maps so, and the compiler
-// takes that only from a descriptor.
-func parse(path, text string) (protocompile.SearchResult, error) {
-	if !strings.Contains(text, "map_entry") {
-		return protocompile.SearchResult{Source: strings.NewReader(text)}, nil
+func publicImports(file protoreflect.FileDescriptor) (files []protoreflect.FileDescriptor) {
+	for i := range file.Imports().Len() {
+		if imported := file.Imports().Get(i); imported.IsPublic {
+			files = append(files, imported.FileDescriptor)
+		}
 	}
-	faults := reporter.NewHandler(nil)
-	tree, err := parser.Parse(path, strings.NewReader(text), faults)
-	if err != nil {
-		return protocompile.SearchResult{}, err
-	}
-	parsed, err := parser.ResultFromAST(tree, false, faults)
-	if err != nil {
-		return protocompile.SearchResult{}, err
-	}
-	markMapEntries(parsed.FileDescriptorProto().GetMessageType())
-	return protocompile.SearchResult{Proto: parsed.FileDescriptorProto()}, nil
+	return files
 }
 
-func markMapEntries(messages []*descriptorpb.DescriptorProto) {
-	for _, message := range messages {
-		markMapEntries(message.GetNestedType())
-		options := message.GetOptions().GetUninterpretedOption()
-		for i, option := range options {
-			if option.GetName()[0].GetNamePart() == "map_entry" && option.GetIdentifierValue() == "true" {
-				message.Options.MapEntry = new(true)
-				message.Options.UninterpretedOption = slices.Delete(options, i, i+1)
-				break
-			}
-		}
+func (f *File) addFile(file protoreflect.FileDescriptor) {
+	f.addAll(file.Messages())
+	for _, imported := range publicImports(file) {
+		f.addFile(imported)
 	}
 }
 
@@ -112,6 +97,9 @@ func (f *File) Named(name string) (*Message, error) {
 			return message, nil
 		}
 	}
+	if top.Len() == 0 {
+		return nil, fmt.Errorf("%s has no message of its own: name one that it imports, with its package", f.descriptor.Path())
+	}
 	names := make([]string, top.Len())
 	for i := range names {
 		names[i] = string(top.Get(i).Name())
@@ -121,15 +109,41 @@ func (f *File) Named(name string) (*Message, error) {
 
 // At returns the message that indexes lead to: first among the file's messages,
 // then among the nested ones. Its error is a [record.Reject].
-func (f *File) At(indexes []int) (*Message, error) {
+//
+// Confluent counts the messages that are written in the text. Its Go client also
+// counts those that maps imply; if that leads to another, it is the alternative.
+func (f *File) At(indexes []int) (message, alternative *Message, err error) {
+	written, declared := f.follow(indexes, f.implied), f.follow(indexes, nil)
+	switch {
+	case written == nil && declared == nil:
+		return nil, nil, record.Rejectf(code, "the message indexes %v lead to no message of the schema: check the producer's serializer", indexes)
+	case written == nil || written == declared:
+		return declared, nil, nil
+	}
+	return written, declared, nil
+}
+
+func (f *File) follow(indexes []int, uncounted map[protoreflect.FullName]bool) *Message {
 	var found protoreflect.MessageDescriptor
 	among := f.descriptor.Messages()
 	for _, index := range indexes {
-		if index < 0 || index >= among.Len() || among.Get(index).IsMapEntry() {
-			return nil, record.Rejectf(code, "the message indexes %v lead to no message of the schema: check the producer's serializer", indexes)
+		if found = nth(among, index, uncounted); found == nil || found.IsMapEntry() {
+			return nil
 		}
-		found = among.Get(index)
 		among = found.Messages()
 	}
-	return f.messages[found.FullName()], nil
+	return f.messages[found.FullName()]
+}
+
+func nth(among protoreflect.MessageDescriptors, n int, uncounted map[protoreflect.FullName]bool) protoreflect.MessageDescriptor {
+	for i := range among.Len() {
+		if uncounted[among.Get(i).FullName()] {
+			continue
+		}
+		if n == 0 {
+			return among.Get(i)
+		}
+		n--
+	}
+	return nil
 }

@@ -4,38 +4,41 @@ package registry
 
 import (
 	"context"
-	"crypto/tls"
-	"errors"
 	"fmt"
 	"net/http"
-	"time"
+	"sync/atomic"
 
 	lru "github.com/hashicorp/golang-lru/v2"
 	"github.com/twmb/franz-go/pkg/sr"
 
-	"github.com/lockstep/lockstep/record"
 	"github.com/lockstep/lockstep/transform/format/avro"
+	"github.com/lockstep/lockstep/transform/format/connect"
 	"github.com/lockstep/lockstep/transform/format/protobuf"
 )
 
-const (
-	cachedSchemas = 4096
-	// missPause follows each answer that a schema does not exist. That answer is
-	// never kept, so the pause is what spares the registry a flood of bad records.
-	missPause = 10 * time.Millisecond
-)
+const cachedSchemas = 4096
 
 // A Client fetches and compiles schemas, and keeps those used lately. It keeps
 // no failure. Goroutines may share it.
 type Client struct {
-	api     *sr.Client
-	schemas *lru.Cache[schemaID, *schema]
+	api          *sr.Client
+	ignoresRules bool
+	schemas      *lru.Cache[schemaKey, *schema]
+	// hasRead is set once the registry has given some schema for its id.
+	hasRead atomic.Bool
 }
 
-// A schema has one of its fields set, or neither if it is a JSON Schema.
+// A schemaKey has a subject because each context of a registry numbers its own schemas.
+type schemaKey struct {
+	id      schemaID
+	subject string
+}
+
+// A schema has one of its fields set, or none if it is a JSON Schema without Connect's types.
 type schema struct {
 	avro     *avro.Schema
 	protobuf *protobuf.File
+	connect  *connect.JSONSchema
 }
 
 // Open reads the certificates that c names. c must be resolved. It uses no network.
@@ -60,94 +63,55 @@ func newClient(c Config, transport http.RoundTripper) (*Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	schemas, err := lru.New[schemaID, *schema](cachedSchemas)
-	return &Client{api, schemas}, err
+	schemas, err := lru.New[schemaKey, *schema](cachedSchemas)
+	return &Client{api: api, ignoresRules: c.IgnoreRules, schemas: schemas}, err
 }
 
-func (c *Client) schema(ctx context.Context, id schemaID) (*schema, error) {
-	if known, found := c.schemas.Get(id); found {
+func (c *Client) schema(ctx context.Context, id schemaID, subject string) (*schema, error) {
+	key := schemaKey{id, subject}
+	if id.isGUID {
+		key.subject = ""
+	}
+	if known, found := c.schemas.Get(key); found {
 		return known, nil
 	}
-	source, err := c.fetch(ctx, id)
-	if err != nil {
-		return nil, err
+	source, err := c.fetch(ctx, id, subject)
+	if isMissing(err) {
+		return nil, c.blameMissing(ctx, id, subject)
+	} else if err = blame(source.Schema, err); err != nil {
+		return nil, fmt.Errorf("fetching schema %s from the registry: %w", id, err)
 	}
+	c.hasRead.Store(true)
 	compiled, err := c.compile(ctx, source)
 	if err != nil {
 		return nil, fmt.Errorf("schema %s in the registry: %w", id, err)
 	}
-	if earlier, found, _ := c.schemas.PeekOrAdd(id, compiled); found {
+	if earlier, found, _ := c.schemas.PeekOrAdd(key, compiled); found {
 		return earlier, nil
 	}
 	return compiled, nil
 }
 
-func (c *Client) fetch(ctx context.Context, id schemaID) (source sr.Schema, err error) {
-	if id.isGUID {
-		var registered sr.SubjectSchema
-		registered, err = c.api.SchemaByGUID(ctx, id.String())
-		source = registered.Schema
-	} else {
-		source, err = c.api.SchemaByID(ctx, int(id.number))
-	}
-	// Only the registry's own code tells its 404 from a proxy's, or a wrong URL's.
-	if answer, ok := errors.AsType[*sr.ResponseError](err); ok && answer.ErrorCode == sr.ErrSchemaNotFound.Code && answer.StatusCode == http.StatusNotFound {
-		select {
-		case <-time.After(missPause):
-		case <-ctx.Done():
-		}
-		return source, record.Rejectf("unknown_schema", "the registry has no schema %s: check that format.registry.url is the producer's registry", id)
-	}
-	if err = blame(source, err); err != nil {
-		return source, fmt.Errorf("fetching schema %s from the registry: %w", id, err)
-	}
-	return source, nil
-}
-
-// blame says whose fault a failed look-up is. It quotes no answer, since a
-// proxy's page may echo the request's credentials.
-func blame(source sr.Schema, err error) error {
-	if err == nil {
-		if source.Schema == "" {
-			return errors.New("the answer holds no schema: check format.registry.url")
-		}
-		return nil
-	}
-	if _, untrusted := errors.AsType[*tls.CertificateVerificationError](err); untrusted {
-		return fmt.Errorf("%w: check format.registry.url and ca_file", err)
-	}
-	answer, answered := errors.AsType[*sr.ResponseError](err)
-	if !answered {
-		return record.Retry(err)
-	}
-	status := fmt.Errorf("%s answered %d %s", answer.URL, answer.StatusCode, http.StatusText(answer.StatusCode))
-	switch code := answer.StatusCode; {
-	case code >= 500, code == http.StatusTooManyRequests, code == http.StatusRequestTimeout:
-		return record.Retry(status)
-	case code == http.StatusUnauthorized, code == http.StatusForbidden:
-		return fmt.Errorf("%w: check the credentials in format.registry, and that they may read schemas", status)
-	case sr.IsNotFoundError(answer.ErrorCode):
-		return fmt.Errorf("%w: register it again", status)
-	}
-	return fmt.Errorf("%w: check format.registry.url", status)
-}
-
-func (c *Client) compile(ctx context.Context, source sr.Schema) (*schema, error) {
-	if source.Type == sr.TypeJSON {
-		return &schema{}, nil
+func (c *Client) compile(ctx context.Context, source registered) (*schema, error) {
+	if rule, found := source.transformingRule(); found && !c.ignoresRules {
+		return nil, fmt.Errorf("its %s rule %q changes the values that a reader gets, and Lockstep applies no rules: "+
+			"to store them as they are in Kafka, encrypted or not, set format.registry.ignore_rules: true", rule.Type, rule.Name)
 	}
 	imports := references{api: c.api, byName: map[string]string{}}
-	if err := imports.gather(ctx, source.References); err != nil {
+	if err := imports.gather(ctx, contextOf(source.Subject), source.References); err != nil {
 		return nil, err
 	}
 	var compiled schema
 	var err error
-	if source.Type == sr.TypeProtobuf {
+	switch source.Type {
+	case sr.TypeJSON:
+		compiled.connect, err = connect.CompileJSONSchema(source.Schema.Schema, imports.byName)
+	case sr.TypeProtobuf:
 		const root = "(registered).proto"
-		imports.byName[root] = source.Schema
+		imports.byName[root] = source.Schema.Schema
 		compiled.protobuf, err = protobuf.Compile(ctx, root, imports.text)
-	} else {
-		compiled.avro, err = avro.Compile(source.Schema, imports.ordered...)
+	default:
+		compiled.avro, err = avro.Compile(source.Schema.Schema, imports.ordered...)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("cannot be used: %w", err)

@@ -27,14 +27,15 @@ func TestUnknownIDsArePaced(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
+		client.hasRead.Store(true)
 		d := client.NewDecoder("value")
 		for id := range byte(101) {
-			_, err := d.Decode(t.Context(), []byte{0, 0, 0, 0, id}, nil)
+			_, err := d.Decode(t.Context(), "t", []byte{0, 0, 0, 0, id}, nil)
 			if _, rejected := errors.AsType[*record.Reject](err); !rejected {
 				t.Fatalf("id %d: %v", id, err)
 			}
 		}
-		if took := server.asked[100].Sub(server.asked[0]); took < time.Second {
+		if took := server.asked[len(server.asked)-1].Sub(server.asked[0]); took < time.Second {
 			t.Errorf("100 look-ups of unknown ids came within %v", took)
 		}
 	})

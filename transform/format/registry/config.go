@@ -33,6 +33,9 @@ type Config struct {
 	KeyFile string `yaml:"key_file" path:"true"`
 	// Timeout bounds each request. The default is 10s.
 	Timeout time.Duration `yaml:"timeout"`
+	// IgnoreRules stores values as they are in Kafka, though their schema has a
+	// rule, such as encryption, that a reader is meant to apply.
+	IgnoreRules bool `yaml:"ignore_rules"`
 }
 
 // Resolve fills in the defaults, and reports every fault that shows without

@@ -4,12 +4,14 @@ import (
 	"context"
 	"encoding/binary"
 	"strconv"
+	"strings"
 
 	"github.com/google/uuid"
 	"github.com/twmb/franz-go/pkg/sr"
 
 	"github.com/lockstep/lockstep/record"
 	"github.com/lockstep/lockstep/transform/format/internal/arena"
+	"github.com/lockstep/lockstep/transform/format/internal/fault"
 	"github.com/lockstep/lockstep/transform/format/json"
 	"github.com/lockstep/lockstep/transform/format/protobuf"
 )
@@ -50,9 +52,15 @@ type reader interface {
 	Schema() *record.Schema
 }
 
+// An origin is a schema's id in the records of one topic.
+type origin struct {
+	id    schemaID
+	topic string
+}
+
 // A binding is a schema with the readers that one Decoder has made for it.
 type binding struct {
-	id     schemaID
+	origin
 	schema *schema
 	// first reads Avro, JSON, or the first message of a Protobuf file.
 	first    reader
@@ -63,12 +71,13 @@ type binding struct {
 // goroutine. Their schemas may differ from each to the next.
 type Decoder struct {
 	client *Client
-	header string
+	// part is key or value.
+	part, header string
 	// All readers share arena and json.
 	arena arena.Arena
 	json  jsonReader
 
-	bindings map[schemaID]*binding
+	bindings map[origin]*binding
 	bound    *binding
 	schema   *record.Schema
 }
@@ -78,64 +87,95 @@ func Header(part string) string { return "__" + part + "_schema_id" }
 
 // NewDecoder returns a Decoder of a part of records: key or value.
 func (c *Client) NewDecoder(part string) *Decoder {
-	return &Decoder{client: c, header: Header(part), bindings: map[schemaID]*binding{}}
+	return &Decoder{client: c, part: part, header: Header(part), bindings: map[origin]*binding{}}
 }
 
-// Schema describes the value last decoded. It is nil for JSON.
+// Schema describes the value last decoded. It is nil for JSON without Connect's types.
 func (d *Decoder) Schema() *record.Schema { return d.schema }
+
+// ForeignFraming names the framing of a key or a value, with the remedy, if it
+// looks like that of a registry other than Confluent's.
+func ForeignFraming(part string, data []byte, headers []record.Header) string {
+	for _, header := range headers {
+		if strings.HasPrefix(header.Key, "apicurio."+part+".") {
+			return "this looks like Apicurio's framing, with the id in a header; " + fault.ApicurioRemedy
+		}
+	}
+	return fault.ForeignFraming(data)
+}
 
 // Decode reads data, which must never change afterwards. The value's Items last
 // until the next call.
-func (d *Decoder) Decode(ctx context.Context, data []byte, headers []record.Header) (record.Value, error) {
+func (d *Decoder) Decode(ctx context.Context, topic string, data []byte, headers []record.Header) (record.Value, error) {
 	d.schema = nil
-	frame, inHeader := record.LastHeader(headers, d.header)
+	frame, _ := record.LastHeader(headers, d.header)
+	inHeader := frame != nil
 	if !inHeader {
 		frame = data
 	}
 	id, rest, ok := cutID(frame)
-	if !ok {
-		if inHeader {
-			return record.Value{}, record.Rejectf(code, "the header %s holds no schema id: check the producer's serializer", d.header)
-		}
-		return record.Value{}, record.Rejectf(code, "there is no schema id at the start, nor a header %s: "+
-			"if the producer uses no registry, name its format instead, such as json or text", d.header)
+	if !ok && inHeader {
+		return record.Value{}, record.Rejectf(code, "the header %s holds no schema id: check the producer's serializer", d.header)
 	}
-	if d.bound == nil || d.bound.id != id {
-		if err := d.bind(ctx, id); err != nil {
+	if from := (origin{id, topic}); !ok || d.bound == nil || d.bound.origin != from {
+		if foreign := ForeignFraming(d.part, data, headers); foreign != "" && !inHeader && id == (schemaID{}) {
+			return record.Value{}, record.Rejectf(code, "%s", foreign)
+		}
+		if !ok {
+			return record.Value{}, record.Rejectf(code, "there is no schema id at the start, nor a header %s: "+
+				"if the producer uses no registry, name its format instead, such as json or text", d.header)
+		}
+		if err := d.bind(ctx, from); err != nil {
 			return record.Value{}, err
 		}
 	}
 	body := d.bound.first
+	var other reader
 	if d.bound.schema.protobuf != nil {
 		var err error
-		if body, rest, err = d.message(rest); err != nil {
+		if body, other, rest, err = d.message(rest); err != nil {
 			return record.Value{}, err
 		}
 	}
 	if inHeader {
 		rest = data
 	}
+	if other != nil && !fits(body, rest) && fits(other, rest) {
+		body = other
+	}
 	d.schema = body.Schema()
 	return body.Parse(rest)
 }
 
-func (d *Decoder) bind(ctx context.Context, id schemaID) error {
-	if known, found := d.bindings[id]; found {
+// fits reports whether data is a Protobuf message with no field that r lacks.
+func fits(r reader, data []byte) bool {
+	v, err := r.Parse(data)
+	return err == nil && v.Field(protobuf.UnknownFields).Kind == record.Absent
+}
+
+func (d *Decoder) bind(ctx context.Context, from origin) error {
+	if known, found := d.bindings[from]; found {
 		d.bound = known
 		return nil
 	}
-	compiled, err := d.client.schema(ctx, id)
+	subject := ""
+	if from.topic != "" {
+		subject = from.topic + "-" + d.part
+	}
+	compiled, err := d.client.schema(ctx, from.id, subject)
 	if err != nil {
 		return err
 	}
 	if len(d.bindings) == keptReaders {
 		clear(d.bindings)
 	}
-	d.bound = &binding{id: id, schema: compiled}
-	d.bindings[id] = d.bound
+	d.bound = &binding{origin: from, schema: compiled}
+	d.bindings[from] = d.bound
 	switch {
 	case compiled.protobuf != nil:
 		d.bound.messages = map[*protobuf.Message]reader{}
+	case compiled.connect != nil:
+		d.bound.first = compiled.connect.NewReader(&d.json.Parser, &d.arena)
 	case compiled.avro == nil:
 		d.bound.first = &d.json
 	case compiled.avro.IsBytes():
@@ -146,29 +186,39 @@ func (d *Decoder) bind(ctx context.Context, id schemaID) error {
 	return nil
 }
 
-// message reads the message indexes at the start of data.
-func (d *Decoder) message(data []byte) (body reader, rest []byte, err error) {
+// message reads the message indexes at the start of data. other is nil unless
+// some serializers mean another message by them.
+func (d *Decoder) message(data []byte) (body, other reader, rest []byte, err error) {
 	b := d.bound
 	isFirst := len(data) > 0 && data[0] == 0
 	if isFirst && b.first != nil {
-		return b.first, data[1:], nil
+		return b.first, nil, data[1:], nil
 	}
 	indexes, rest, err := new(sr.ConfluentHeader).DecodeIndex(data, record.MaxDepth)
 	if err != nil {
-		return nil, nil, record.Rejectf(code, "the message indexes after the schema id are malformed: check the producer's serializer")
+		return nil, nil, nil, record.Rejectf(code, "the message indexes after the schema id are malformed: check the producer's serializer")
 	}
-	message, err := b.schema.protobuf.At(indexes)
+	message, alternative, err := b.schema.protobuf.At(indexes)
 	if err != nil {
-		return nil, nil, err
+		return nil, nil, nil, err
 	}
-	if body = b.messages[message]; body == nil {
-		body = message.NewReader(&d.arena)
-		b.messages[message] = body
+	body = d.readerOf(message)
+	if alternative != nil {
+		other = d.readerOf(alternative)
 	}
 	if isFirst {
 		b.first = body
 	}
-	return body, rest, nil
+	return body, other, rest, nil
+}
+
+func (d *Decoder) readerOf(message *protobuf.Message) reader {
+	known := d.bound.messages[message]
+	if known == nil {
+		known = message.NewReader(&d.arena)
+		d.bound.messages[message] = known
+	}
+	return known
 }
 
 // jsonReader does not check a document against its JSON Schema: the table is the schema.

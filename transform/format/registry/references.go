@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"io/fs"
+	"regexp"
 	"slices"
 
 	"github.com/twmb/franz-go/pkg/sr"
@@ -19,14 +20,23 @@ type references struct {
 	ordered []string
 }
 
-// gather takes the first version that it meets of each name.
-func (r *references) gather(ctx context.Context, needed []sr.SchemaReference) error {
+// contextPrefix matches the :.name: by which a subject names its context.
+var contextPrefix = regexp.MustCompile(`^:\.[^:]*:`)
+
+func contextOf(subject string) string { return contextPrefix.FindString(subject) }
+
+// gather takes the first version that it meets of each name. A subject that
+// names no context lies in that of the schema which needs it.
+func (r *references) gather(ctx context.Context, inContext string, needed []sr.SchemaReference) error {
 	for _, reference := range needed {
 		if _, seen := r.byName[reference.Name]; seen {
 			continue
 		}
 		if len(r.byName) == maxReferences {
 			return fmt.Errorf("it has more than %d references: merge some", maxReferences)
+		}
+		if contextOf(reference.Subject) == "" {
+			reference.Subject = inContext + reference.Subject
 		}
 		// Records outlive the soft delete of what their schema refers to.
 		registered, err := r.api.SchemaByVersion(sr.WithParams(ctx, sr.ShowDeleted), reference.Subject, reference.Version)
@@ -35,7 +45,7 @@ func (r *references) gather(ctx context.Context, needed []sr.SchemaReference) er
 		}
 		text := registered.Schema.Schema
 		r.byName[reference.Name] = text
-		if err := r.gather(ctx, registered.References); err != nil {
+		if err := r.gather(ctx, contextOf(reference.Subject), registered.References); err != nil {
 			return err
 		}
 		if !slices.Contains(r.ordered, text) {

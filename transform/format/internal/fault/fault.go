@@ -29,7 +29,9 @@ func Within(name string, err error) error {
 // decides how a record is read.
 func Explain(err error, data []byte, setting string) error {
 	starts := func(prefix string) bool { return bytes.HasPrefix(data, []byte(prefix)) }
-	switch {
+	switch foreign := ForeignFraming(data); {
+	case foreign != "":
+		return record.Within(foreign, err)
 	case starts("\xff\xfe"), starts("\xfe\xff"), IsUTF16(data):
 		return record.Within("this looks like UTF-16; have the producer write UTF-8", err)
 	case len(data) >= 5 && starts("\x00\x00"):
@@ -40,6 +42,23 @@ func Explain(err error, data []byte, setting string) error {
 		return record.Within("this looks like gzip; have the producer use Kafka's own compression instead", err)
 	}
 	return err
+}
+
+// ApicurioRemedy has Apicurio's serializers write Confluent's framing.
+const ApicurioRemedy = "only Confluent's is read, so have the producer write a 4-byte content id at the start " +
+	"(in Apicurio 2, as-confluent=true, use-id=contentId and headers.enabled=false), and use the format registry with /apis/ccompat/v7"
+
+// ForeignFraming names the framing of a registry other than Confluent's, and
+// the remedy, if data starts so.
+func ForeignFraming(data []byte) string {
+	const noID = "\x00\x00\x00\x00"
+	switch text := record.Borrow(data); {
+	case len(text) >= 9 && text[:5] == "\x00"+noID && text[5:9] != noID:
+		return "this looks like Apicurio's framing, with an 8-byte id; " + ApicurioRemedy
+	case len(text) >= 18 && (text[:2] == "\x03\x00" || text[:2] == "\x03\x05"):
+		return "this looks like AWS Glue's framing; only Confluent's is read, so have the producer use Confluent's serializer, or write JSON"
+	}
+	return ""
 }
 
 // IsUTF16 reports whether data starts with ASCII in 16-bit units, which is also

@@ -19,14 +19,14 @@ type initCommand struct {
 	Registry string            `placeholder:"URL" help:"The schema registry, with user:password@ if it needs them."`
 	Table    string            `placeholder:"NAME" help:"The table's name. The default comes from the topic's."`
 	Group    string            `placeholder:"NAME" help:"The name under which the offsets are kept. The default is the topic's."`
-	Key      []string          `placeholder:"FIELD" help:"Keep one row for each value of these fields, by upsert. The default is to insert every record, or under Debezium to follow the source's key."`
+	Key      []string          `placeholder:"FIELD" help:"Keep one row for each value of these fields, or paths such as data.id, by upsert. The default is to insert every record, or under Debezium to follow the source's key."`
 	Count    uint16            `default:"1000" placeholder:"N" help:"How many records to sample, from both ends of the topic; 1000 by default."`
 	Force    bool              `xor:"writing" help:"Overwrite the files if they exist."`
 	DryRun   bool              `xor:"writing" help:"Only print the files."`
 }
 
 func (*initCommand) Help() string {
-	return `It recognises JSON, Kafka Connect's JSON, a schema registry's framing and Debezium's envelope. It writes the configuration file, and the CREATE TABLE beside it with the ending .sql. It needs no database. Passwords are not written: the file names variables for them.
+	return `It recognises JSON, Kafka Connect's JSON, a schema registry's framing, and the changes of Debezium and AWS DMS. It finds rows in arrays, in lines of JSON, and in JSON inside a string. It writes the configuration file, and the CREATE TABLE beside it with the ending .sql. It needs no database. Passwords are not written: the file names variables for them.
 
 Examples:
 

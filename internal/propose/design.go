@@ -1,13 +1,10 @@
 package propose
 
 import (
-	"regexp"
+	"cmp"
+	"errors"
 	"slices"
-	"strconv"
-	"strings"
-	"time"
 
-	"github.com/lockstep/lockstep/internal/setting"
 	"github.com/lockstep/lockstep/record"
 	"github.com/lockstep/lockstep/transform"
 	"github.com/lockstep/lockstep/transform/format"
@@ -19,19 +16,28 @@ const wholeColumn = "value"
 
 // design chooses the columns and the primary key.
 func (p *Proposal) design(samples []sample) error {
-	hasTombstones := slices.ContainsFunc(samples, func(s sample) bool { return s.row.Kind == record.Absent })
-	samples = slices.DeleteFunc(samples, func(s sample) bool { return s.row.Kind == record.Absent })
+	isTombstone := func(s sample) bool { return s.row.Kind == record.Absent }
+	hasTombstones := slices.ContainsFunc(samples, isTombstone)
+	if samples = slices.DeleteFunc(samples, isTombstone); len(samples) == 0 {
+		return errors.New("the records hold no rows to learn from; sample more of them with --count")
+	}
+	fromDebezium := p.Format.Envelope == format.Debezium || p.entry.Each == "" && some(samples, isFlattened)
+	if fromDebezium && p.Format.Value == format.JSON {
+		p.notef("Without schemas, Debezium sends dates and times as numbers, and decimals in base64. " +
+			"Give such columns their real types, and say how to read them under `types`.")
+	}
 	var survey transform.Survey
 	key := p.Key
 	var refusals []error
 	for _, s := range samples {
 		// Debezium's key is the source's primary key, whose columns the row may leave out.
-		if p.Format.Envelope == format.Debezium && len(p.Key) == 0 && s.key.Kind == record.Object && survey.Add(s.key.Value, s.key.schema) == nil {
+		if fromDebezium && len(p.Key) == 0 && s.key.Kind == record.Object && survey.Add(s.key.Value, s.key.schema) == nil {
 			key = nil
 			for _, field := range s.key.Items {
 				key = append(key, field.Name)
 			}
 		}
+		forgetUnavailable(s.row.Items)
 		if err := survey.Add(s.row.Value, s.row.schema); err != nil {
 			refusals = append(refusals, err)
 		}
@@ -39,113 +45,75 @@ func (p *Proposal) design(samples []sample) error {
 	if p.Columns = survey.Columns(); 2*len(refusals) > len(samples) || len(p.Columns) == 0 {
 		p.keepWhole(refusals)
 	} else {
-		p.advise(samples, refusals)
+		values := valuesByColumn(samples)
+		p.openDocuments(values)
+		p.advise(values, samples[0].row.schema == nil, refusals)
 	}
 
+	if p.isDMS && len(key) == 0 {
+		key = dmsKey(samples)
+	}
+	if err := p.chooseKey(key, samples); err != nil {
+		return err
+	}
+	p.followDeletes(samples)
+	if p.entry.Fields == table.NoFields {
+		p.entry.From = ""
+	}
 	switch {
-	case len(key) > 0:
-		return p.chooseKey(key)
-	case p.Format.Envelope == format.Debezium:
-		p.notef("The records have no key, so each change becomes a row of its own. To mirror the source table, name its key with --key.")
-	case hasTombstones:
+	case hasTombstones && len(key) == 0:
 		p.notef("The topic has tombstones, which plain inserts skip. To keep one row for each key, and delete it on a tombstone, name the key with --key.")
+	case hasTombstones && p.entry.Each != "" && p.entry.DeleteWhen == "":
+		p.entry.OnDelete.Action = table.Ignore
+		p.notef("The topic has tombstones, which are skipped, since one cannot say which of a record's rows to delete.")
 	}
 	return nil
+}
+
+// forgetUnavailable makes Debezium's marker null, as it tells nothing of a field's type.
+func forgetUnavailable(fields []record.Value) {
+	for i := range fields {
+		if format.IsUnavailable(&fields[i]) {
+			fields[i] = record.NullValue().Named(fields[i].Name)
+		}
+	}
 }
 
 func (p *Proposal) keepWhole(refusals []error) {
 	column := table.Definition{Name: wholeColumn, Type: "jsonb"}
 	switch {
-	case p.Format.Value == format.Text:
+	case p.Format.Value == format.Text && p.row() == "value":
 		column.Type = "text"
 		p.notef("The values are text, so one column takes them whole. If they are CSV, set format.value: csv and format.csv.columns.")
 	case p.Format.Value == format.Bytes:
 		column.Type = "bytea"
-		p.notef("The values are binary, so one column takes them whole. If they are Avro or Protobuf, set format.value and format.schema_file.")
+		p.notef("The values are binary, so one column takes them whole; %s.",
+			cmp.Or(p.foreignFraming, "if they are Avro or Protobuf, set format.value and format.schema_file"))
 	case len(refusals) > 0:
 		p.notef("One column takes each value whole, because %v.", refusals[0])
 	}
-	p.Whole, p.Columns = true, []table.Definition{column}
+	p.Columns, p.entry.Columns[wholeColumn], p.entry.Fields = []table.Definition{column}, p.row(), table.NoFields
 }
 
-func (p *Proposal) chooseKey(fields []string) error {
-	var names []string
-	for _, column := range p.Columns {
-		names = append(names, column.Name)
-	}
-	for _, field := range fields {
-		name, _ := transform.ColumnName(field) // A field that can have no column matches none.
-		i := slices.Index(names, name)
-		if i < 0 {
-			return setting.Errorf("--key", "the records have no field %q%s", field, setting.Suggest(name, names))
-		}
-		if !p.Columns[i].NotNull {
-			p.Columns[i].NotNull, p.Primary = true, append(p.Primary, name)
+// openDocuments makes jsonb of each column whose values are all strings that hold JSON.
+func (p *Proposal) openDocuments(values map[string][]record.Value) {
+	isOther := func(v record.Value) bool { return v.Kind != record.String || opened(v).Kind == record.String }
+	for i, column := range p.Columns {
+		if all := values[column.Name]; column.Type == "text" && len(all) > 0 && !slices.ContainsFunc(all, isOther) {
+			p.Columns[i].Type, p.entry.Types[column.Name] = "jsonb", table.JSON
 		}
 	}
-	return nil
 }
 
-var (
-	plainName = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9_]{0,29}$`)
-	timeName  = regexp.MustCompile(`(^|_)(at|ts|time|timestamp|date|ms|millis|created|updated)$`)
-)
-
-// advise notes what the samples leave open. It never guesses on the user's behalf.
-func (p *Proposal) advise(samples []sample, refusals []error) {
-	if len(refusals) > 0 {
-		p.notef("%d of the records would be rejected; of the first, %v.", len(refusals), refusals[0])
-	}
-	// first has each column's first value that is not null.
-	first := map[string]record.Value{}
-	for _, s := range slices.Backward(samples) {
+// valuesByColumn leaves out nulls.
+func valuesByColumn(samples []sample) map[string][]record.Value {
+	values := map[string][]record.Value{}
+	for _, s := range samples {
 		for _, field := range s.row.Items {
 			if name, err := transform.ColumnName(field.Name); err == nil && field.Kind != record.Null {
-				first[name] = field
+				values[name] = append(values[name], field)
 			}
 		}
 	}
-	var unknown, whole []string
-	for _, column := range p.Columns {
-		v, seen := first[column.Name]
-		switch schemaless := samples[0].row.schema == nil; {
-		case v.Kind == record.Object:
-			p.noteNested(v)
-		case !seen && schemaless && column.Type == "text":
-			unknown = append(unknown, column.Name)
-		case column.Type == "bigint" && timeName.MatchString(column.Name) && epochUnit(v) != "":
-			p.notef("%s may be a time. If so, make it timestamptz, and add `types: {%[1]s: %s}` to the table's entry.", column.Name, epochUnit(v))
-		case column.Type == "bigint" && schemaless && column.Name != "id" && !strings.HasSuffix(column.Name, "_id"):
-			whole = append(whole, column.Name)
-		}
-	}
-	if len(unknown) > 0 {
-		p.notef("Always null, and so text for now: %s.", strings.Join(unknown, ", "))
-	}
-	if len(whole) > 0 {
-		p.notef("Always whole numbers, and so bigint: %s. Make numeric any that can have a fraction.", strings.Join(whole, ", "))
-	}
-}
-
-func (p *Proposal) noteNested(object record.Value) {
-	for _, inner := range object.Items {
-		if p.nested == nil && plainName.MatchString(object.Name) && plainName.MatchString(inner.Name) && !strings.HasPrefix(inner.Name, object.Name) {
-			p.nested = []string{object.Name, inner.Name}
-		}
-	}
-}
-
-// epochUnit returns the unit in which a number is a time of this century, if there is one.
-func epochUnit(v record.Value) table.Reading {
-	n := v.Int
-	if v.Kind == record.Number {
-		n, _ = strconv.ParseInt(v.Text, 10, 64) // Anything else is no time.
-	}
-	for _, unit := range []table.Reading{table.EpochSeconds, table.EpochMillis, table.EpochMicros, table.EpochNanos} {
-		if year := time.Unix(n, 0).Year(); year >= 2000 && year < 2100 {
-			return unit
-		}
-		n /= 1000
-	}
-	return ""
+	return values
 }

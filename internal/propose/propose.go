@@ -42,11 +42,14 @@ type Proposal struct {
 	Columns []table.Definition
 	// Primary lists the columns of the primary key, if there is one.
 	Primary []string
-	// Whole is set if the one column takes the whole value.
-	Whole bool
 	// Notes tell a person what to look at. They may quote the names of fields.
 	Notes []string
 
+	// entry has what the table's entry says besides its name and mode.
+	entry table.Spec
+	isDMS bool
+	// foreignFraming tells of a framing that cannot be read.
+	foreignFraming string
 	// nested is the path of some field inside another, as an example.
 	nested []string
 }
@@ -92,14 +95,16 @@ func (r Request) Propose(ctx context.Context, records []record.Record) (*Proposa
 	if !slices.ContainsFunc(records, func(rec record.Record) bool { return rec.Value != nil }) {
 		return nil, fmt.Errorf("topic %s has no values to learn from; produce some records, and try again", r.Topic)
 	}
-	p := &Proposal{Request: r}
-	samples, err := p.decode(ctx, records)
+	p := &Proposal{Request: r, entry: table.Spec{Columns: map[string]string{}, Types: map[string]table.Reading{}}}
+	found, samples, err := p.decode(ctx, records)
 	if err != nil {
 		return nil, err
 	}
-	if err := errors.Join(p.name(), p.design(samples)); err != nil {
+	designErr := p.design(samples)
+	if err := errors.Join(p.name(), designErr); err != nil {
 		return nil, err
 	}
+	p.chooseKeyFormat(found)
 	return p, nil
 }
 
@@ -112,7 +117,7 @@ func (p *Proposal) name() (err error) {
 		return setting.Under(err, "--table")
 	}
 	name := p.Topic
-	if p.Format.Envelope == format.Debezium {
+	if p.Format.Envelope == format.Debezium || p.entry.DeleteWhen != "" {
 		name = name[strings.LastIndex(name, ".")+1:] // server.schema.table
 	}
 	name = cmp.Or(strings.Trim(notInName.ReplaceAllString(strings.ToLower(name), "_"), "_"), "records")

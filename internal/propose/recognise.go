@@ -2,6 +2,7 @@ package propose
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -23,67 +24,74 @@ type part struct {
 	schema *record.Schema
 }
 
-// decode settles the formats and the envelope, and returns the records that fit them.
-func (p *Proposal) decode(ctx context.Context, records []record.Record) (samples []sample, err error) {
+// decode finds the formats and the envelope, and returns the rows of the records that fit them.
+func (p *Proposal) decode(ctx context.Context, records []record.Record) (found format.Config, samples []sample, err error) {
 	value, key := commonest(records, format.ValuePart), commonest(records, format.KeyPart)
 	if key == format.Registry && value != format.Registry && p.Registry == "" {
 		key = format.Bytes // A small binary integer starts as a frame does.
 	}
-	opened := format.Config{Value: value, Key: key}
+	hasLines := hasJSONLines(records)
+	if hasLines {
+		value = format.Text
+	}
+	found = format.Config{Value: value, Key: key}
 	if value == format.Registry || key == format.Registry {
 		if p.Registry == "" {
-			return nil, setting.Errorf("--registry", "is required: the records are in a schema registry's framing, so give its URL, such as http://localhost:8081")
+			return found, nil, setting.Errorf("--registry", "is required: the records are in a schema registry's framing, so give its URL, such as http://localhost:8081")
 		}
-		opened.Registry = registryConfig(p.Registry)
+		found.Registry = registryConfig(p.Registry)
 	}
-	formats, err := format.Open(opened)
+	formats, err := format.Open(found)
 	if err != nil {
-		return nil, setting.Under(err, "format")
+		return found, nil, setting.Under(err, "format")
 	}
 
 	var rejects []*record.Reject
 	for _, rec := range records {
+		p.foreignFraming = cmp.Or(p.foreignFraming, registry.ForeignFraming(string(format.ValuePart), rec.Value, rec.Headers))
 		var s sample
-		s.row, err = read(ctx, formats.Decoder(value, format.ValuePart), rec.Value, rec.Headers)
+		s.row, err = read(ctx, formats.Decoder(value, format.ValuePart), &rec, rec.Value)
 		if reject, bad := errors.AsType[*record.Reject](err); bad {
 			rejects = append(rejects, reject)
 			continue
 		} else if err != nil {
-			return nil, fmt.Errorf("%w; check --registry", err)
+			return found, nil, fmt.Errorf("%w; check --registry", err)
 		}
 		// A key that cannot be read only tells nothing of the primary key.
-		s.key, _ = read(ctx, formats.Decoder(key, format.KeyPart), rec.Key, rec.Headers)
+		s.key, _ = read(ctx, formats.Decoder(key, format.KeyPart), &rec, rec.Key)
 		samples = append(samples, s)
 	}
 	if len(rejects) > 0 {
 		if !slices.ContainsFunc(samples, func(s sample) bool { return s.row.Kind != record.Absent }) {
-			return nil, fmt.Errorf("the records look like %s, and none can be read so: %s", value, rejects[0].Detail)
+			return found, nil, fmt.Errorf("the records look like %s, and none can be read so: %s", value, rejects[0].Detail)
 		}
 		p.notef("%d of the %d records cannot be read as %s, and would be rejected.", len(rejects), len(records), value)
 	}
 
 	p.Format = format.Config{Value: value}
-	samples = p.unwrap(samples)
-	// The key's format is written out only if the key is used, and auto would misread it.
-	auto, used := format.Text, len(p.Key) > 0
+	return found, p.findRows(samples, hasLines), nil
+}
+
+// chooseKeyFormat writes out the key's format only if the key is used, and auto would misread it.
+func (p *Proposal) chooseKeyFormat(found format.Config) {
+	auto, used := format.Text, len(p.Primary) > 0
 	if p.Format.Envelope == format.Debezium {
-		auto, used = value, used || key != format.Text
+		auto, used = found.Value, used || found.Key != format.Text
 	}
-	if used && key != auto && key != format.Bytes {
-		p.Format.Key = key
+	if used && found.Key != auto && found.Key != format.Bytes {
+		p.Format.Key = found.Key
 	}
-	if value == format.Registry || p.Format.Key == format.Registry {
-		p.Format.Registry = opened.Registry
+	if found.Value == format.Registry || p.Format.Key == format.Registry {
+		p.Format.Registry = found.Registry
 	}
-	return samples, nil
 }
 
 // read takes a fresh decoder, so that the value lasts.
-func read(ctx context.Context, decoder format.Decoder, data []byte, headers []record.Header) (part, error) {
+func read(ctx context.Context, decoder format.Decoder, rec *record.Record, data []byte) (part, error) {
 	if data == nil {
 		return part{}, nil
 	}
-	v, err := decoder.Decode(ctx, "", data, headers)
+	v, err := decoder.Decode(ctx, rec.Topic, data, rec.Headers)
 	return part{v, decoder.Schema()}, err
 }
 
@@ -99,8 +107,10 @@ func commonest(records []record.Record, which format.Part) format.Name {
 			continue
 		}
 		name := looksLike(data)
-		if _, named := record.LastHeader(rec.Headers, registry.Header(string(which))); named {
+		if frame, _ := record.LastHeader(rec.Headers, registry.Header(string(which))); frame != nil {
 			name = format.Registry
+		} else if name != format.JSON && registry.ForeignFraming(string(which), data, rec.Headers) != "" {
+			name = format.Bytes
 		}
 		if votes[name]++; votes[name] > votes[winner] {
 			winner = name
@@ -123,31 +133,4 @@ func looksLike(data []byte) format.Name {
 		return format.Text
 	}
 	return format.Bytes
-}
-
-// unwrap opens Debezium's envelope, if most values have it.
-func (p *Proposal) unwrap(samples []sample) []sample {
-	var changes []sample
-	values := 0
-	for _, s := range samples {
-		if s.row.Kind == record.Object {
-			values++
-		}
-		op, after, before := s.row.Field("op"), s.row.Field("after"), s.row.Field("before")
-		if !slices.Contains([]string{"r", "c", "u", "d"}, op.Text) || s.row.Field("source").Kind != record.Object {
-			continue
-		}
-		if after.Kind == record.Object {
-			changes = append(changes, sample{s.key, part{after, s.row.schema.Field("after")}})
-		} else if before.Kind == record.Object {
-			changes = append(changes, sample{s.key, part{before, s.row.schema.Field("before")}})
-		}
-	}
-	if 2*len(changes) <= values {
-		return samples
-	}
-	if p.Format.Envelope = format.Debezium; p.Format.Value == format.JSON {
-		p.notef("Without schemas, Debezium sends dates and times as numbers, and decimals in base64. Give such columns their real types, and say how to read them under `types`.")
-	}
-	return changes
 }

@@ -10,9 +10,9 @@ import (
 	"strings"
 
 	"github.com/lockstep/lockstep/transform"
-	"github.com/lockstep/lockstep/transform/format"
 	"github.com/lockstep/lockstep/transform/format/registry"
 	"github.com/lockstep/lockstep/txsink/catalog"
+	"github.com/lockstep/lockstep/txsink/table"
 )
 
 const (
@@ -67,27 +67,50 @@ func (p *Proposal) YAML() (text string, variables []string) {
 		}
 	}
 
-	line("tables:\n  - name: %s", scalar(p.Name.String()))
-	if len(p.Primary) > 0 {
-		line("    mode: upsert")
-	} else {
-		line("    mode: insert")
-	}
-	if p.Whole {
-		line("    columns: {%s: value}\n    fields: none", wholeColumn)
-		return out.String(), variables
-	}
-	if p.Format.Envelope == format.Debezium {
-		line("    # A field that has no column holds its partition. To add the column instead:")
-	} else {
-		line("    # A record with a field that has no column becomes a dead letter. To add the column instead:")
-	}
-	line("    # unknown_fields: add_column")
-	if column, err := transform.ColumnName(strings.Join(p.nested, "_")); err == nil {
-		line("    # Nested objects go whole into jsonb. To fill a column of your own from inside one:")
-		line("    # columns: {%s: value.%s}", column, strings.Join(p.nested, "."))
-	}
+	p.writeEntry(line)
 	return out.String(), variables
+}
+
+func (p *Proposal) writeEntry(line func(text string, args ...any)) {
+	e := &p.entry
+	line("tables:\n  - name: %s", scalar(p.Name.String()))
+	mode := table.Insert
+	if len(p.Primary) > 0 {
+		mode = table.Upsert
+	}
+	for _, pair := range [][2]string{
+		{"mode", string(mode)}, {"where", e.Where}, {"each", e.Each}, {"from", e.From}, {"fields", string(e.Fields)},
+		{"delete_when", e.DeleteWhen}, {"on_delete", string(e.OnDelete.Action)},
+	} {
+		if pair[1] != "" {
+			line("    %s: %s", pair[0], scalar(pair[1]))
+		}
+	}
+	if len(e.Exclude) > 0 {
+		line("    exclude: [%s]", strings.Join(e.Exclude, ", "))
+	}
+	if len(e.Columns) > 0 {
+		line("    columns: %s", byColumn(e.Columns))
+	}
+	if len(e.Types) > 0 {
+		line("    types: %s", byColumn(e.Types))
+	}
+	if e.Fields == table.NoFields {
+		return
+	}
+	line("    unknown_fields: add_column # A new field gets a column. Without this line, its record is rejected.")
+	if column, err := transform.ColumnName(strings.Join(p.nested, "_")); err == nil && len(e.Columns) == 0 {
+		line("    # Nested objects go whole into jsonb. To fill a column of your own from inside one:")
+		line("    # columns: {%s: %s.%s}", column, p.row(), strings.Join(p.nested, "."))
+	}
+}
+
+func byColumn[T ~string](settings map[string]T) string {
+	var pairs []string
+	for _, column := range slices.Sorted(maps.Keys(settings)) {
+		pairs = append(pairs, scalar(table.Spell(column))+": "+scalar(string(settings[column])))
+	}
+	return "{" + strings.Join(pairs, ", ") + "}"
 }
 
 var (
@@ -100,7 +123,11 @@ func scalar(text string) string {
 	if plainScalar.MatchString(text) && !strings.EqualFold(text, "null") {
 		return text
 	}
-	return strconv.Quote(strings.ReplaceAll(text, "${", "$${"))
+	text = strings.ReplaceAll(text, "${", "$${")
+	if strings.Contains(text, `"`) && strconv.CanBackquote(text) && !strings.Contains(text, "'") {
+		return "'" + text + "'"
+	}
+	return strconv.Quote(text)
 }
 
 // registryConfig takes the credentials out of a registry's URLs. One that cannot

@@ -49,22 +49,28 @@ func appendDate(dst []byte, days int64) []byte {
 }
 
 func appendClock(dst []byte, micros int64, nanos uint16) []byte {
-	dst = append(appendPadded(dst, micros/MicrosPerHour, 2), ':')
-	dst = append(appendPadded(dst, micros/MicrosPerMinute%60, 2), ':')
-	dst = appendPadded(dst, micros/MicrosPerSecond%60, 2)
-	return appendFraction(dst, micros%MicrosPerSecond*1000+int64(nanos))
+	dst, seconds, fraction := appendSign(dst, micros, nanos)
+	dst = append(appendPadded(dst, seconds/3600, 2), ':')
+	dst = append(appendPadded(dst, seconds/60%60, 2), ':')
+	return appendFraction(appendPadded(dst, seconds%60, 2), fraction)
 }
 
 func appendDuration(dst []byte, micros int64, nanos uint16) []byte {
-	seconds, fraction := micros/MicrosPerSecond, micros%MicrosPerSecond*1000+int64(nanos)
-	dst = append(dst, "PT"...)
-	if micros < 0 {
-		if fraction > 0 {
-			seconds, fraction = seconds+1, fraction-int64(time.Second)
-		}
-		dst, seconds, fraction = append(dst, '-'), -seconds, -fraction
-	}
+	dst, seconds, fraction := appendSign(append(dst, "PT"...), micros, nanos)
 	return append(appendFraction(strconv.AppendInt(dst, seconds, 10), fraction), 'S')
+}
+
+// appendSign writes the minus of a negative length of time, and returns its
+// size in seconds and nanoseconds.
+func appendSign(dst []byte, micros int64, nanos uint16) (_ []byte, seconds, fraction int64) {
+	seconds, fraction = micros/MicrosPerSecond, micros%MicrosPerSecond*1000+int64(nanos)
+	if micros >= 0 {
+		return dst, seconds, fraction
+	}
+	if fraction > 0 {
+		seconds, fraction = seconds+1, fraction-int64(time.Second)
+	}
+	return append(dst, '-'), -seconds, -fraction
 }
 
 // appendFraction writes nanos as the fraction of a second, without trailing zeros.

@@ -28,7 +28,7 @@ const (
 	JSON
 	// Date is Int: days since 1970-01-01.
 	Date
-	// Time is Int and Nanos: microseconds since midnight.
+	// Time is Int and Nanos: microseconds since midnight. MySQL's may be negative, or over a day.
 	Time
 	// Timestamp is Int and Nanos: microseconds since 1970-01-01 UTC. A format's
 	// zoneless timestamp is read as UTC.
@@ -60,6 +60,8 @@ type Value struct {
 	Kind Kind
 	// Nanos is the part below a microsecond, from 0 to 999.
 	Nanos uint16
+	// Label is set by the formats whose schemas name their types.
+	Label Label
 	// Name is set on the members of an Object.
 	Name  string
 	Text  string

@@ -129,7 +129,7 @@ func (d *decoder) dictionary(at *place, into reflect.Value) {
 		} else if err := parseSingle(entry.key.Value, key); err != nil {
 			d.errorf(entry.key, entry.path, "the key %v", err)
 		}
-		entry.inMap = true
+		entry.inMap, entry.language = true, at.language
 		d.decode(entry, value)
 		into.SetMapIndex(key, value)
 	}
@@ -147,6 +147,7 @@ func (d *decoder) section(at *place, into reflect.Value) {
 			continue
 		}
 		value := into.FieldByIndex(fields[i].Index)
+		entry.language = language(fields[i].Tag.Get("language"))
 		d.decode(entry, value)
 		if text := reflect.Indirect(value); fields[i].Tag.Get("path") == "true" && text.IsValid() &&
 			text.String() != "" && !filepath.IsAbs(text.String()) {

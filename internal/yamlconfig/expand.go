@@ -2,8 +2,12 @@ package yamlconfig
 
 import (
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
+	"unicode/utf8"
+
+	"github.com/lockstep/lockstep/transform/expr"
 )
 
 // reference matches an escape, a variable with its default, or a malformed start.
@@ -16,29 +20,37 @@ type secret struct{ text, reference string }
 // whether all of them could be.
 func (d *decoder) expand(at *place) bool {
 	typed, done, before := at.value.Value, 0, len(d.faults)
+	literals := at.language.literalsIn(typed)
 	var text []byte
-	// put appends a part that starts at an offset of typed, and was copied or replaced.
-	put := func(part string, offset, stride int) {
+	// put appends what stands for the text at an offset of typed.
+	put := func(part string, offset int) {
 		text = append(text, part...)
-		for i := range len(part) {
-			at.origins = append(at.origins, offset+i*stride)
+		at.origins = append(at.origins, slices.Repeat([]int{offset}, len(part))...)
+	}
+	copyUpTo := func(end int) {
+		for ; done < end; done++ {
+			put(literals.rewrite(typed[done:done+1], done), done)
 		}
 	}
-	for _, match := range reference.FindAllStringSubmatchIndex(typed, -1) {
-		put(typed[done:match[0]], done, 1)
-		replacement, problem := d.replace(at, reference.FindStringSubmatch(typed[match[0]:match[1]]))
+	if at.language == cel && len(literals) > 0 {
+		put(expr.Confidential, 0)
+	}
+	for _, match := range reference.FindAllStringIndex(typed, -1) {
+		copyUpTo(match[0])
+		replacement, problem := d.replace(at, reference.FindStringSubmatch(typed[done:match[1]]), literals, done)
 		if problem != "" {
-			d.faults = append(d.faults, d.file.faultAt(d.file.within(at.value, match[0]), at.path, problem))
+			d.faults = append(d.faults, d.file.faultAt(d.file.within(at.value, done), at.path, problem))
 		}
-		put(replacement, match[0], 0)
+		put(replacement, done)
 		done = match[1]
 	}
-	put(typed[done:], done, 1)
+	copyUpTo(len(typed))
 	at.text = string(text)
 	return len(d.faults) == before
 }
 
-func (d *decoder) replace(at *place, match []string) (replacement, problem string) {
+// replace returns what stands for the reference at an offset.
+func (d *decoder) replace(at *place, match []string, literals literals, offset int) (replacement, problem string) {
 	name := match[1]
 	fallback, hasFallback := strings.CutPrefix(match[2], ":-")
 	switch {
@@ -52,17 +64,24 @@ func (d *decoder) replace(at *place, match []string) (replacement, problem strin
 	value, set := d.lookupEnv(name)
 	switch {
 	case value == "" && hasFallback:
-		return fallback, ""
+		return literals.rewrite(fallback, offset), ""
 	case !set:
 		return "", "the environment variable " + name + " is not set; set it, or give a default: ${" + name + ":-value}"
 	}
+	replacement = value
+	if in := literals.around(offset); in != nil {
+		if !utf8.ValidString(value) {
+			return "", "the environment variable " + name + " is not UTF-8, so cannot be in a string; encode it, as in hexadecimal"
+		}
+		replacement = in.escaper.Replace(value)
+	}
 	// A list is split at its commas, and a message may quote any one part.
-	for _, part := range append([]string{value}, strings.Split(value, ",")...) {
+	for _, part := range slices.Compact(append([]string{replacement, value}, strings.Split(value, ",")...)) {
 		if part = strings.TrimSpace(part); part != "" {
 			at.secrets = append(at.secrets, secret{part, "${" + name + "}"})
 		}
 	}
-	return value, ""
+	return replacement, ""
 }
 
 // redact puts the reference in place of the secret, as it is or as %q shows it.

@@ -28,7 +28,8 @@ type place struct {
 	// key is the value itself for an element of a list.
 	key, value *yaml.Node
 	// inMap is set if the user chose the key.
-	inMap bool
+	inMap    bool
+	language language
 
 	// text is a scalar with its variables replaced. For each of its bytes, origins
 	// has the offset in value.Value that it came from.

@@ -1,6 +1,7 @@
 package expr
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -98,13 +99,28 @@ func (c *compiler) call(e ast.Expr) (node, error) {
 	}
 	f, ok := c.functions[name]
 	if !ok {
-		return node{}, c.errorf(e, "unknown function %s%s", name, setting.Suggest(name, c.callable()))
+		return node{}, c.errorf(e, "unknown function %s%s", name, cmp.Or(substitutes[name], setting.Suggest(name, c.callable())))
 	}
 	return c.apply(e, spelling(name), f, args)
 }
 
+// substitutes says what to write for functions that users know from elsewhere.
+var substitutes = map[string]string{
+	"dyn":    "; leave it out, since any value can go anywhere here",
+	"type":   `; kind() gives a word such as "string", and branch() the name of a type in Avro or Protobuf`,
+	"uint":   "; use int(), or decimal() beyond 63 bits",
+	"now":    "; timestamp is the record's time, and a column's DEFAULT can be now()",
+	"ifnull": "; use coalesce()",
+	"len":    "; use size()",
+	"length": "; use size()",
+	"min":    "; use least()",
+	"max":    "; use greatest()",
+}
+
+// callable lists what can be called by name, which an operator cannot.
 func (c *compiler) callable() []string {
-	return slices.Concat(slices.Sorted(maps.Keys(c.functions)), slices.Sorted(maps.Keys(c.forms())))
+	names := slices.Concat(slices.Sorted(maps.Keys(c.functions)), slices.Sorted(maps.Keys(c.forms())))
+	return slices.DeleteFunc(names, func(name string) bool { return name[0] < 'a' })
 }
 
 // spelling returns a function's name as it is typed.

@@ -3,6 +3,7 @@ package expr
 import (
 	"regexp"
 	"strings"
+	"time"
 	"unicode/utf8"
 
 	"github.com/lockstep/lockstep/record"
@@ -11,7 +12,7 @@ import (
 func castFunctions() map[string]function {
 	decimal := function{takes: takes(numbers | texts | booleans), gives: numbers, run: castDecimal}
 	return map[string]function{
-		"int":     {takes: decimal.takes, gives: numbers, run: castInt},
+		"int":     {takes: takes(decimal.takes[0] | instants), gives: numbers, run: castInt},
 		"decimal": decimal,
 		"double":  decimal,
 		"bool":    {takes: takes(booleans | texts | numbers), gives: booleans, run: castBool},
@@ -25,6 +26,7 @@ func castFunctions() map[string]function {
 		"bytes": {takes: takes(texts | binaries), gives: binaries, run: func(s *Scope, args arguments) (*record.Value, error) {
 			return s.textValue(record.Bytes, args[0].Text), nil
 		}},
+		"branch": {takes: takes(anything, texts), optional: 1, gives: texts, run: branch},
 		"kind": {takes: takes(anything), seesNull: true, gives: texts, run: func(s *Scope, args arguments) (*record.Value, error) {
 			return s.textValue(record.String, kindWords[args[0].Kind]), nil
 		}},
@@ -48,6 +50,9 @@ func castDecimal(s *Scope, args arguments) (*record.Value, error) {
 		if n, ok := parseSmall(text); ok {
 			return s.smallValue(n), nil
 		}
+		if _, isTime := record.ParseTimestamp(text); isTime && strings.ContainsAny(text, "0123456789") {
+			return nil, rejectf("%s is a time, not a number; count it in a unit with to_epoch()", record.Excerpt(v.Text))
+		}
 		if !numberPattern.MatchString(text) {
 			return nil, rejectf("%s is not a number such as -1234.5", record.Excerpt(v.Text))
 		}
@@ -58,6 +63,10 @@ func castDecimal(s *Scope, args arguments) (*record.Value, error) {
 }
 
 func castInt(s *Scope, args arguments) (*record.Value, error) {
+	if instants.has(args[0].Kind) {
+		t, err := s.toTime(args[0], time.UTC)
+		return s.intValue(t.Unix()), err
+	}
 	v, err := castDecimal(s, args)
 	if err != nil {
 		return v, err
@@ -93,6 +102,10 @@ func appendString(dst []byte, v *record.Value) ([]byte, error) {
 		return dst, wrongElement(ordered, v)
 	case v.Kind == record.Bytes && !utf8.ValidString(v.Text):
 		return dst, rejectf("the bytes are not UTF-8; write them with to_hex() or to_base64()")
+	case v.Kind == record.Duration:
+		// CEL writes 5400s for ISO 8601's PT5400S.
+		iso := record.AppendText(nil, *v)
+		return append(append(dst, iso[len("PT"):len(iso)-1]...), 's'), nil
 	}
 	return record.AppendText(dst, *v), nil
 }

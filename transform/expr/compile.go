@@ -43,6 +43,8 @@ type compiler struct {
 	info      *ast.SourceInfo
 	variables map[string]node
 	functions map[string]function
+	// confidential is set if the source starts with [Confidential].
+	confidential bool
 	// locals names the elements of the enclosing loops, and loops has those, outermost first.
 	locals []string
 	loops  []*loop
@@ -64,11 +66,16 @@ func parse(source string) (*compiler, ast.Expr, error) {
 	if err != nil {
 		return nil, nil, err
 	}
+	confidential := strings.HasPrefix(source, Confidential)
 	tree, faults := cel.Parse(common.NewTextSource(source))
 	if all := faults.GetErrors(); len(all) > 0 {
-		return nil, nil, faultAt(all[0].Location, all[0].Message+syntaxHint(source, all[0].Location))
+		problem := all[0].Message
+		if confidential {
+			problem = withoutSource(problem)
+		}
+		return nil, nil, faultAt(all[0].Location, problem+syntaxHint(source, all[0].Location))
 	}
-	c := &compiler{source: []rune(source), info: tree.SourceInfo(), variables: variables(), functions: library()}
+	c := &compiler{source: []rune(source), info: tree.SourceInfo(), variables: variables(), functions: library(), confidential: confidential}
 	return c, tree.Expr(), nil
 }
 
@@ -100,6 +107,9 @@ func (c *compiler) errorf(e ast.Expr, format string, args ...any) error {
 // early turns the rejection of a constant, which every record would meet, into
 // a fault of the expression.
 func (c *compiler) early(e ast.Expr, err error) error {
+	if c.confidential {
+		err = conceal(err)
+	}
 	if reject, ok := errors.AsType[*record.Reject](err); ok {
 		return c.errorf(e, "%s", reject.Detail)
 	}

@@ -35,7 +35,11 @@ func Compile(source string) (*Expr, error) {
 	if err != nil {
 		return nil, err
 	}
-	return c.whole(tree)
+	e, err := c.whole(tree)
+	if err == nil && c.confidential {
+		e.eval = concealing(e.eval)
+	}
+	return e, err
 }
 
 // Eval returns the expression's value. Only a plain path gives Absent or
@@ -51,6 +55,7 @@ func (e *Expr) Eval(s *Scope) (v record.Value, err error) {
 func (e *Expr) EvalInto(dst *record.Value, s *Scope) error {
 	v, err := e.run(s)
 	if err == nil {
+		dst.Label = v.Label
 		dst.Kind, dst.Nanos, dst.Name, dst.Text, dst.Int, dst.Items = v.Kind, v.Nanos, "", v.Text, v.Int, v.Items
 	}
 	return err

@@ -65,6 +65,10 @@ func mismatch(want, got kinds) string {
 	switch {
 	case got == documents:
 		return problem + "; open it with from_json()"
+	case got == texts && want&(objects|arrays) != 0:
+		return problem + "; if it holds JSON, open it with from_json()"
+	case got&^(instants|durations) == 0 && want&numbers != 0:
+		return problem + "; count it in a unit with to_epoch()"
 	case got == texts && want&numbers != 0:
 		return problem + "; convert it with decimal()"
 	case got&^numbers == 0 && want&instants != 0:

@@ -10,7 +10,7 @@ func objectFunctions() map[string]function {
 	return map[string]function{
 		"drop":    {takes: takes(objects, texts), variadic: true, gives: objects, run: selection(false)},
 		"pick":    {takes: takes(objects, texts), variadic: true, gives: objects, run: selection(true)},
-		"flatten": {takes: takes(objects, texts), optional: 1, gives: objects, run: flatten},
+		"flatten": {takes: takes(objects|arrays, texts|numbers), optional: 1, gives: objects | arrays, run: flatten},
 		"merge":   {takes: takes(objects, objects), variadic: true, seesNull: true, gives: objects, run: merge},
 		"entries": {takes: takes(objects), gives: arrays, run: entries},
 	}
@@ -122,8 +122,14 @@ func (s *Scope) namesUnder(names arguments, members []record.Value, field string
 }
 
 func flatten(s *Scope, args arguments) (*record.Value, error) {
+	if args[0].Kind == record.Array {
+		return flattenArray(s, args)
+	}
 	separator := "_"
 	if len(args) > 1 {
+		if args[1].Kind != record.String {
+			return nil, rejectf("an object takes a separator, not %s", args[1].Kind)
+		}
 		separator = args[1].Text
 	}
 	members, err := s.appendFlat(make([]record.Value, 0, 2*len(args[0].Items)), args[0].Items, "", separator)

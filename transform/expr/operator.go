@@ -35,13 +35,24 @@ func operatorFunctions() map[string]function {
 		operators.LogicalNot: {takes: takes(booleans), gives: booleans, run: func(_ *Scope, args arguments) (*record.Value, error) {
 			return boolean(args[0].Int == 0), nil
 		}},
-		"nullif": comparison(anything, anything, func(s *Scope, args arguments) (*record.Value, error) {
-			if equal, err := s.equal(args[0], args[1]); equal || err != nil {
-				return null, err
-			}
-			return args[0], nil
-		}),
+		"nullif": comparison(anything, anything, nullif),
 	}
+}
+
+// nullif compares any value with a string by its text, since a placeholder
+// such as "n/a" comes among values of another kind.
+func nullif(s *Scope, args arguments) (*record.Value, error) {
+	v, unwanted := args[0], args[1]
+	if unwanted.Kind == record.String && strangers(v, unwanted) {
+		if err := s.weigh(v); err != nil {
+			return nil, err
+		}
+		v = s.keep(record.String, record.AppendText(s.buffer[:0], *v))
+	}
+	if equal, err := s.equal(v, unwanted); equal || err != nil {
+		return null, err
+	}
+	return args[0], nil
 }
 
 // comparison makes a function of two values that must be comparable. One that

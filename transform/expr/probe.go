@@ -23,6 +23,9 @@ func (c *compiler) noteProbe(p path, selections []ast.Expr) {
 			continue
 		}
 		if text, err := parser.Unparse(selections[i], c.info); err == nil {
+			if c.confidential {
+				text = withoutQuotations(text)
+			}
 			p.text, p.steps, p.plain, p.lenient = text, p.steps[:i+1], true, true
 			c.probes = append(c.probes, probe{path: p, loops: slices.Clone(c.loops)})
 		}

@@ -4,6 +4,7 @@ import (
 	"math"
 	"regexp"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/cockroachdb/apd/v3"
@@ -109,12 +110,18 @@ func prepareDuration(args []node) (body, error) {
 
 var leadingDays = regexp.MustCompile(`^(-?)(\d{1,5})d(\d.*)?$`)
 
-// toDuration reads Go's form of a duration, which may also start with days.
+// isoDuration matches ISO 8601's durations without months, as a text column or Debezium has them.
+var isoDuration = regexp.MustCompile(`^P(?:0Y)?(?:0M)?(\d+D)?(?:T(-?[\d.HMS]+))?$`)
+
+// toDuration reads Go's form of a duration, which may also start with days, or ISO 8601's.
 func (s *Scope) toDuration(v *record.Value) (*record.Value, error) {
 	if v.Kind == record.Duration {
 		return v, nil
 	}
 	text := v.Text
+	if match := isoDuration.FindStringSubmatch(text); match != nil {
+		text = strings.ToLower(match[1] + match[2])
+	}
 	if match := leadingDays.FindStringSubmatch(text); match != nil {
 		days, _ := strconv.Atoi(match[2]) // Five digits always fit.
 		text = match[1] + strconv.Itoa(24*days) + "h" + match[3]

@@ -37,10 +37,10 @@ func timeFunctions() map[string]function {
 		"getDayOfMonth":   part(func(t time.Time) int { return t.Day() - 1 }),
 		"getDayOfWeek":    part(func(t time.Time) int { return int(t.Weekday()) }),
 		"getDayOfYear":    part(func(t time.Time) int { return t.YearDay() - 1 }),
-		"getHours":        part(time.Time.Hour),
-		"getMinutes":      part(time.Time.Minute),
-		"getSeconds":      part(time.Time.Second),
-		"getMilliseconds": part(func(t time.Time) int { return t.Nanosecond() / int(time.Millisecond) }),
+		"getHours":        orLength(time.Hour, part(time.Time.Hour)),
+		"getMinutes":      orLength(time.Minute, part(time.Time.Minute)),
+		"getSeconds":      orLength(time.Second, part(time.Time.Second)),
+		"getMilliseconds": orLength(time.Millisecond, part(func(t time.Time) int { return t.Nanosecond() / int(time.Millisecond) })),
 	}
 }
 
@@ -51,6 +51,27 @@ func calendar(gives kinds, of func(time.Time) record.Value) function {
 		return s.hold(of(t)), err
 	}
 	return function{takes: takes(moments, texts), optional: 1, gives: gives, prepare: reading(1, (*Scope).zone, run)}
+}
+
+// orLength makes a function of a time also take a duration, and give its length in whole units.
+func orLength(unit time.Duration, f function) function {
+	prepare := f.prepare
+	f.takes = takes(moments|durations, texts)
+	f.prepare = func(nodes []node) (body, error) {
+		ofTime, err := prepare(nodes)
+		return func(s *Scope, args arguments) (*record.Value, error) {
+			v := args[0]
+			if v.Kind != record.Duration {
+				return ofTime(s, args)
+			}
+			micros := v.Int
+			if micros < 0 && v.Nanos > 0 {
+				micros++ // Int is rounded down, and this goes towards zero.
+			}
+			return s.intValue(micros / unit.Microseconds()), nil
+		}, err
+	}
+	return f
 }
 
 // zoned is [reading] for a function whose third argument is an optional zone.

@@ -77,7 +77,7 @@ type Spec struct {
 	// statements mainly write.
 	Name string `yaml:"name"`
 	// NameFrom is an expression that gives each record's table, instead of Name.
-	NameFrom string `yaml:"name_from"`
+	NameFrom string `yaml:"name_from" language:"cel"`
 	// Allow is a regular expression that a name from NameFrom must match whole.
 	Allow string `yaml:"allow"`
 	// Mode is insert (the default), upsert, update, aggregate or sql.
@@ -88,16 +88,16 @@ type Spec struct {
 	// Topics limits the entry to records of these topics.
 	Topics []string `yaml:"topics"`
 	// Where is an expression that limits the entry to records for which it is true.
-	Where string `yaml:"where"`
+	Where string `yaml:"where" language:"cel"`
 	// Otherwise limits the entry to records that no entry above it took.
 	Otherwise bool `yaml:"otherwise"`
 	// From is an expression for the object whose fields are matched to columns.
 	// The default is value, or item under Each.
-	From string `yaml:"from"`
+	From string `yaml:"from" language:"cel"`
 	// Each is an expression for an array, each element of which becomes a row.
-	Each string `yaml:"each"`
+	Each string `yaml:"each" language:"cel"`
 	// Columns gives an expression for each of some columns.
-	Columns map[string]string `yaml:"columns"`
+	Columns map[string]string `yaml:"columns" language:"cel"`
 	// Fields is auto (the default: other columns take the field of their name) or none.
 	Fields Fields `yaml:"fields"`
 	// Exclude lists fields that go nowhere.
@@ -121,7 +121,7 @@ type Spec struct {
 	Version string `yaml:"version"`
 	// DeleteWhen is an expression. Where it is true, the record, or the element of
 	// Each, deletes its row.
-	DeleteWhen string `yaml:"delete_when"`
+	DeleteWhen string `yaml:"delete_when" language:"cel"`
 	// OnDelete says what a tombstone, a Debezium delete or DeleteWhen does.
 	OnDelete OnDelete `yaml:"on_delete"`
 	// ReplicaIdentity is that of Debezium's source table: default or full. Under
@@ -136,7 +136,7 @@ type Spec struct {
 	Aggregate map[string]Function `yaml:"aggregate"`
 
 	// SQL holds statements over the relation batch, separated by semicolons.
-	SQL string `yaml:"sql"`
+	SQL string `yaml:"sql" language:"sql"`
 	// Input gives the SQL type of each column of batch.
 	Input map[string]string `yaml:"input"`
 	// PerRecord runs the statements once for each record.
@@ -162,7 +162,7 @@ type OnDelete struct {
 	// Action is delete (the default) or ignore.
 	Action Action `yaml:"-"`
 	// Set gives an expression for each column that marks the row as deleted.
-	Set map[string]string `yaml:"set"`
+	Set map[string]string `yaml:"set" language:"cel"`
 }
 
 // UnmarshalText reads the form that is an action.

@@ -40,7 +40,8 @@ type node struct {
 	logical.Type
 	kind kind
 	// tag is the type's name as the branch of a union.
-	tag string
+	tag   string
+	label record.Label
 	// target is what the library decodes into. Where no Go type will do it is
 	// any, and everything below then has the library's generic types.
 	target reflect.Type
@@ -104,6 +105,7 @@ func (c *compiler) compile(s *avro.SchemaNode, namespace string) (*node, error) 
 		name = qualified(s.Name, s.Namespace)
 		n.tag, c.named[name] = name, n
 	}
+	n.label = record.Branch{Name: n.tag}.Label()
 	if n.Type, err = logicalType(s, name, base); err != nil {
 		return nil, err
 	}

@@ -104,10 +104,11 @@ func (r *Reader) read(v *record.Value, n *node, from reflect.Value, depth int) (
 	case unionKind:
 		return r.union(v, n, from, depth)
 	}
-	if err != nil || n.Convert == nil {
-		return err
+	if err == nil && n.Convert != nil {
+		err = n.Convert(v, r.arena)
 	}
-	return n.Convert(v, r.arena)
+	v.Label = n.label
+	return err
 }
 
 func checkText(text string) error {

@@ -14,6 +14,7 @@ type Message struct {
 	fields  []field
 	numbers map[protowire.Number]int
 	oneofs  int
+	label   record.Label
 	// open is set while the fields are being compiled.
 	open bool
 }
@@ -26,6 +27,8 @@ type field struct {
 	wire   protowire.Type
 	// oneof is the index of the field's oneof, or -1.
 	oneof int
+	// set and unset label a member of a oneof.
+	set, unset record.Label
 	// nullable is set if the field is null when unset, rather than zero.
 	nullable, required, repeated, isMap bool
 
@@ -57,6 +60,7 @@ func (f *File) message(d protoreflect.MessageDescriptor) *Message {
 	}
 	m.meaning, m.open = meaning(d.FullName(), described), false
 	m.meaning.Schema.Name = string(d.FullName())
+	m.label = record.Branch{Name: m.meaning.Schema.Name}.Label()
 	return m
 }
 
@@ -73,6 +77,8 @@ func (f *File) field(d protoreflect.FieldDescriptor) (field, *record.Schema) {
 	}
 	if oneof := d.ContainingOneof(); oneof != nil && !oneof.IsSynthetic() {
 		compiled.oneof = oneof.Index()
+		compiled.set = record.Branch{Name: typeName(d), Oneof: string(oneof.Name())}.Label()
+		compiled.unset = record.Branch{Oneof: string(oneof.Name())}.Label()
 	}
 	schema := new(record.Schema)
 	compiled.wire, schema.Type = layout(d.Kind())
@@ -95,6 +101,16 @@ func (f *File) field(d protoreflect.FieldDescriptor) (field, *record.Schema) {
 		schema.Optional = compiled.nullable && !compiled.required
 	}
 	return compiled, schema
+}
+
+func typeName(d protoreflect.FieldDescriptor) string {
+	switch {
+	case d.Message() != nil:
+		return string(d.Message().FullName())
+	case d.Enum() != nil:
+		return string(d.Enum().FullName())
+	}
+	return d.Kind().String()
 }
 
 // labels gives each number the first of its names.

@@ -80,6 +80,12 @@ func (r *Reader) message(v *record.Value, m *Message, data []byte, depth int) er
 		if err := r.field(item, f, rest[:n], depth+1); err != nil {
 			return fault.Within(f.name, err)
 		}
+		if f.oneof >= 0 {
+			item.Label = f.unset
+			if n > 0 {
+				item.Label = f.set
+			}
+		}
 		rest = rest[n:]
 	}
 	r.stack = r.stack[:start]
@@ -91,10 +97,11 @@ func (r *Reader) message(v *record.Value, m *Message, data []byte, depth int) er
 		item.Kind, item.Name, item.Text = record.Bytes, UnknownFields, record.Borrow(unknown)
 	}
 	v.Kind, v.Items = record.Object, list.Items()
-	if m.meaning.Convert == nil {
-		return nil
+	if m.meaning.Convert != nil {
+		err = m.meaning.Convert(v, r.arena)
 	}
-	return m.meaning.Convert(v, r.arena)
+	v.Label = m.label
+	return err
 }
 
 func (r *Reader) field(v *record.Value, f *field, all []occurrence, depth int) error {

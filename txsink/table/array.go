@@ -24,7 +24,7 @@ func (c *Codec) appendArray(dst []byte, v *record.Value) ([]byte, error) {
 		dst, ok, nests = append(dst, bounds...), ok && s.rest == "", true
 	}
 	if !ok {
-		return nil, c.mismatch(v, `an array, or a literal such as {a,b}; for JSON in a string, set types to json`)
+		return nil, c.mismatch(v, `an array, or a literal such as {a,b}`)
 	}
 	shape := []int{len(array.Items)}
 	for items := array.Items; nests && len(items) > 0 && items[0].Kind == record.Array; items = items[0].Items {

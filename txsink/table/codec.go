@@ -19,6 +19,8 @@ type Codec struct {
 	// size is the scale for Decimal and the length for Bits, if hasSize.
 	size    int
 	hasSize bool
+	// finite refuses NaN and the infinities as numbers.
+	finite bool
 	// parts has the codec of the type's Element, or of each of its Fields.
 	parts []*Codec
 }
@@ -61,6 +63,14 @@ func newCodec(t *Type, reading Reading, nul Action) *Codec {
 		c.parts = append(c.parts, newCodec(field.Type, reading, nul))
 	}
 	return c
+}
+
+// requireFinite is for a new codec whose values are folded into others.
+func (c *Codec) requireFinite() {
+	c.finite = true
+	for _, part := range c.parts {
+		part.requireFinite()
+	}
 }
 
 func (c *Codec) reads() bool { return c.reading != "" || slices.ContainsFunc(c.parts, (*Codec).reads) }

@@ -38,7 +38,7 @@ func (c *Codec) attributes(v *record.Value) ([]record.Value, error) {
 	values := make([]record.Value, len(c.parts))
 	if v.Kind != record.Object {
 		if v.Kind != record.String || !c.scanAttributes(values, v.Text) {
-			return nil, c.mismatch(v, "an object, or a literal of all its attributes in parentheses; for JSON in a string, set types to json")
+			return nil, c.mismatch(v, "an object, or a literal of all its attributes in parentheses")
 		}
 		return values, nil
 	}

@@ -35,10 +35,15 @@ func (c *Codec) number(buffer *intBuffer, v *record.Value) (d decimal, text stri
 	} else {
 		text = numberText(buffer, v)
 	}
-	if d, ok := parseDecimal(text); ok {
-		return d, text, nil
+	d, ok := parseDecimal(text)
+	switch {
+	case !ok:
+		return d, "", c.mismatch(v, "a number, or a string of one")
+	case d.form != finite && c.finite:
+		return d, "", record.Rejectf(OutOfRange, "%s is not finite, so could stay in the aggregate for good; "+
+			"to add nothing for it, make it null in columns, with nullif(value.FIELD, %s)", describe(v), record.Excerpt(v.Text))
 	}
-	return d, "", c.mismatch(v, "a number, or a string of one; for Kafka Connect's decimals in base64, set types to decimal")
+	return d, text, nil
 }
 
 // unscaledText reads Kafka Connect's decimal, a big-endian two's complement

@@ -26,6 +26,9 @@ const (
 
 // mismatch rejects a value that is not among those that the type takes.
 func (c *Codec) mismatch(v *record.Value, takes string) error {
+	if hint := c.hint(v); hint != "" {
+		takes += "; " + hint
+	}
 	return record.Rejectf(InvalidValue, "%s does not go into %s, which takes %s", describe(v), c.typ.label(), takes)
 }
 

@@ -151,6 +151,9 @@ func (t *Target) bindFunctions() error {
 			err = fmt.Errorf("%s needs a column of numbers, not %s", function, t.Table.Columns[i].Type.Name)
 		default:
 			t.Functions[i] = function
+			if function != Last && t.Codecs[i] != nil {
+				t.Codecs[i].requireFinite()
+			}
 		}
 		faults = append(faults, setting.Under(err, "aggregate", name))
 	}

@@ -156,7 +156,8 @@ func (c *Codec) appendTime(dst []byte, v *record.Value) ([]byte, error) {
 		m = record.Moment{Micros: micros, Nanos: nanos}
 	}
 	if m.Micros < 0 || m.Micros > record.MicrosPerDay || m.Micros == record.MicrosPerDay && m.Nanos > 0 {
-		return nil, c.outOfRange(v)
+		return nil, record.Rejectf(OutOfRange, "%s is not within a day, as %s needs; check its unit, "+
+			"or for a length of time, such as MySQL's TIME, change the column's type to interval", describe(v), c.typ.label())
 	}
 	dst = binary.BigEndian.AppendUint64(dst, uint64(roundToPrecision(roundNanos(m.Micros, m.Nanos), int(c.typ.Modifier))))
 	if c.typ.OID == timetzOID {

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/lockstep/lockstep/internal/setting"
 	"github.com/lockstep/lockstep/record"
 	"github.com/lockstep/lockstep/transform/format"
 	"github.com/lockstep/lockstep/transform/format/registry"
@@ -60,6 +61,9 @@ func (c *checkup) records(ctx context.Context) (string, error) {
 			end = len(rest)
 		}
 		faults, rest = append(faults, tryTopic(rest[:end], try)), rest[end:]
+	}
+	for _, missing := range setting.Split(c.program.MissingPaths(ctx, c.formats, records)) {
+		faults = append(faults, warning{missing})
 	}
 	if !c.bound {
 		return fmt.Sprintf("all %d tried can be read as %s", len(records), c.config.Format.Value), errors.Join(faults...)

@@ -66,6 +66,15 @@ groups:
           summary: Records have become dead letters.
           remedy: "`lockstep dead-letters list` shows them, and `lockstep dead-letters retry` applies them once the cause is mended."
 
+      - alert: LockstepDeadLettersNeedKafka
+        # It does not wait for retention to come near: a size limit or compaction gives no notice.
+        expr: max by (job) (lockstep_dead_letters_needing_kafka) > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "Dead letters that are lost once Kafka deletes their records: {{ $value }}."
+          remedy: "`lockstep dead-letters list --needs-kafka` shows them. Mend and retry them within the topic's retention, or raise it."
+
       - alert: LockstepChangingOwners
         expr: sum by (job) (increase(lockstep_takeovers_total[10m])) > 0
         for: 30m

@@ -90,6 +90,16 @@ tests:
       - {expr: *firing, eval_time: 6m, exp_samples: [{labels: '{alertname="LockstepDeadLetters"}', value: 1}]}
       - {expr: *firing, eval_time: 30m, exp_samples: []}
 
+  - name: a dead letter needs Kafka, until it is retried
+    interval: 1m
+    input_series:
+      - *up
+      - {series: 'lockstep_dead_letters_needing_kafka{job="lockstep"}', values: 0x4 1x30 0x10}
+    promql_expr_test:
+      - {expr: *firing, eval_time: 10m, exp_samples: []}
+      - {expr: *firing, eval_time: 30m, exp_samples: [{labels: '{alertname="LockstepDeadLettersNeedKafka"}', value: 1}]}
+      - {expr: *firing, eval_time: 40m, exp_samples: []}
+
   - name: takeovers and failed mirror commits go on
     interval: 1m
     input_series:

@@ -32,6 +32,7 @@ func (s *service) startChores(ctx context.Context, running *sync.WaitGroup) *mir
 	every(10*time.Minute, "pruning", func(ctx context.Context) error {
 		return errors.Join(s.store.Prune(ctx), txsink.PruneMovedRows(ctx, s.store))
 	})
+	every(10*time.Second, "counting the dead letters that need Kafka", s.countLettersInKafka)
 	if s.config.Until.IsZero() {
 		every(3*time.Second, "looking for new partitions", s.discover)
 	} else {

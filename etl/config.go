@@ -111,7 +111,20 @@ type Errors struct {
 	OnUnmatched table.Action `yaml:"on_unmatched"`
 	// Topic, if set, also gets each dead letter, relayed from their table.
 	Topic string `yaml:"topic"`
+	// Store is what a dead letter keeps: record, the raw bytes; or redacted, nothing that an
+	// entry excludes, masks or hashes. The default, auto, is redacted if any entry does.
+	Store Store `yaml:"store"`
 }
+
+// Store says what a dead letter keeps of its record.
+type Store string
+
+// The choices for [Errors.Store].
+const (
+	StoreAuto     Store = "auto"
+	StoreRecord   Store = "record"
+	StoreRedacted Store = "redacted"
+)
 
 // Bytes is a size in bytes.
 type Bytes int
@@ -169,6 +182,7 @@ func (c *Config) resolve() error {
 	}
 	faults = append(faults,
 		setting.Under(c.Errors.Resolve(onBadRecord), "errors"),
+		setting.Choose("errors.store", &c.Errors.Store, StoreAuto, StoreRecord, StoreRedacted),
 		setting.Choose("errors.on_unmatched", &c.Errors.OnUnmatched, table.Skip, table.Reject))
 	if slices.Contains(c.Kafka.Named(), c.Errors.Topic) {
 		faults = append(faults, setting.Errorf("errors.topic", "is also read, so each dead letter would come round again; name another topic"))

@@ -18,14 +18,14 @@ func (p *Pipeline) DeadLetterCounts(ctx context.Context) ([]deadletter.Count, er
 // CountDeadLetters is [Pipeline.DeadLetterCounts] for those that a filter picks.
 func (p *Pipeline) CountDeadLetters(ctx context.Context, filter deadletter.Filter) ([]deadletter.Count, error) {
 	return readStored(ctx, p, func(store *offsets.Store) ([]deadletter.Count, error) {
-		return deadletter.New(store).Counts(ctx, filter)
+		return deadletter.New(store).Counts(ctx, p.withDigests(filter))
 	})
 }
 
 // DeadLetters lists up to limit dead letters, the newest first.
 func (p *Pipeline) DeadLetters(ctx context.Context, filter deadletter.Filter, limit uint) ([]deadletter.Summary, error) {
 	return readStored(ctx, p, func(store *offsets.Store) ([]deadletter.Summary, error) {
-		return deadletter.New(store).List(ctx, filter, limit)
+		return deadletter.New(store).List(ctx, p.withDigests(filter), limit)
 	})
 }
 
@@ -51,13 +51,15 @@ func (p *Pipeline) DiscardDeadLetters(ctx context.Context, filter deadletter.Fil
 		return p.CountDeadLetters(ctx, filter)
 	}
 	return readStored(ctx, p, func(store *offsets.Store) ([]deadletter.Count, error) {
-		return deadletter.New(store).Discard(ctx, filter)
+		return deadletter.New(store).Discard(ctx, p.withDigests(filter))
 	})
 }
 
 // pickLetters returns ids in offset order. Any that the filter names must be among them.
 func (p *Pipeline) pickLetters(ctx context.Context, filter deadletter.Filter) ([]int64, error) {
-	ids, err := readStored(ctx, p, func(store *offsets.Store) ([]int64, error) { return deadletter.New(store).IDs(ctx, filter) })
+	ids, err := readStored(ctx, p, func(store *offsets.Store) ([]int64, error) {
+		return deadletter.New(store).IDs(ctx, p.withDigests(filter))
+	})
 	for _, id := range filter.IDs {
 		if err == nil && !slices.Contains(ids, id) {
 			err = fmt.Errorf("group %s has no such dead letter as %d; `lockstep dead-letters list` shows those that it has", p.config.Group, id)

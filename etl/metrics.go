@@ -15,6 +15,7 @@ import (
 type metrics struct {
 	retries, takeovers, failedCommits, mirrorFailures prometheus.Counter
 	holds, deadLetters                                *prometheus.CounterVec
+	lettersInKafka                                    prometheus.Gauge
 	batchRecords, transform, write, commit, latency   prometheus.Histogram
 	lastLatency                                       atomic.Int64
 
@@ -57,6 +58,10 @@ func newMetrics() *metrics {
 		m.holds.WithLabelValues(string(reason)) // increase() misses a series that begins at 1.
 	}
 	m.deadLetters = labelled("lockstep_dead_letters_total", "Dead letters, by the code of their reason.", "code")
+	m.lettersInKafka = prometheus.NewGauge(prometheus.GaugeOpts{
+		Name: "lockstep_dead_letters_needing_kafka", Help: "Redacted dead letters that can be retried only while Kafka has their records.",
+	})
+	m.collectors = append(m.collectors, m.lettersInKafka)
 	m.batchRecords = histogram("lockstep_batch_records", "Records in a batch.", prometheus.ExponentialBuckets(1, 4, 9))
 	m.transform = histogram("lockstep_transform_seconds", "Time to take a batch's records from the client and map them.", seconds)
 	m.write = histogram("lockstep_write_seconds", "Time in a batch's statements.", seconds)

@@ -97,6 +97,9 @@ func (s *session) openFormats() (err error) {
 	if s.formats, err = format.Open(s.config.Format); err != nil {
 		return setupError{setting.Under(err, "format")}
 	}
+	if s.redacts() {
+		s.sink.Redact = s.redact
+	}
 	return nil
 }
 

@@ -4,17 +4,15 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
-	"slices"
 	"time"
 
+	"github.com/lockstep/lockstep/etl/source"
 	"github.com/lockstep/lockstep/offsets"
 	"github.com/lockstep/lockstep/record"
 	"github.com/lockstep/lockstep/transform"
 	"github.com/lockstep/lockstep/txsink"
 	"github.com/lockstep/lockstep/txsink/catalog"
 	"github.com/lockstep/lockstep/txsink/deadletter"
-	"github.com/lockstep/lockstep/txsink/table"
 )
 
 // RetryOptions are those of [Pipeline.RetryDeadLetters].
@@ -77,6 +75,11 @@ func (p *Pipeline) RetryDeadLetters(ctx context.Context, filter deadletter.Filte
 		session: s, RetryOptions: options, report: &report, letters: deadletter.New(s.store), writer: s.sink.NewWriter(),
 		mapper: s.program.NewMapper(s.formats), tables: txsink.Tables{Catalog: catalog.New(s.store, s.config.Tables)},
 	}
+	if r.restorer, err = s.program.NewRestorer(s.formats); err != nil {
+		return report, err
+	}
+	r.fetcher = s.cluster.NewFetcher()
+	defer r.fetcher.Close()
 	for _, id := range ids {
 		if err := r.settle(ctx, id); err != nil {
 			return report, fmt.Errorf("retrying dead letter %d: %w", id, err)
@@ -92,9 +95,14 @@ type redeemer struct {
 	report  *RetryReport
 	letters deadletter.Table
 	mapper  *transform.Mapper
-	tables  txsink.Tables
-	writer  *txsink.Writer
-	batch   txsink.Batch
+	// fetcher and restorer are for redacted dead letters.
+	fetcher  *source.Fetcher
+	restorer *transform.Restorer
+	// restored is set if the restorer maps the record in hand.
+	restored bool
+	tables   txsink.Tables
+	writer   *txsink.Writer
+	batch    txsink.Batch
 }
 
 // settle retries one dead letter, and counts the outcome.
@@ -111,15 +119,24 @@ func (r *redeemer) settle(ctx context.Context, id int64) error {
 		r.report.Skipped++
 	case errors.Is(err, txsink.ErrNoLetter):
 		r.report.Gone++
-	case errors.Is(err, errUnsafe), errors.Is(err, txsink.ErrAhead):
+	case errors.Is(err, errUnsafe), errors.Is(err, txsink.ErrAhead), errors.Is(err, txsink.ErrOverwrites):
 		r.report.Refused++
 		r.leave(letter.Summary, letter.Code, err.Error())
 	case isReject:
 		r.report.Failed++
-		r.leave(letter.Summary, reject.Code, reject.Detail)
+		reason := reject.Detail
+		if letter.Redacted || r.redacts() {
+			reason = txsink.RedactedReason(reject, letter.Partition, letter.Offset)
+		}
+		if r.restored {
+			// It can quote only what the dead letter shows, or the operator gave.
+			r.leave(letter.Summary, reject.Code, reject.Detail)
+		} else {
+			r.leave(letter.Summary, reject.Code, reason)
+		}
 		// The stored reason is about the stored value.
 		if r.Value == nil {
-			return r.letters.Restate(ctx, id, reject)
+			return r.letters.Restate(ctx, id, reject.Code, reason)
 		}
 	default:
 		return err
@@ -151,31 +168,63 @@ func (r *redeemer) apply(ctx context.Context, letter *deadletter.Letter) (applie
 	if !r.config.Kafka.Wants(letter.Topic, letter.Number) {
 		return false, fmt.Errorf("%w: this configuration does not read its partition; use the one that did", errUnsafe)
 	}
-	rec := letter.Record()
-	if r.Value != nil {
-		rec.Value = r.Value
+	rec, mapper, err := r.recordOf(ctx, letter)
+	if err != nil {
+		return false, err
 	}
+	r.restored = mapper != r.mapper
 	var claim offsets.Claim
 	claim.RejectThrough = -1
 	claim.Partition, claim.TopicID = letter.Partition, letter.TopicID
 	r.batch.Reset()
 	r.tables.Span = r.batch.Open(txsink.NewCursor(claim, txsink.Tolerance{}), rec.Offset)
-	rows, err := r.mapRecord(ctx, r.mapper, rec, &r.tables)
+	rows, err := r.mapRecord(ctx, mapper, rec, &r.tables)
+	if r.restored && r.restorer.Lacked(rows, err) {
+		return false, lacking(r.Value != nil)
+	}
 	reject, isReject := errors.AsType[*record.Reject](err)
 	if err != nil && !isReject {
 		return false, err
 	}
-	if i := slices.IndexFunc(rows, overwrites); i >= 0 && !r.OverwriteNewer {
-		return false, fmt.Errorf("%w: it could overwrite what a later record wrote to %s; add --overwrite-newer if that is right", errUnsafe, rows[i].Target.Table.Name)
-	}
 	r.batch.Add(r.tables.Span, rec, rows, reject)
-	return r.writer.Redeem(ctx, &r.batch, letter.ID)
+	return r.writer.Redeem(ctx, &r.batch, letter.ID, r.OverwriteNewer)
 }
 
-// overwrites reports whether a row that comes late could undo a later one. A
-// version is no guard against a delete, which need not have one.
-func overwrites(row table.Row) bool {
-	spec := row.Target.Spec
-	return row.Op != table.Write || spec.Mode.Idempotent() && spec.Version == "" ||
-		slices.Contains(slices.Collect(maps.Values(spec.Aggregate)), table.Last)
+// recordOf returns the record to apply for a dead letter, and the mapper that reads it.
+func (r *redeemer) recordOf(ctx context.Context, letter *deadletter.Letter) (*record.Record, *transform.Mapper, error) {
+	rec, whole := letter.Record(), !letter.Redacted
+	if letter.Redacted {
+		at := offsets.Position{Partition: letter.Partition, Offset: letter.Offset, LeaderEpoch: letter.LeaderEpoch, TopicID: letter.TopicID}
+		original, err := r.fetcher.Fetch(ctx, at)
+		if err != nil {
+			return nil, nil, err
+		}
+		// Without topic ids, only the timestamp tells another topic of the same name.
+		if original != nil && (rec.Timestamp.IsZero() || rec.Timestamp.Equal(original.Timestamp)) {
+			rec, whole = original, true
+		}
+	}
+	if r.Value != nil {
+		rec.Value = r.Value
+	}
+	switch {
+	case !letter.Redacted, whole && r.Value == nil:
+		return rec, r.mapper, nil
+	case !whole && r.runsGoCode():
+		return nil, nil, fmt.Errorf("%w: Kafka no longer has the record, and a Go transform or hook needs all of it; have it sent again", errUnsafe)
+	}
+	mapper, err := r.restorer.Restore(rec, letter.Kept, r.Value != nil)
+	if errors.Is(err, transform.ErrNotKept) {
+		err = lacking(false)
+	}
+	return rec, mapper, err
+}
+
+// lacking is the refusal of a redacted dead letter whose rows need what was left out.
+func lacking(corrected bool) error {
+	if corrected {
+		return fmt.Errorf("%w: its rows need what the dead letter has redacted; put the original in the corrected value", errUnsafe)
+	}
+	return fmt.Errorf("%w: Kafka no longer has the record, and its rows need what the dead letter has redacted; "+
+		"give the record's value with --value, or have it sent again", errUnsafe)
 }

@@ -128,6 +128,9 @@ func (r *relayer) origin(letter *deadletter.Letter) []record.Header {
 		relayHeader("offset", strconv.FormatInt(letter.Offset, 10)),
 		relayHeader("code", letter.Code),
 	}
+	if letter.Redacted {
+		headers = append(headers, relayHeader("redacted", "true"))
+	}
 	// As the copy's own timestamp, an old one would have retention delete it at once.
 	if letter.Timestamp != nil {
 		headers = append(headers, relayHeader("timestamp", letter.Timestamp.UTC().Format(time.RFC3339Nano)))

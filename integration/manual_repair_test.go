@@ -138,6 +138,11 @@ func TestDeadLettersManual(t *testing.T) {
 	w.follow("Discard")
 	w.DB.Expect(`SELECT count(*) FROM kafka_dead_letters`, "0")
 
+	w.DB.Exec(`
+		INSERT INTO kafka_dead_letters (consumer_group, topic, partition, "offset", topic_id, leader_epoch, key, value, headers, code, reason)
+		SELECT consumer_group, topic, 0, 0, '', 0, 'customer-7', 'ada@example.com', '{}', 'invalid_json', '' FROM kafka_offsets`)
+	expectWords(t, w.follow("Erase one person"), "In all: 1 invalid_json", "delete 1 invalid_json")
+
 	const holding = intoSales + "\nerrors: {on_bad_record: hold}"
 	w.topic.Send(`[`, `{"n":5}`)
 	w.Run(holding, "--until", "latest").ExpectExit(3)

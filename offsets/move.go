@@ -4,6 +4,8 @@ import (
 	"context"
 
 	"github.com/jackc/pgx/v5"
+
+	"github.com/lockstep/lockstep/internal/pg"
 )
 
 // restated is what a move by anything but a batch does to a row, given p.
@@ -42,7 +44,7 @@ func (s *Store) Move(ctx context.Context, positions []Position, why string, appr
 				RETURNING o.topic, o.partition
 			)
 			INSERT INTO {schema}.kafka_offsets (consumer_group, topic, partition, "offset", cluster_id, topic_id)
-			SELECT $1, * FROM p WHERE (topic, partition) NOT IN (SELECT * FROM moved)`), append(s.positionArgs(positions), why)...)
+			SELECT $1, * FROM p WHERE (topic, partition) NOT IN (SELECT * FROM moved)`), append(s.positionArgs(positions), pg.Storable(tx, why))...)
 		return err
 	})
 }
@@ -59,7 +61,7 @@ func (s *Store) SkipGap(ctx context.Context, owner Owner, from int64, to Positio
 			)
 			INSERT INTO {schema}.kafka_offset_history (consumer_group, topic, partition, "offset", previous_offset, event, detail)
 			SELECT $1, topic, partition, "offset", $8, 'gap', $9 FROM moved`),
-			append(s.positionArgs([]Position{to}), string(owner), from, why)...)
+			append(s.positionArgs([]Position{to}), string(owner), from, pg.Storable(tx, why))...)
 		return err
 	})
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"github.com/lockstep/lockstep/internal/list"
+	"github.com/lockstep/lockstep/internal/pg"
 )
 
 // A State is one row of kafka_offsets.
@@ -84,7 +85,7 @@ func (s *Store) SetHolds(ctx context.Context, owner Owner, holds []Hold) error {
 			FROM unnest($3::text[], $4::int[], $5::text[], $6::text[]) h(topic, partition, reason, detail)
 			WHERE o.consumer_group = $1 AND o.owner = $2::uuid AND (o.topic, o.partition) = (h.topic, h.partition)`),
 			s.Group, string(owner), topics(holds), numbers(holds),
-			list.Map(holds, func(h Hold) string { return h.Reason }), list.Map(holds, func(h Hold) string { return h.Detail }))
+			list.Map(holds, func(h Hold) string { return h.Reason }), list.Map(holds, func(h Hold) string { return pg.Storable(tx, h.Detail) }))
 		return err
 	})
 }

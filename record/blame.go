@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"strconv"
+	"strings"
 )
 
 // A Reject blames a failure on the record, which becomes a dead letter.
@@ -17,6 +18,8 @@ type Reject struct {
 	// Detail names the place, the cause and the remedy. It may quote the record,
 	// so only the dead letter and a preview show it.
 	Detail string
+	// Place is the part of Detail that quotes nothing, such as a table and a column.
+	Place string
 }
 
 // Rejectf returns a [Reject] with a formatted detail.
@@ -45,10 +48,10 @@ func Excerpt(text string) string {
 func (r *Reject) Error() string { return "record rejected: " + r.Code }
 
 // Within puts a place, such as a column's name, before the detail of a
-// [Reject]. It returns any other error as it is.
+// [Reject]. The place must not quote the record. Any other error stays as it is.
 func Within(place string, err error) error {
 	if reject, ok := errors.AsType[*Reject](err); ok {
-		return &Reject{Code: reject.Code, Detail: place + ": " + reject.Detail}
+		return &Reject{Code: reject.Code, Detail: place + ": " + reject.Detail, Place: strings.TrimSuffix(place+": "+reject.Place, ": ")}
 	}
 	return err
 }

@@ -57,6 +57,9 @@ type formula struct {
 	setting []string
 	reads   []expr.Path
 	needs   needs
+	source  string
+	// conceals is what it masks or hashes.
+	conceals []expr.Path
 }
 
 func compileFormula(source string, setting ...string) (*formula, error) {
@@ -64,7 +67,7 @@ func compileFormula(source string, setting ...string) (*formula, error) {
 	if err != nil {
 		return nil, err
 	}
-	f := &formula{Expr: compiled, setting: setting, reads: compiled.Reads()}
+	f := &formula{Expr: compiled, setting: setting, reads: compiled.Reads(), source: source, conceals: expr.Concealed(source)}
 	for _, path := range f.reads {
 		f.needs |= needsOf(path)
 	}

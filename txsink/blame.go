@@ -154,7 +154,7 @@ func blame(err error, step *plan.Step) error {
 	r.late = code == rejectCodes[pg.ForeignKeyViolation]
 	// A trigger's RAISE can put anything there.
 	if cause.Routine != "exec_stmt_raise" {
-		r.constraint = cause.ConstraintName
+		r.constraint, r.reject.Place = cause.ConstraintName, placeOf(cause)
 	}
 	if conflict := cause.Code == pg.UniqueViolation || cause.Code == pg.ExclusionViolation; conflict && target != nil {
 		// A conflict inside a trigger is not the row's own.
@@ -162,6 +162,17 @@ func blame(err error, step *plan.Step) error {
 		r.duplicate, r.racy = own && target.Spec.OnConflict == table.SkipRecord, step.Racy
 	}
 	return r
+}
+
+// placeOf names what Postgres says that a row broke.
+func placeOf(cause *pgconn.PgError) string {
+	var parts []string
+	for _, part := range [][2]string{{"table", cause.TableName}, {"column", cause.ColumnName}, {"constraint", cause.ConstraintName}} {
+		if part[1] != "" {
+			parts = append(parts, part[0]+" "+table.Spell(part[1]))
+		}
+	}
+	return strings.Join(parts, ": ")
 }
 
 // databaseHold words a refusal that is the operator's, with the remedy where one is known.

@@ -11,6 +11,7 @@ import (
 	"github.com/lockstep/lockstep/internal/list"
 	"github.com/lockstep/lockstep/internal/pg"
 	"github.com/lockstep/lockstep/offsets"
+	"github.com/lockstep/lockstep/record"
 	"github.com/lockstep/lockstep/txsink/table"
 )
 
@@ -24,6 +25,8 @@ type run struct {
 	targets    []*table.Target
 	// letters become dead letters. reread may have one from an earlier reading.
 	letters, reread []*entry
+	// approve, if set, runs before the writes, and can forbid them.
+	approve func(context.Context, pgx.Tx) error
 	// rows, if set, are written in place of the records' own, and meet no hook.
 	rows []table.Row
 }
@@ -124,7 +127,7 @@ func (r *run) addTargets(targets []*table.Target) {
 
 // holdLetters stops the partitions whose dead letters cannot be stored.
 func (w *Writer) holdLetters(err error, r *run) error {
-	if pg.Passing(err) {
+	if pg.Passing(err) || errors.Is(err, record.ErrPassing) {
 		return err
 	}
 	hold := holdf(Database, "storing a dead letter in kafka_dead_letters: %w", databaseHold(err, nil))

@@ -1,12 +1,18 @@
 package txsink
 
 import (
+	"bytes"
 	"context"
+	"crypto/sha256"
+	"encoding/binary"
+	"fmt"
 	"strings"
 
 	"github.com/jackc/pgx/v5"
 
+	"github.com/lockstep/lockstep/internal/pg"
 	"github.com/lockstep/lockstep/offsets"
+	"github.com/lockstep/lockstep/record"
 )
 
 // maxReason bounds a dead letter's reason, in which Postgres may quote a whole row.
@@ -14,6 +20,7 @@ const maxReason = 4000
 
 var letterColumns = []string{
 	"consumer_group", "topic", "partition", "offset", "topic_id", "leader_epoch", "key", "value", "headers", "timestamp", "code", "reason",
+	"redacted", "needs_kafka", "key_digest",
 }
 
 // storeLetters writes the run's dead letters, in place of any that its records
@@ -35,25 +42,53 @@ func (w *Writer) storeLetters(ctx context.Context, tx pgx.Tx, r *run) error {
 	if len(r.letters) == 0 {
 		return nil
 	}
-	_, err := tx.CopyFrom(ctx, w.Store.Table("kafka_dead_letters"), letterColumns, pgx.CopyFromSlice(len(r.letters), func(i int) ([]any, error) {
-		e := r.letters[i]
-		rec := w.batch.record(e)
-		headers := make([][]byte, 0, 2*len(rec.Headers))
-		for _, header := range rec.Headers {
-			headers = append(headers, []byte(header.Key), header.Value)
+	rows := make([][]any, len(r.letters))
+	for i, e := range r.letters {
+		var err error
+		if rows[i], err = w.letterRow(ctx, tx, e); err != nil {
+			return err
 		}
-		return []any{
-			w.Store.Group, rec.Topic, rec.Partition, rec.Offset, e.span.Cursor.TopicID, rec.LeaderEpoch,
-			rec.Key, rec.Value, headers, offsets.Timestamp(rec.Timestamp), storable(e.reject.Code), storable(e.reject.Detail),
-		}, nil
-	}))
+	}
+	_, err := tx.CopyFrom(ctx, w.Store.Table("kafka_dead_letters"), letterColumns, pgx.CopyFromRows(rows))
 	return err
 }
 
-// storable makes any bytes fit a text column.
-func storable(text string) string {
-	if len(text) > maxReason {
-		text = text[:maxReason] + "…"
+// letterRow returns the values of letterColumns for a rejected record.
+func (w *Writer) letterRow(ctx context.Context, tx pgx.Tx, e *entry) (_ []any, err error) {
+	rec, reason := w.batch.record(e), e.reject.Detail
+	stored := &record.Redaction{Key: rec.Key, Value: rec.Value, Headers: rec.Headers}
+	if w.Redact != nil {
+		if stored, err = w.Redact(ctx, &rec, e.span.targets); err != nil {
+			return nil, err
+		}
+		reason = RedactedReason(e.reject, e.partition(), e.Offset)
 	}
-	return strings.ToValidUTF8(strings.ReplaceAll(text, "\x00", `\0`), "\uFFFD")
+	var keyDigest []byte
+	if !bytes.Equal(stored.Key, rec.Key) {
+		digest := sha256.Sum256(append(binary.BigEndian.AppendUint64(nil, uint64(rec.Offset)), rec.Key...))
+		keyDigest = digest[:]
+	}
+	headers := make([][]byte, 0, 2*len(stored.Headers))
+	for _, header := range stored.Headers {
+		headers = append(headers, []byte(header.Key), header.Value)
+	}
+	return []any{
+		w.Store.Group, rec.Topic, rec.Partition, rec.Offset, e.span.Cursor.TopicID, rec.LeaderEpoch,
+		stored.Key, stored.Value, headers, offsets.Timestamp(rec.Timestamp),
+		pg.Storable(tx, shortened(e.reject.Code)), pg.Storable(tx, shortened(reason)),
+		stored.Kept, stored.NeedsKafka, keyDigest,
+	}, nil
+}
+
+// RedactedReason words the rejection of the record at an offset, and quotes nothing of it.
+func RedactedReason(reject *record.Reject, partition offsets.Partition, offset int64) string {
+	return fmt.Sprintf("%s; `lockstep preview --topic %s --partition %d --offset %d` shows why, which errors.store does not keep",
+		strings.TrimPrefix(reject.Place+": "+reject.Code, ": "), partition.Topic, partition.Number, offset)
+}
+
+func shortened(text string) string {
+	if len(text) > maxReason {
+		return text[:maxReason] + "..."
+	}
+	return text
 }

@@ -20,9 +20,10 @@ var ErrNoLetter = errors.New("the dead letter is no longer there")
 // from, and counts the record under its new fate, all in one transaction. It
 // reports whether that fate is applied, and not skipped. If the record fails
 // again, the error is a [record.Reject], and the dead letter stays.
+// Without overwrite, one that could undo a later record gets [ErrOverwrites].
 //
 // The span's cursor needs only the partition and the topic id of the dead letter.
-func (w *Writer) Redeem(ctx context.Context, batch *Batch, letter int64) (applied bool, err error) {
+func (w *Writer) Redeem(ctx context.Context, batch *Batch, letter int64, overwrite bool) (applied bool, err error) {
 	e := &batch.entries[0]
 	guard := func(statements *pgx.Batch) {
 		applied = w.applies(e)
@@ -35,10 +36,18 @@ func (w *Writer) Redeem(ctx context.Context, batch *Batch, letter int64) (applie
 			UPDATE {schema}.kafka_offsets SET applied = applied + $6, skipped = skipped + $7, rejected = greatest(rejected - 1, 0)
 			WHERE (consumer_group, topic, partition) = ($1, $2, $3) AND ("offset" > $4 OR topic_id <> $5 AND '' NOT IN (topic_id, $5))`),
 			w.Store.Group, e.partition().Topic, e.partition().Number, e.Offset, e.span.Cursor.TopicID, fate.Applied, fate.Skipped).Exec(orElse(ErrAhead))
-		statements.Queue(w.Store.SQL(`DELETE FROM {schema}.kafka_dead_letters WHERE id = $1 AND consumer_group = $2`),
-			letter, w.Store.Group).Exec(orElse(ErrNoLetter))
+		// The trigger refuse_old_retry knows an older binary by another wording of this.
+		statements.Queue(w.Store.SQL(`DELETE FROM {schema}.kafka_dead_letters WHERE (consumer_group, id) = ($1, $2)`),
+			w.Store.Group, letter).Exec(orElse(ErrNoLetter))
 	}
-	err = w.writeOne(ctx, batch, guard, func(context.Context, pgx.Tx) error { return nil })
+	approve := func(ctx context.Context, tx pgx.Tx) error {
+		if overwrite || !w.canFail(e) {
+			return nil
+		}
+		rows, _ := batch.packed.rows(nil, e.place)
+		return refuseOverwrites(ctx, tx, rows)
+	}
+	err = w.writeOne(ctx, batch, guard, approve, func(context.Context, pgx.Tx) error { return nil })
 	return applied, err
 }
 

@@ -16,7 +16,7 @@ var errTried = errors.New("only tried")
 // error is a [record.Reject] if the record is bad. As after any rollback,
 // sequences keep what was drawn from them.
 func (w *Writer) Try(ctx context.Context, batch *Batch) (applied bool, err error) {
-	err = w.writeOne(ctx, batch, nil, func(ctx context.Context, tx pgx.Tx) error {
+	err = w.writeOne(ctx, batch, nil, nil, func(ctx context.Context, tx pgx.Tx) error {
 		if _, err := tx.Exec(ctx, `SET CONSTRAINTS ALL IMMEDIATE`); err != nil {
 			return blame(err, nil)
 		}
@@ -28,11 +28,11 @@ func (w *Writer) Try(ctx context.Context, batch *Batch) (applied bool, err error
 	return false, err
 }
 
-func (w *Writer) writeOne(ctx context.Context, batch *Batch, guard func(*pgx.Batch), finish func(context.Context, pgx.Tx) error) error {
+func (w *Writer) writeOne(ctx context.Context, batch *Batch, guard func(*pgx.Batch), approve, finish func(context.Context, pgx.Tx) error) error {
 	w.batch, w.checking, w.report = batch, plan.AtCommit, Report{}
 	e := &batch.entries[0]
 	for e.fate != rejected {
-		err := w.transact(ctx, &run{end: 1, targets: e.span.targets}, guard, finish)
+		err := w.transact(ctx, &run{end: 1, targets: e.span.targets, approve: approve}, guard, finish)
 		if refused, ok := errors.AsType[*refusal](err); ok && w.canFail(e) {
 			if err := w.convict(ctx, e, refused); err != nil {
 				return err
@@ -44,5 +44,5 @@ func (w *Writer) writeOne(ctx context.Context, batch *Batch, guard func(*pgx.Bat
 			return e.span.Err
 		}
 	}
-	return &record.Reject{Code: e.reject.Code, Detail: storable(e.reject.Detail)}
+	return &record.Reject{Code: e.reject.Code, Detail: shortened(e.reject.Detail), Place: e.reject.Place}
 }

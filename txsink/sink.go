@@ -9,11 +9,13 @@
 package txsink
 
 import (
+	"context"
 	"errors"
 	"time"
 
 	"github.com/lockstep/lockstep/internal/setting"
 	"github.com/lockstep/lockstep/offsets"
+	"github.com/lockstep/lockstep/record"
 	"github.com/lockstep/lockstep/txsink/table"
 )
 
@@ -75,6 +77,9 @@ type Sink struct {
 	Hook Hook
 	// HookOnly is set if there are no tables, so that the hook is all that applies a record.
 	HookOnly bool
+	// Redact, if set, says what a dead letter keeps in place of its record.
+	// targets are the tables that the record may have been mapped to.
+	Redact func(ctx context.Context, rec *record.Record, targets []*table.Target) (*record.Redaction, error)
 
 	turns turns
 }

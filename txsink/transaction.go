@@ -52,6 +52,11 @@ func (w *Writer) transact(parent context.Context, r *run, guard func(*pgx.Batch)
 	if err := w.open(ctx, tx, r, guard); err != nil {
 		return err
 	}
+	if r.approve != nil {
+		if err := r.approve(ctx, tx); err != nil {
+			return err
+		}
+	}
 	if err := w.execute(ctx, conn.Conn().PgConn(), steps); err != nil {
 		return err
 	}

@@ -21,7 +21,7 @@ type lettersShow struct {
 }
 
 func (*lettersShow) Help() string {
-	return `Control characters, and bytes that are not UTF-8, are escaped.
+	return `Control characters, and bytes that are not UTF-8, are escaped. A redacted dead letter shows what is kept of its value, as JSON.
 
 Examples:
 
@@ -52,6 +52,9 @@ func letterFields(letter *deadletter.Letter) [][]string {
 		{"rejected", utcSecond(letter.RejectedAt)},
 		{"code", letter.Code},
 		{"reason", letter.Reason},
+	}
+	if letter.Redacted {
+		fields = append(fields, []string{"redacted", "yes" + sayIf(letter.NeedsKafka, "; it can be retried only while Kafka has the record")})
 	}
 	if letter.Timestamp != nil {
 		fields = append(fields, []string{"timestamp", letter.Timestamp.UTC().Format(time.RFC3339Nano)})

@@ -3,6 +3,7 @@ package main
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"strings"
@@ -20,15 +21,45 @@ type lettersCommand struct {
 }
 
 type letterFilter struct {
-	Topic     string `group:"Filters" help:"Only this topic."`
-	Partition *int32 `group:"Filters" placeholder:"N" help:"Only partitions of this number."`
-	Code      string `group:"Filters" help:"Only this code, such as invalid_json."`
-	OlderThan age    `group:"Filters" placeholder:"AGE" help:"Only those rejected longer ago than this, such as 30d."`
-	NewerThan age    `group:"Filters" placeholder:"AGE" help:"Only those rejected since, such as 2h."`
+	Topic      string  `group:"Filters" help:"Only this topic."`
+	Partition  *int32  `group:"Filters" placeholder:"N" help:"Only partitions of this number."`
+	Code       string  `group:"Filters" help:"Only this code, such as invalid_json."`
+	OlderThan  age     `group:"Filters" placeholder:"AGE" help:"Only those rejected longer ago than this, such as 30d."`
+	NewerThan  age     `group:"Filters" placeholder:"AGE" help:"Only those rejected since, such as 2h."`
+	Key        *string `group:"Filters" help:"Only those with this Kafka key."`
+	Containing *sought `group:"Filters" placeholder:"TEXT" help:"Only those that hold this text, or its hash, in the key, value, headers or reason."`
+	NeedsKafka bool    `group:"Filters" help:"Only those that can be retried only while Kafka has their records."`
+}
+
+// sought is a text to look for. An empty one, as from a variable that is not set, would be in every dead letter.
+type sought string
+
+func (s *sought) UnmarshalText(text []byte) error {
+	if *s = sought(text); len(text) == 0 {
+		return errors.New("the text is empty, so every dead letter would hold it")
+	}
+	return nil
 }
 
 func (f letterFilter) filter() deadletter.Filter {
-	return deadletter.Filter{Topic: f.Topic, Partition: f.Partition, Code: f.Code, OlderThan: time.Duration(f.OlderThan), NewerThan: time.Duration(f.NewerThan)}
+	filter := deadletter.Filter{
+		Topic: f.Topic, Partition: f.Partition, Code: f.Code, Key: f.Key, NeedsKafka: f.NeedsKafka,
+		OlderThan: time.Duration(f.OlderThan), NewerThan: time.Duration(f.NewerThan),
+	}
+	if f.Containing != nil {
+		filter.Containing = []string{string(*f.Containing)}
+	}
+	return filter
+}
+
+// searchLimit tells of the dead letters in which --containing cannot see everything.
+func searchLimit(ctx context.Context, p *etl.Pipeline, filter deadletter.Filter) (string, error) {
+	if filter.Containing == nil {
+		return "", nil
+	}
+	filter.Containing, filter.Redacted = nil, true
+	counts, err := p.CountDeadLetters(ctx, filter)
+	return sayIf(len(counts) > 0, "What redacted dead letters leave out was not searched; try --key too, or a text that they keep."), err
 }
 
 // A letterChoice never picks every dead letter by default.
@@ -65,12 +96,16 @@ func (c *lettersList) Run(ctx context.Context, g *Globals) error {
 	type listing struct {
 		Counts  []deadletter.Count   `json:"counts"`
 		Letters []deadletter.Summary `json:"dead_letters"`
+		Note    string               `json:"note,omitempty"`
 	}
 	found, err := ask(g, func(p *etl.Pipeline) (found listing, err error) {
 		found.Letters = []deadletter.Summary{}
 		// With none to find, the search for the newest would read the whole table again.
 		if found.Counts, err = p.CountDeadLetters(ctx, c.filter()); len(found.Counts) > 0 && err == nil {
 			found.Letters, err = p.DeadLetters(ctx, c.filter(), c.Limit)
+		}
+		if err == nil {
+			found.Note, err = searchLimit(ctx, p, c.filter())
 		}
 		return found, err
 	})
@@ -83,7 +118,7 @@ func (c *lettersList) Run(ctx context.Context, g *Globals) error {
 			found.Letters[i].Reason = string(reason[:reasonWidth]) + "…"
 		}
 	}
-	return present(c.reporting, found, letterTable(found.Letters), "In all: "+letterTally(found.Counts))
+	return present(c.reporting, found, letterTable(found.Letters), "In all: "+letterTally(found.Counts), found.Note)
 }
 
 func letterTable(letters []deadletter.Summary) [][]string {
@@ -147,12 +182,13 @@ type lettersDiscard struct {
 }
 
 func (*lettersDiscard) Help() string {
-	return `Prints the plan, and acts only with --execute. No dead letter expires by itself.
+	return `Prints the plan, and acts only with --execute. No dead letter expires by itself. Kafka keeps the records, and any copies in errors.topic.
 
 Examples:
 
   lockstep dead-letters discard 17 18 --execute
-  lockstep dead-letters discard --older-than 30d --execute`
+  lockstep dead-letters discard --older-than 30d --execute
+  lockstep dead-letters discard --containing ada@example.com --execute`
 }
 
 func (c *lettersDiscard) Run(ctx context.Context, g *Globals) error {
@@ -160,13 +196,20 @@ func (c *lettersDiscard) Run(ctx context.Context, g *Globals) error {
 	if err != nil {
 		return err
 	}
-	counts, err := ask(g, func(p *etl.Pipeline) ([]deadletter.Count, error) { return p.DiscardDeadLetters(ctx, filter, c.Execute) })
+	type discarding struct {
+		Counts   []deadletter.Count `json:"counts"`
+		Executed bool               `json:"executed"`
+		Note     string             `json:"note,omitempty"`
+	}
+	plan, err := ask(g, func(p *etl.Pipeline) (plan discarding, err error) {
+		plan.Executed = c.Execute
+		if plan.Counts, err = p.DiscardDeadLetters(ctx, filter, c.Execute); err == nil {
+			plan.Note, err = searchLimit(ctx, p, filter)
+		}
+		return plan, err
+	})
 	if err != nil {
 		return err
 	}
-	plan := struct {
-		Counts   []deadletter.Count `json:"counts"`
-		Executed bool               `json:"executed"`
-	}{counts, c.Execute}
-	return present(c.reporting, plan, nil, "Plan: delete "+letterTally(counts), c.verdict(nil))
+	return present(c.reporting, plan, nil, "Plan: delete "+letterTally(plan.Counts), plan.Note, c.verdict(nil))
 }

@@ -8,8 +8,10 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgtype"
 
+	"github.com/lockstep/lockstep/internal/pg"
 	"github.com/lockstep/lockstep/offsets"
 	"github.com/lockstep/lockstep/record"
 	"github.com/lockstep/lockstep/txsink"
@@ -32,9 +34,13 @@ type Summary struct {
 	RejectedAt time.Time `json:"rejected_at" db:"rejected_at"`
 	// Relayed is set once errors.topic has it.
 	Relayed bool `json:"relayed" db:"relayed"`
+	// Redacted is set if the record's secrets were left out, as errors.store says.
+	Redacted bool `json:"redacted" db:"is_redacted"`
+	// NeedsKafka is set if it can be retried only while Kafka has the record.
+	NeedsKafka bool `json:"needs_kafka" db:"needs_kafka"`
 }
 
-// A Letter is a rejected record, byte for byte.
+// A Letter is a rejected record, byte for byte unless it is redacted.
 type Letter struct {
 	Summary
 	TopicID     string     `db:"topic_id"`
@@ -43,14 +49,16 @@ type Letter struct {
 	Key         []byte     `db:"key"`
 	Value       []byte     `db:"value"`
 	Headers     Headers    `db:"headers"`
+	// Kept is that of a [record.Redaction].
+	Kept []byte `db:"redacted"`
 }
 
 const (
-	summaryColumns = `id, topic, partition, "offset", code, reason, rejected_at, relayed`
-	letterColumns  = summaryColumns + `, topic_id, leader_epoch, "timestamp", key, value, headers`
+	summaryColumns = `id, topic, partition, "offset", code, reason, rejected_at, relayed, redacted IS NOT NULL AS is_redacted, needs_kafka`
+	letterColumns  = summaryColumns + `, topic_id, leader_epoch, "timestamp", key, value, headers, redacted`
 )
 
-// Record returns the record as Kafka gave it.
+// Record returns the record as Kafka gave it, or what is left to read of a redacted one.
 func (l *Letter) Record() *record.Record {
 	rec := &record.Record{
 		Topic: l.Topic, Partition: l.Number, LeaderEpoch: l.LeaderEpoch, Offset: l.Offset,
@@ -115,10 +123,12 @@ func (t Table) Get(ctx context.Context, id int64) (*Letter, error) {
 }
 
 // Restate gives a dead letter the reason for which it has failed again.
-func (t Table) Restate(ctx context.Context, id int64, reject *record.Reject) error {
-	_, err := t.store.Pool.Exec(ctx, t.store.SQL(`UPDATE {schema}.kafka_dead_letters SET code = $3, reason = $4 WHERE consumer_group = $1 AND id = $2`),
-		t.store.Group, id, reject.Code, reject.Detail)
-	return err
+func (t Table) Restate(ctx context.Context, id int64, code, reason string) error {
+	return t.store.Transact(ctx, offsets.LeaseTimeout, func(tx pgx.Tx) error {
+		_, err := tx.Exec(ctx, t.store.SQL(`UPDATE {schema}.kafka_dead_letters SET code = $3, reason = $4 WHERE consumer_group = $1 AND id = $2`),
+			t.store.Group, id, pg.Storable(tx, code), pg.Storable(tx, reason))
+		return err
+	})
 }
 
 // Discard deletes dead letters, and counts them as [Table.Counts] does.

@@ -47,7 +47,7 @@ func (t Table) Relay(ctx context.Context, send func([]Letter) (sent []int64, err
 func (t Table) unrelayed(ctx context.Context, tx pgx.Tx) ([]Letter, error) {
 	rows, _ := tx.Query(ctx, t.store.SQL(`
 		SELECT `+letterColumns+` FROM (
-			SELECT *, sum(coalesce(length(key), 0) + coalesce(length(value), 0) + pg_column_size(headers))
+			SELECT *, sum(coalesce(length(key), 0) + coalesce(length(value), 0) + coalesce(length(redacted), 0) + pg_column_size(headers))
 				OVER (ORDER BY id ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING) AS bytes_before
 			FROM {schema}.kafka_dead_letters WHERE consumer_group = $1 AND NOT relayed ORDER BY id LIMIT $2
 		) oldest WHERE coalesce(bytes_before, 0) < $3 ORDER BY id`), t.store.Group, relayLetters, relayBytes)

@@ -152,7 +152,10 @@ func (b *builder) assignments(value func(int) string) string {
 
 // compare sets a new value against the stored one, by their own type's operator.
 func (b *builder) compare(i int, value, operator string) string {
-	t, stored := b.columns[i].Type, b.stored(i)
+	return compare(b.columns[i].Type, value, operator, b.stored(i))
+}
+
+func compare(t *table.Type, value, operator, stored string) string {
 	if t.Domain {
 		// A domain over an enum has no operators.
 		value, stored = value+"::"+t.SQL, stored+"::"+t.SQL

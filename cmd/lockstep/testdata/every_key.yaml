@@ -28,6 +28,7 @@ errors:
   on_unmatched: skip
   foreign_key_wait: 1m
   topic: orders.dead
+  store: redacted
 http: {listen: 127.0.0.1:9464, pprof: true}
 tables:
   - name: orders

@@ -57,7 +57,7 @@ func (s *session) identity(targets []*table.Target) offsets.Pipeline {
 		if name, err := table.ParseName(spec.Name); spec.Create && err == nil {
 			names = append(names, name.String())
 		} else if spec.NameFrom != "" {
-			names = append(names, "tables matching "+spec.Allow)
+			names = append(names, routedPrefix+spec.Allow)
 		}
 	}
 	for _, target := range targets {
@@ -114,12 +114,7 @@ func (s *session) checkFirstStart(ctx context.Context, db pg.Querier, targets []
 			continue
 		}
 		name := target.Table.Name
-		var readable, filled bool
-		err := db.QueryRow(ctx, `SELECT has_table_privilege($1, 'SELECT'), sum(pg_relation_size(id::oid)) > 0 FROM unnest($2::bigint[]) id`,
-			name.SQL(), target.Table.Relations).Scan(&readable, &filled)
-		if err == nil && readable {
-			err = db.QueryRow(ctx, `SELECT EXISTS (SELECT FROM `+name.SQL()+`)`).Scan(&filled)
-		}
+		filled, err := hasRows(ctx, db, target.Table)
 		if err != nil {
 			return err
 		}
@@ -128,6 +123,28 @@ func (s *session) checkFirstStart(ctx context.Context, db pg.Querier, targets []
 		}
 	}
 	return nil
+}
+
+// hasRows goes by the size of a table that the role may not read.
+func hasRows(ctx context.Context, db pg.Querier, t *table.Table) (filled bool, err error) {
+	var readable bool
+	err = db.QueryRow(ctx, `SELECT has_table_privilege($1, 'SELECT'), sum(pg_relation_size(id::oid)) > 0 FROM unnest($2::bigint[]) id`,
+		t.Name.SQL(), t.Relations).Scan(&readable, &filled)
+	if err == nil && readable {
+		err = db.QueryRow(ctx, `SELECT EXISTS (SELECT FROM `+t.Name.SQL()+`)`).Scan(&filled)
+	}
+	return filled, err
+}
+
+// takesTopic reports whether records of a topic may reach an entry.
+func takesTopic(spec *Table, topic string) bool {
+	return len(spec.Topics) == 0 || slices.Contains(spec.Topics, topic)
+}
+
+// existingTargets adds to the named targets the tables that name_from may choose.
+func (s *session) existingTargets(ctx context.Context, named []*table.Target) ([]*table.Target, error) {
+	routed, err := s.routedTargets(ctx, s.pool)
+	return slices.Concat(named, routed), err
 }
 
 // routedTargets returns, with only a name and an OID, the existing tables that name_from may choose.

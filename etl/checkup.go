@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"sync"
@@ -53,8 +54,12 @@ type checkup struct {
 	stored     []offsets.State
 	topology   source.Topology
 	partitions []offsets.Partition
+	// start has the offsets of a first start.
+	start nextOffsets
 	// storeRead is set once stored is known, even if a privilege is missing.
 	storeRead bool
+	// version is that of Lockstep's tables, or 0.
+	version int
 	// bound is set if every table fits its entry.
 	bound bool
 }
@@ -124,47 +129,47 @@ func (c *checkup) group(ctx context.Context) (string, error) {
 	return c.config.Group + " belongs to this pipeline", c.store.CheckPipeline(ctx, c.identity(c.targets))
 }
 
-func (c *checkup) topics(context.Context) (string, error) {
+func (c *checkup) topics(ctx context.Context) (string, error) {
 	summary := english.Plural(len(c.topology.Topics), "topic", "") + " with " + english.Plural(len(c.partitions), "partition", "")
 	if pattern := c.config.Kafka.TopicPattern; pattern != "" && len(c.partitions) == 0 {
 		return summary, warning{fmt.Errorf("no topic matches %q yet; kafka.topic_pattern must match a whole name", pattern)}
 	}
-	return summary, c.checkTopics(c.topology, c.stored)
+	return summary, errors.Join(c.checkTopics(c.topology, c.stored), c.checkCompactionIsVisible(ctx), c.checkRelayTopic(ctx))
 }
 
-func (c *checkup) positions(ctx context.Context) (string, error) {
-	if len(c.stored) == 0 {
-		return c.firstStart(ctx)
-	}
-	bounds, err := c.cluster.Bounds(ctx, c.partitions, false)
-	if err != nil {
-		return "", err
-	}
-	var faults []error
-	var lag int64
-	for _, state := range c.stored {
-		if !c.config.Kafka.Wants(state.Topic, state.Number) || c.config.Kafka.TopicPattern != "" && !c.topology.Has(state.Partition) {
+func (c *checkup) checkCompactionIsVisible(ctx context.Context) error {
+	var hidden []string
+	for _, topic := range slices.Sorted(maps.Keys(c.topology.Topics)) {
+		if !c.config.appliesDeletes(topic) {
 			continue
 		}
-		lag += max(0, bounds[state.Partition].High-state.Offset)
-		err := c.cluster.Check(ctx, c.topology, bounds[state.Partition], state.Position, false)
-		loss, _ := errors.AsType[*source.Loss](err)
-		switch {
-		case passing(err), errors.Is(err, source.ErrOtherCluster):
-			return "", err // It would be the same for every partition.
-		case c.mayPass(loss, &state):
-			faults = append(faults, warning{fmt.Errorf("%s: %w; a run goes on at offset %d", state.Partition, err, loss.Resume.Offset)})
-		case err != nil:
-			faults = append(faults, fmt.Errorf("%s: %w", state.Partition, (&partition{Partition: state.Partition}).asHold(err).Err))
-		case state.HoldReason != "":
-			faults = append(faults, warning{fmt.Errorf("%s was held when last tried: %s", state.Partition, state.HoldDetail)})
+		compaction, err := c.cluster.Compaction(ctx, topic)
+		if err != nil {
+			return err
+		}
+		if compaction.Hidden {
+			hidden = append(hidden, topic)
 		}
 	}
-	return fmt.Sprintf("all are in Kafka's logs, with a lag of %d", lag), errors.Join(faults...)
+	if len(hidden) == 0 {
+		return nil
+	}
+	return warning{fmt.Errorf("it is hidden whether Kafka compacts %s, so deletes that it removes unread would go unnoticed; "+
+		"grant the client DescribeConfigs", strings.Join(hidden, ", "))}
 }
 
-func (c *checkup) firstStart(ctx context.Context) (string, error) {
-	start := c.config.Kafka.Start
-	_, err := c.locateStart(ctx, c.topology, start, c.partitions)
-	return "the first start begins at " + start.String(), errors.Join(c.checkFirstStart(ctx, c.pool, c.targets), err)
+// checkRelayTopic only warns, since dead letters wait in their table until the topic is there.
+func (c *checkup) checkRelayTopic(ctx context.Context) error {
+	topic := c.config.Errors.Topic
+	if topic == "" {
+		return nil
+	}
+	found, err := c.cluster.Describe(ctx, []string{topic})
+	if err == nil && !found.Has(offsets.Partition{Topic: topic}) {
+		err = fmt.Errorf("%s has no topic %s; create it", &c.config.Kafka, topic)
+	}
+	if err != nil {
+		return warning{fmt.Errorf("dead letters cannot be relayed to errors.topic: %w", err)}
+	}
+	return nil
 }

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/jackc/pgx/v5"
@@ -54,18 +53,18 @@ func (c *checkup) ownTables(ctx context.Context) (string, error) {
 	if err == nil && version > 0 {
 		c.stored, err = c.store.States(ctx)
 	}
-	c.storeRead = err == nil
+	c.storeRead, c.version = err == nil, version
 	switch {
 	case errors.Is(err, migrations.ErrUnusable):
 		return "", err
 	case version == 0 && err == nil && *c.config.Postgres.Migrate:
-		return "the first run creates them in schema " + schema, errors.Join(namesTaken, c.mayCreateIn(ctx, schema, "Lockstep's tables"))
+		return "the first run creates them in schema " + schema, errors.Join(namesTaken, c.mayCreateOwn(ctx))
 	case len(grants) > 0:
 		return "", fmt.Errorf("the role lacks privileges on Lockstep's tables; run:\n%s", strings.Join(grants, "\n"))
 	case err != nil:
 		return "", err
 	case version < migrations.Latest() && *c.config.Postgres.Migrate:
-		return fmt.Sprintf("the next run upgrades them from version %d to %d", version, migrations.Latest()), nil
+		return fmt.Sprintf("the next run upgrades them from version %d to %d", version, migrations.Latest()), c.mayUpgrade(ctx)
 	}
 	return fmt.Sprintf("version %d, in schema %s", version, schema), migrations.Check(ctx, c.pool, schema)
 }
@@ -97,57 +96,24 @@ func (c *checkup) checkOwnNames(ctx context.Context) error {
 	return err
 }
 
-// mayCreateIn reports the grant that creating a table in schema lacks. An empty
-// schema is the first of the search path.
-func (c *checkup) mayCreateIn(ctx context.Context, schema, what string) error {
-	var grant string
+// mayCreateOwn reports what making Lockstep's tables lacks. Unlike a target's schema, theirs is made too.
+func (c *checkup) mayCreateOwn(ctx context.Context) error {
+	var makesSchema bool
 	err := c.pool.QueryRow(ctx, `
-		SELECT CASE
-			WHEN n.oid IS NULL AND NOT has_database_privilege(current_database(), 'CREATE')
-				THEN format('CREATE SCHEMA %I AUTHORIZATION %I;', name, current_user)
-			WHEN NOT (has_schema_privilege(n.oid, 'CREATE') AND has_schema_privilege(n.oid, 'USAGE'))
-				THEN format('GRANT USAGE, CREATE ON SCHEMA %I TO %I;', name, current_user)
-			ELSE '' END
-		FROM coalesce(nullif($1::text, ''), current_schema(), 'public') name LEFT JOIN pg_namespace n ON n.nspname = name`, schema).Scan(&grant)
-	if grant != "" {
-		return fmt.Errorf("the role may not create %s; run:\n%s", what, grant)
+		SELECT has_database_privilege(current_database(), 'CREATE') AND NOT EXISTS (SELECT FROM pg_namespace WHERE nspname = $1)`,
+		c.Schema()).Scan(&makesSchema)
+	if err != nil || makesSchema {
+		return err
 	}
-	return err
+	return c.mayCreateIn(ctx, c.Schema(), "Lockstep's tables")
 }
 
-func (c *checkup) targetTables(ctx context.Context) (string, error) {
-	var err error
-	c.targets, err = c.checkTargets(ctx)
-	if c.bound = err == nil; passing(err) {
-		return "", err
-	}
-	faults := []error{err}
-	var names []string
-	for i := range c.config.Tables {
-		spec, at := &c.config.Tables[i], []string{"tables", strconv.Itoa(i)}
-		name, _ := table.ParseName(spec.Name) // The spec is resolved.
-		switch found := slices.IndexFunc(c.targets, func(target *table.Target) bool { return target.Spec == spec }); {
-		case spec.NameFrom != "":
-			names = append(names, "tables matching "+spec.Allow)
-		case found < 0 && spec.Create:
-			names = append(names, spec.Name+" (to be created)")
-			faults = append(faults, setting.Under(c.mayCreateIn(ctx, name.Schema, "table "+name.String()), append(at, "create")...))
-		case found >= 0:
-			names = append(names, fmt.Sprintf("%s (%s)", c.targets[found].Table.Name, spec.Mode))
-			if spec.UnknownFields.Action == table.AddColumn {
-				faults = append(faults, setting.Under(c.mayAlter(ctx, c.targets[found].Table), append(at, "unknown_fields")...))
-			}
-		}
-	}
-	return strings.Join(names, ", "), errors.Join(faults...)
-}
-
-func (c *checkup) mayAlter(ctx context.Context, t *table.Table) error {
+func (c *checkup) mayUpgrade(ctx context.Context) error {
 	var owns bool
-	var role string
-	err := c.pool.QueryRow(ctx, `SELECT pg_has_role(relowner, 'USAGE'), quote_ident(current_user) FROM pg_class WHERE oid = $1::bigint::oid`, int64(t.OID)).Scan(&owns, &role)
+	err := c.pool.QueryRow(ctx, `SELECT pg_has_role(relowner, 'USAGE') FROM pg_class WHERE oid = $1::text::regclass`,
+		c.store.Table("kafka_offsets").Sanitize()).Scan(&owns)
 	if err == nil && !owns {
-		return fmt.Errorf("only a table's owner may add columns; run:\nALTER TABLE %s OWNER TO %s;", t.Name.SQL(), role)
+		return errors.New("they need an upgrade, which only their owner may make; run `lockstep migrate up` as that role")
 	}
 	return err
 }

@@ -8,9 +8,11 @@ import (
 	"time"
 
 	"github.com/lockstep/lockstep/internal/setting"
+	"github.com/lockstep/lockstep/offsets"
 	"github.com/lockstep/lockstep/record"
 	"github.com/lockstep/lockstep/transform/format"
 	"github.com/lockstep/lockstep/transform/format/registry"
+	"github.com/lockstep/lockstep/txsink/table"
 )
 
 const (
@@ -46,11 +48,22 @@ func (c *checkup) records(ctx context.Context) (string, error) {
 		return "there are none to try yet", err
 	}
 	r, decoder := c.newRehearsal(), c.formats.Decoder(c.config.Format.Value, format.ValuePart)
+	routed := map[table.Name]bool{}
 	try := func(rec *record.Record) (err error) {
+		var rows []table.Row
 		if c.bound {
-			_, _, err = r.rehearse(ctx, rec)
+			rows, _, err = r.rehearse(ctx, rec)
 		} else if rec.Value != nil {
 			_, err = decoder.Decode(ctx, rec.Topic, rec.Value, rec.Headers)
+		}
+		for _, row := range rows {
+			if name := row.Target.Table.Name; err == nil && row.Target.Spec.NameFrom != "" && !routed[name] {
+				routed[name], err = true, c.checkRouted(ctx, row.Target)
+			}
+		}
+		if reject := asReject(err); reject != nil && c.holdsAt(rec) {
+			return fmt.Errorf("it is rejected for %s%s, and errors.on_bad_record is hold; %s shows why",
+				reject.Code, likelyCause(reject.Code, rec), previewCommand(rec))
 		}
 		return err
 	}
@@ -71,17 +84,29 @@ func (c *checkup) records(ctx context.Context) (string, error) {
 	return fmt.Sprintf("all %d tried fit their tables", len(records)), errors.Join(faults...)
 }
 
+// holdsAt reports whether a run would hold if a record were rejected: it is yet to be read, and no resolution covers it.
+func (c *checkup) holdsAt(rec *record.Record) bool {
+	partition := offsets.Partition{Topic: rec.Topic, Number: rec.Partition}
+	passed := func(row offsets.State) bool {
+		return row.Partition == partition && (rec.Offset < row.Offset || rec.Offset <= row.RejectThrough)
+	}
+	return c.config.Errors.OnBadRecord == table.Hold && rec.Offset >= c.start[partition] && !slices.ContainsFunc(c.stored, passed)
+}
+
+func previewCommand(rec *record.Record) string {
+	return fmt.Sprintf("`lockstep preview --topic %s --partition %d --offset %d`", rec.Topic, rec.Partition, rec.Offset)
+}
+
 // tryTopic blames the setup if every record is rejected, and otherwise the records.
 func tryTopic(records []record.Record, try func(*record.Record) error) error {
 	var first error
 	var rejected, tombstones int
 	for _, rec := range records {
 		err := try(&rec)
-		preview := fmt.Sprintf("`lockstep preview --topic %s --partition %d --offset %d`", rec.Topic, rec.Partition, rec.Offset)
 		switch reject := asReject(err); {
 		case reject != nil:
 			if rejected++; first == nil {
-				first = fmt.Errorf("the first for %s%s; %s shows why", reject.Code, likelyCause(reject.Code, &rec), preview)
+				first = fmt.Errorf("the first for %s%s; %s shows why", reject.Code, likelyCause(reject.Code, &rec), previewCommand(&rec))
 			}
 		case err != nil:
 			return fmt.Errorf("record %d would hold %s/%d: %w", rec.Offset, rec.Topic, rec.Partition, err)

@@ -29,6 +29,9 @@ func (s *service) startChores(ctx context.Context, running *sync.WaitGroup) *mir
 	every(historyInterval, "writing the history", func(ctx context.Context) error {
 		return s.store.NotePositions(ctx, s.sink.Owner, historyInterval+choreTimeout)
 	})
+	every(historyInterval, "noting how far reading has caught up", func(ctx context.Context) error {
+		return s.storeCatchUps(ctx, s.catchUps.all())
+	})
 	every(10*time.Minute, "pruning", func(ctx context.Context) error {
 		return errors.Join(s.store.Prune(ctx), txsink.PruneMovedRows(ctx, s.store))
 	})
@@ -97,6 +100,9 @@ func (s *service) discover(ctx context.Context) error {
 	} else {
 		err = s.seedLater(ctx, topology, found)
 	}
+	if err == nil {
+		err = s.acceptGaps(ctx, found...) // They are new, so no row has come from them.
+	}
 	if err != nil {
 		return err
 	}
@@ -109,8 +115,10 @@ func (s *service) discover(ctx context.Context) error {
 func (s *service) measureLag(ctx context.Context) error {
 	topology := s.topology.Load()
 	partitions := slices.DeleteFunc(s.monitor.partitionList(), func(partition offsets.Partition) bool { return !topology.Has(partition) })
+	askedAt := time.Now()
 	bounds, err := s.cluster.Bounds(ctx, partitions, true)
 	s.monitor.setBounds(bounds)
+	s.catchUps.setEnds(bounds, askedAt)
 	return err
 }
 

@@ -91,8 +91,10 @@ func (w *worker) claim(ctx context.Context, partitions []*partition) []*partitio
 	}
 	claimed := w.accept(partitions, claims)
 
+	askedAt := time.Now()
 	bounds, unanswered := w.cluster.Bounds(ctx, slices.DeleteFunc(names(claimed), func(p offsets.Partition) bool { return !topology.Has(p) }), false)
 	w.monitor.setBounds(bounds)
+	w.catchUps.setEnds(bounds, askedAt)
 	var readable, unreachable []*partition
 	for _, p := range claimed {
 		log, answered := bounds[p.Partition]
@@ -164,7 +166,7 @@ func (w *worker) accept(partitions []*partition, claims []offsets.Claim) (claime
 			w.log.Warn("the stored offset has moved back; reading from there", "partition", p.String(), "from", p.cursor.Offset, "to", claim.Offset)
 		}
 		p.cursor, p.force = txsink.NewCursor(claim, p.tolerance), offsets.DisplaceNone
-		p.next, p.epoch = claim.Offset, claim.LeaderEpoch
+		p.next, p.epoch, p.gapsSafeUntil = claim.Offset, claim.LeaderEpoch, time.Time{}
 		w.noteProgress(p)
 		claimed = append(claimed, p)
 	}
@@ -182,9 +184,16 @@ func (w *worker) accept(partitions []*partition, claims []offsets.Claim) (claime
 // steps over a loss if that is allowed.
 func (w *worker) check(ctx context.Context, p *partition, topology source.Topology, bounds source.Bounds) error {
 	row := &p.cursor.State
-	err := w.cluster.Check(ctx, topology, bounds, row.Position, p.probe || row.HoldReason == string(DataLoss))
+	probe := p.probe || row.HoldReason == string(DataLoss)
+	err := w.cluster.Check(ctx, topology, bounds, row.Position, probe)
+	if err == nil && probe {
+		err = w.checkDeletes(ctx, topology, row.Position)
+	}
 	if loss, _ := errors.AsType[*source.Loss](err); w.mayPass(loss, row) {
 		if err := w.store.SkipGap(ctx, w.sink.Owner, row.Offset, *loss.Resume, loss.Cause); err != nil {
+			return err
+		}
+		if err := w.acceptGaps(ctx, p.Partition); err != nil {
 			return err
 		}
 		w.log.Warn("going on past lost data", "partition", p.String(), "cause", loss.Cause, "offset", loss.Resume.Offset)

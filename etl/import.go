@@ -70,25 +70,40 @@ type FromGroup string
 
 func (g FromGroup) read(ctx context.Context, m *mover) (nextOffsets, error) {
 	m.why = fmt.Sprintf("imported from Kafka group %s", g)
+	m.note("If the job crashed, its commits trail its writes, and the difference is written again. To be sure, start it and stop it cleanly.")
 	return m.cluster.Committed(ctx, string(g))
 }
 
 // FromCheckpoint is the checkpoint folder of a Spark Structured Streaming query.
 type FromCheckpoint string
 
-func (dir FromCheckpoint) read(_ context.Context, m *mover) (nextOffsets, error) {
+func (dir FromCheckpoint) read(ctx context.Context, m *mover) (nextOffsets, error) {
 	found, err := checkpoint.Read(string(dir))
 	if err != nil {
 		return nil, err
 	}
 	m.why = fmt.Sprintf("imported from batch %d of Spark checkpoint %q", found.Batch, dir)
 	m.note("Batch %d is the last that Spark committed.", found.Batch)
+	logs, err := m.cluster.Bounds(ctx, m.partitions, false)
+	if err != nil {
+		return nil, err
+	}
 	var begun []offsets.Partition
 	for _, partition := range m.partitions {
-		if found.Begun[partition] > found.Committed[partition] {
-			begun, m.unsure = append(begun, partition), append(m.unsure, partition.Topic)
+		next, read := found.Committed[partition]
+		if found.Begun[partition] > next {
+			begun = append(begun, partition)
+		}
+		if read && logs[partition].High > next {
+			m.unsure = append(m.unsure, partition)
 		}
 	}
+	if len(m.unsure) > 0 {
+		m.note("Records follow in %s. Under Trigger.RealTime, Trigger.Continuous or asynchronous progress tracking, Spark may have "+
+			"written some of them, and its checkpoint does not tell whether it ran so. Otherwise only a batch that was begun can have.",
+			somePartitions(m.unsure))
+	}
+	m.unsure = append(m.unsure, begun...)
 	if len(begun) > 0 {
 		m.note("A later batch was begun, and may have written records of %s up to %s. To be sure, let Spark finish it, and import again.",
 			somePartitions(begun), nextOffsets(found.Begun).position())

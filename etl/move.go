@@ -11,6 +11,7 @@ import (
 	"github.com/lockstep/lockstep/etl/source"
 	"github.com/lockstep/lockstep/internal/list"
 	"github.com/lockstep/lockstep/offsets"
+	"github.com/lockstep/lockstep/txsink/table"
 )
 
 // ErrDuplicates matches the error for a move that could apply records twice.
@@ -101,16 +102,18 @@ type mover struct {
 	// partitions are those that the configuration reads.
 	partitions []offsets.Partition
 	stored     []offsets.State
+	// targets are the named tables, if the group has run before.
+	targets []*table.Target
 	// goCode is set if the group runs Go code, of which this pipeline knows nothing.
 	goCode bool
 
 	// why goes into the history.
 	why string
-	// imported is set if the offsets say what another job has done, and unsure has
-	// the topics of which it may have done more.
+	// imported is set if the offsets say what another job has done.
 	imported bool
-	unsure   []string
-	plan     MovePlan
+	// unsure are the partitions whose next records may have been written already, for a reason that a note gives.
+	unsure []offsets.Partition
+	plan   MovePlan
 }
 
 // moveOffsets plans, and perhaps makes, a move to the offsets that find returns.
@@ -140,6 +143,9 @@ func (m *mover) survey(ctx context.Context) (err error) {
 	}
 	if len(m.stored) > 0 {
 		if m.goCode, err = m.checkGroupIsOurs(ctx); err != nil {
+			return err
+		}
+		if m.targets, err = m.checkTargets(ctx); err != nil {
 			return err
 		}
 	}
@@ -172,6 +178,9 @@ func (m *mover) move(ctx context.Context, next nextOffsets) error {
 	if err != nil {
 		return err
 	}
+	if err := errors.Join(m.checkGoingBack(ctx, positions), m.findMirrored(ctx, positions)); err != nil {
+		return err
+	}
 	// Asked twice: first so that a refusal creates nothing, then under the rows' locks.
 	approve := func(states []offsets.State) error { return m.approve(positions, states) }
 	if err := approve(m.stored); err != nil || !m.Execute {
@@ -179,6 +188,11 @@ func (m *mover) move(ctx context.Context, next nextOffsets) error {
 	}
 	if err := m.migrate(ctx); err != nil {
 		return setupError{err}
+	}
+	if len(m.stored) > 0 {
+		if err := m.acceptGapsOfEmptyTables(ctx, m.targets, m.partitions); err != nil {
+			return err
+		}
 	}
 	if err := m.store.Move(ctx, positions, m.why, approve); err != nil {
 		return err
@@ -194,8 +208,8 @@ func (m *mover) approve(positions []offsets.Position, states []offsets.State) er
 		rows[state.Partition] = state
 	}
 	m.plan.Moves = make([]Move, len(positions))
-	planned, reread := nextOffsets{}, slices.Clone(m.unsure)
-	var skipping []offsets.Partition
+	planned := nextOffsets{}
+	var reread, skipping []offsets.Partition
 	addsRows := false
 	for i, to := range positions {
 		move := Move{Partition: to.Partition, To: to.Offset}
@@ -204,7 +218,7 @@ func (m *mover) approve(positions []offsets.Position, states []offsets.State) er
 			move.From, move.OtherLog = &row.Offset, m.topology.CheckIdentity(row.Position) != nil
 		}
 		if move.Distance() < 0 {
-			reread = append(reread, to.Topic)
+			reread = append(reread, to.Partition)
 		} else if m.imported && move.Distance() > 0 && row.Total() > 0 {
 			skipping = append(skipping, to.Partition)
 		}
@@ -227,10 +241,17 @@ func (m *mover) approve(positions []offsets.Position, states []offsets.State) er
 		return fmt.Errorf("group %s has already been reading %s, and the import would skip records that it has yet to read; if the other job has written them, use `lockstep offsets set --to '%s'`",
 			m.config.Group, somePartitions(skipping), planned.position())
 	}
-	for _, topic := range reread {
-		if why := m.repeats(topic); why != "" && !m.AllowDuplicates {
-			return fmt.Errorf("%w: some of %s would be read again, and %s; remove what they wrote, or accept that, and add --allow-duplicates", ErrDuplicates, topic, why)
+	for _, partition := range slices.Concat(reread, m.unsure) {
+		why := m.repeats(partition.Topic)
+		if why == "" || m.AllowDuplicates {
+			continue
 		}
+		if slices.Contains(reread, partition) {
+			return fmt.Errorf("%w: some of %s would be read again, and %s; remove what they wrote, or accept that, and add --allow-duplicates",
+				ErrDuplicates, partition.Topic, why)
+		}
+		return fmt.Errorf("%w: the next records of %s may have been written already, as the plan says, and %s; "+
+			"make sure that they were not, or accept that, and add --allow-duplicates", ErrDuplicates, partition, why)
 	}
 	return nil
 }
@@ -238,7 +259,7 @@ func (m *mover) approve(positions []offsets.Position, states []offsets.State) er
 // repeats says why reading a topic again could repeat its effects, or returns "".
 func (m *mover) repeats(topic string) string {
 	for _, spec := range m.config.Tables {
-		if !spec.Mode.Idempotent() && (len(spec.Topics) == 0 || slices.Contains(spec.Topics, topic)) {
+		if !spec.Mode.Idempotent() && takesTopic(&spec, topic) {
 			return fmt.Sprintf("%s is written in mode %s", spec.Name+spec.Allow, spec.Mode)
 		}
 	}

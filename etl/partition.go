@@ -74,6 +74,8 @@ type partition struct {
 	holdUnsaved bool
 	// probe makes the next claim try a fetch, since one has failed.
 	probe bool
+	// gapsSafeUntil is the time up to which offsets without records can be passed unexamined.
+	gapsSafeUntil time.Time
 
 	tokens   float64
 	filledAt time.Time
@@ -101,7 +103,12 @@ func (p *partition) asHold(err error) *txsink.Hold {
 	reason := Setup
 	switch {
 	case isLoss && loss.Resume != nil:
-		reason, err = DataLoss, fmt.Errorf("%w; restore the topic, or go on at offset %d with `lockstep resolve --topic %s --partition %d --accept-loss --execute`", err, loss.Resume.Offset, p.Topic, p.Number)
+		remedy := "restore the topic, or"
+		if loss.Remedy != "" {
+			remedy = loss.Remedy + "; then"
+		}
+		reason, err = DataLoss, fmt.Errorf("%w; %s go on at offset %d with `lockstep resolve --topic %s --partition %d --accept-loss --execute`",
+			err, remedy, loss.Resume.Offset, p.Topic, p.Number)
 	case isLoss:
 		reason, err = DataLoss, fmt.Errorf("%w; restore the topic, or take it out of the configuration", err)
 	case errors.Is(err, errRowGone), errors.Is(err, offsets.ErrRestoring):

@@ -83,6 +83,8 @@ type session struct {
 	cluster *source.Cluster
 	formats *format.Set
 	sink    *txsink.Sink
+
+	catchUps catchUps
 }
 
 // openStore returns a session that has only the database.

@@ -57,6 +57,8 @@ func (w *worker) take(ctx context.Context, p *partition, event source.Event, rec
 	case event == source.CaughtUp && rec.Offset == p.next:
 		w.monitor.caughtUp(p.Partition, rec.Offset)
 		return
+	case event.Skips(p.next, rec.Offset) && !w.mayCrossGap(ctx, p):
+		return
 	case event == source.CaughtUp || rec.Offset >= p.until:
 		// Transaction markers, aborted records and compaction leave offsets without records.
 		next := min(rec.Offset, p.until)

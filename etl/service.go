@@ -128,7 +128,7 @@ func (s *service) leave(ctx context.Context, mirror *mirror) {
 	mirror.flush(2 * time.Second)
 	ctx, cancel := context.WithTimeout(ctx, 3*time.Second)
 	defer cancel()
-	err := s.store.NotePositions(ctx, s.sink.Owner, historyInterval)
+	err := errors.Join(s.store.NotePositions(ctx, s.sink.Owner, historyInterval), s.storeCatchUps(ctx, s.catchUps.all()))
 	if err == nil {
 		err = errors.Join(s.store.EndLease(ctx, s.sink.Owner), s.store.Release(ctx, s.sink.Owner, nil))
 	}

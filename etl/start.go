@@ -57,11 +57,20 @@ func (s *service) tryStart(ctx context.Context) ([]offsets.Partition, error) {
 	if err := s.locateUntil(ctx, partitions); err != nil {
 		return nil, err
 	}
+	if err := s.checkReading(ctx, topology, partitions, stored); err != nil {
+		return nil, err
+	}
 	unseeded := slices.DeleteFunc(slices.Clone(partitions), func(partition offsets.Partition) bool {
 		_, found := slices.BinarySearchFunc(stored, partition, func(state offsets.State, p offsets.Partition) int { return state.Compare(p) })
 		return found
 	})
 	if err := s.seed(ctx, topology, unseeded, s.config.Kafka.Start); err != nil {
+		return nil, err
+	}
+	if len(stored) > 0 {
+		err = s.acceptGaps(ctx, unseeded...) // They are new, so no row has come from them.
+	}
+	if err := errors.Join(err, s.acceptGapsOfEmptyTables(ctx, s.targets, partitions)); err != nil {
 		return nil, err
 	}
 	// A named topic that is gone keeps its partitions, so that they show as held.
@@ -103,6 +112,21 @@ func (s *service) locateUntil(ctx context.Context, partitions []offsets.Partitio
 		return setting.Under(err, "until")
 	}
 	return err
+}
+
+// checkReading looks at what the run is about to read, before it leaves any trace.
+func (s *service) checkReading(ctx context.Context, topology source.Topology, partitions []offsets.Partition, stored []offsets.State) error {
+	plan, err := s.planReading(ctx, topology, partitions, stored)
+	if err != nil {
+		return err
+	}
+	plan.until = s.until
+	if plan.first {
+		if err := s.checkStartIsRetained(ctx, s.config.Kafka.Start, plan.from); err != nil {
+			s.warn("checking kafka.start", err)
+		}
+	}
+	return s.checkOtherGroups(ctx, s.targets, plan)
 }
 
 // seed gives rows to partitions that may lack them: at start if these are the

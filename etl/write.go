@@ -73,6 +73,7 @@ func (w *worker) noteProgress(p *partition) (before int64) {
 	cursor := p.cursor
 	before = w.monitor.setPosition(p.Partition, &cursor.State, cursor.Minus(p.counted))
 	p.counted, p.stored = cursor.Counts, cursor.Offset
+	w.catchUps.setStored(p.Partition, cursor.Offset)
 	if cursor.Offset != before {
 		p.pause = backoff{}
 	}

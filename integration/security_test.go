@@ -115,6 +115,23 @@ func TestKafkaAuthentication(t *testing.T) {
 		})
 	}
 
+	t.Run("a client that may not describe configs passes gaps, and check warns", func(t *testing.T) {
+		env := harness.On(t, postgres.New(t), node.Addr)
+		topic := newCompacted(env, time.Millisecond)
+		_, err := topic.Client.Admin.CreateACLs(t.Context(), kafka.ACLBindings{{
+			Type: kafka.ResourceTopic, Name: topic.Name, ResourcePatternType: kafka.ResourcePatternTypeLiteral,
+			Principal: "User:ann", Host: "*", Operation: kafka.ACLOperationRead, PermissionType: kafka.ACLPermissionTypeAllow,
+		}})
+		expectNoError(t, err)
+		env.Brokers = node.Listener("SASL")
+		config := upsertT + "\nkafka: {properties: {" + sasl + "PLAIN, sasl.username: ann, sasl.password: plain-secret}}"
+		env.Drain(config)
+		deleteUnseen(t, topic)
+		expectWords(t, printedBy(env, 0, config, "check"), "grant the client DescribeConfigs")
+		env.Drain(config)
+		env.DB.Expect(idsOfSQL, "1 2 3 9")
+	})
+
 	t.Run("the right to read is taken away", func(t *testing.T) {
 		env := withLog(harness.On(t, postgres.New(t), node.Listener("SASL")))
 		env.Topics = []string{topic.Name}

@@ -39,7 +39,7 @@ func TestLockstepCarriesOnFromARealSparkJob(t *testing.T) {
 
 	first.Produce(append(numbered(0, 501, 600), numbered(1, 601, 700)...)...)
 	second.Produce(numbered(0, 701, 800)...)
-	expectWords(t, importOffsets(env, 0, intoL, "--from-checkpoint", "checkpoint"), "Batch 1 is the last")
+	expectWords(t, importOffsets(env, 0, intoL, "--from-checkpoint", "checkpoint", "--allow-duplicates"), "Batch 1 is the last")
 	env.Drain(intoL)
 	awaitOnce(env, 800)
 }

@@ -35,6 +35,8 @@ type Cluster struct {
 	// trouble is the last failure that the client reported by itself.
 	trouble atomic.Pointer[kafka.Error]
 	fatal   chan error
+
+	compactions compactions
 }
 
 // Connect returns a cluster for a resolved configuration. It connects in the background.
@@ -53,6 +55,7 @@ func Connect(config *Config) (*Cluster, error) {
 		return nil, err
 	}
 	c := &Cluster{client: client, config: config, admin: admin, fatal: make(chan error, 1)}
+	c.compactions.topics = map[string]Compaction{}
 	c.busy.Go(c.listen)
 	return c, nil
 }

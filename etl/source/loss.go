@@ -18,6 +18,8 @@ import (
 type Loss struct {
 	// Cause says what is gone.
 	Cause string
+	// Remedy, if set, says what to do before going on. Otherwise only restoring the topic helps.
+	Remedy string
 	// Resume is where reading can go on, unless the partition itself is gone.
 	Resume *offsets.Position
 }
@@ -56,7 +58,7 @@ func (c *Cluster) Check(ctx context.Context, t Topology, bounds Bounds, at offse
 		return err
 	}
 	if at.Offset < bounds.Low {
-		return &Loss{fmt.Sprintf("offsets %d to %d were deleted from Kafka before they were read", at.Offset, bounds.Low-1), resume(bounds.Low)}
+		return &Loss{Cause: fmt.Sprintf("offsets %d to %d were deleted from Kafka before they were read", at.Offset, bounds.Low-1), Resume: resume(bounds.Low)}
 	}
 	// A new leader's high watermark can trail for a moment, so only a fetch proves a cut.
 	if !probe && at.Offset <= bounds.High {
@@ -80,8 +82,8 @@ func (c *Cluster) Check(ctx context.Context, t Topology, bounds Bounds, at offse
 		diverges, _ = strconv.ParseInt(match[1], 10, 64) // The pattern has only digits.
 	}
 	return &Loss{
-		fmt.Sprintf("Kafka's log was cut back to offset %d after it had been read up to %d, so rows may exist for records that Kafka has lost", diverges, at.Offset),
-		resume(max(diverges, bounds.Low)),
+		Cause:  fmt.Sprintf("Kafka's log was cut back to offset %d after it had been read up to %d, so rows may exist for records that Kafka has lost", diverges, at.Offset),
+		Resume: resume(max(diverges, bounds.Low)),
 	}
 }
 

@@ -44,6 +44,9 @@ func Offsets(next map[string]map[int32]int64) Position { return Position{offsets
 // IsZero reports whether the position is unset.
 func (p Position) IsZero() bool { return p.end == 0 && p.at.IsZero() && p.offsets == nil }
 
+// IsTime reports whether the position goes by timestamps.
+func (p Position) IsTime() bool { return !p.at.IsZero() }
+
 // UnmarshalText reads earliest, latest, an RFC 3339 time, or offsets as JSON.
 func (p *Position) UnmarshalText(text []byte) error {
 	text = bytes.TrimSpace(text)

@@ -2,7 +2,8 @@
 // Structured Streaming query.
 //
 // Spark writes offsets/N, the end of batch N in each source, before it runs the
-// batch, and commits/N after the sink has taken it.
+// batch, and commits/N after the sink has taken it. Under Trigger.RealTime it
+// writes both afterwards, and nothing in them says so.
 package checkpoint
 
 import (

@@ -1,0 +1,147 @@
+package etl
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/lockstep/lockstep/etl/source"
+	"github.com/lockstep/lockstep/offsets"
+	"github.com/lockstep/lockstep/txsink/table"
+)
+
+// Compaction removes a tombstone delete.retention.ms after it was written, at the
+// earliest, and leaves only offsets without records. Transactions leave such gaps
+// too. So a gap is lost data only if the unread offsets may be older than that.
+
+// catchUpSlack allows for a running instance measuring the logs' ends only now and then.
+const catchUpSlack = 30 * time.Second
+
+// appliesDeletes reports whether a tombstone of a topic may change an entry's table.
+func appliesDeletes(spec *Table, topic string) bool {
+	return spec.Mode.Idempotent() && spec.OnDelete.Action != table.Ignore && takesTopic(spec, topic)
+}
+
+func (c *Config) appliesDeletes(topic string) bool {
+	return slices.ContainsFunc(c.Tables, func(spec Table) bool { return appliesDeletes(&spec, topic) })
+}
+
+// gapsSafeUntil returns the time up to which no gap from a position on can hide a delete.
+func (s *session) gapsSafeUntil(ctx context.Context, at offsets.Position) (time.Time, error) {
+	askAgain := time.Now().Add(source.CompactionRefresh)
+	if !s.config.appliesDeletes(at.Topic) {
+		return askAgain, nil
+	}
+	compaction, err := s.cluster.Compaction(ctx, at.Topic)
+	if err != nil || !compaction.Enabled {
+		return askAgain, err
+	}
+	safe := s.catchUps.latest(at).Add(max(compaction.DeleteRetention, catchUpSlack))
+	if time.Now().After(safe) {
+		since, err := s.unreadSince(ctx, at)
+		if err != nil {
+			return time.Time{}, err
+		}
+		safe = since.Add(compaction.DeleteRetention)
+	}
+	return slices.MinFunc([]time.Time{safe, askAgain}, time.Time.Compare), nil
+}
+
+// unreadSince returns a time that no record from a position on is older than, which may be zero.
+func (s *session) unreadSince(ctx context.Context, at offsets.Position) (time.Time, error) {
+	since, err := s.store.UnreadSince(ctx, at.Partition)
+	if err != nil {
+		return time.Time{}, err
+	}
+	if since != nil {
+		return *since, nil
+	}
+	// Someone else has read up to here, as before an import.
+	logs, err := s.cluster.Bounds(ctx, []offsets.Partition{at.Partition}, false)
+	if err != nil {
+		return time.Time{}, err
+	}
+	logs[at.Partition] = source.Bounds{Low: logs[at.Partition].Low, High: at.Offset}
+	before, err := s.cluster.Sample(ctx, logs, 1, source.Newest)
+	if len(before) == 0 {
+		return time.Time{}, err
+	}
+	return before[0].Timestamp, nil
+}
+
+// checkDeletes returns a [source.Loss] if a position is at a gap that may hide a delete.
+func (s *session) checkDeletes(ctx context.Context, topology source.Topology, at offsets.Position) error {
+	safe, err := s.gapsSafeUntil(ctx, at)
+	if err != nil || time.Now().Before(safe) {
+		return err
+	}
+	end, err := s.cluster.GapEnd(ctx, at)
+	if err != nil || end == at.Offset {
+		return err
+	}
+	return &source.Loss{
+		Cause: fmt.Sprintf("offsets %d to %d have no records, and may have gone unread for longer than the topic's delete.retention.ms, "+
+			"so compaction may have removed deletes, there or later, whose rows would stay", at.Offset, end-1),
+		Remedy: "to find those rows, let a new group load an empty table from the topic, and compare the two",
+		Resume: new(topology.Position(at.Partition, end)),
+	}
+}
+
+// mayCrossGap reports whether reading can go on past offsets without records. If not, the next claim finds out why.
+func (w *worker) mayCrossGap(ctx context.Context, p *partition) bool {
+	if time.Now().Before(p.gapsSafeUntil) {
+		return true
+	}
+	ctx, cancel := context.WithTimeout(ctx, choreTimeout)
+	defer cancel()
+	safe, err := w.gapsSafeUntil(ctx, offsets.Position{Partition: p.Partition, Offset: p.next})
+	if err == nil && time.Now().Before(safe) {
+		p.gapsSafeUntil = safe
+		return true
+	}
+	p.probe = true
+	w.retry(p, p.pause.next())
+	return false
+}
+
+// acceptGaps notes that no delete which partitions have lost so far matters.
+func (s *session) acceptGaps(ctx context.Context, partitions ...offsets.Partition) error {
+	var catchUps []offsets.CatchUp
+	for _, partition := range partitions {
+		catchUp := offsets.CatchUp{Partition: partition, At: time.Now()}
+		s.catchUps.setReached(catchUp)
+		catchUps = append(catchUps, catchUp)
+	}
+	return s.storeCatchUps(ctx, catchUps)
+}
+
+// acceptGapsOfEmptyTables is acceptGaps for those of partitions whose deletes have no row to remove.
+func (s *session) acceptGapsOfEmptyTables(ctx context.Context, named []*table.Target, partitions []offsets.Partition) error {
+	partitions = slices.DeleteFunc(slices.Clone(partitions), func(p offsets.Partition) bool { return !s.config.appliesDeletes(p.Topic) })
+	if len(partitions) == 0 {
+		return nil
+	}
+	targets, err := s.existingTargets(ctx, named)
+	if err != nil {
+		return err
+	}
+	for _, target := range targets {
+		feeds := func(p offsets.Partition) bool { return appliesDeletes(target.Spec, p.Topic) }
+		if !slices.ContainsFunc(partitions, feeds) {
+			continue
+		}
+		filled, err := hasRows(ctx, s.pool, target.Table)
+		if err != nil {
+			return err
+		}
+		if filled {
+			partitions = slices.DeleteFunc(partitions, feeds)
+		}
+	}
+	return s.acceptGaps(ctx, partitions...)
+}
+
+func (s *session) storeCatchUps(ctx context.Context, catchUps []offsets.CatchUp) error {
+	return s.store.NoteCatchUps(ctx, slices.DeleteFunc(catchUps, func(c offsets.CatchUp) bool { return !s.config.appliesDeletes(c.Topic) }))
+}

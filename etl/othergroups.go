@@ -1,0 +1,101 @@
+package etl
+
+import (
+	"context"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/lockstep/lockstep/etl/source"
+	"github.com/lockstep/lockstep/offsets"
+	"github.com/lockstep/lockstep/txsink/table"
+)
+
+// routedPrefix begins a target that a group remembers by its allow.
+const routedPrefix = "tables matching "
+
+// A readPlan is where a group is about to read.
+type readPlan struct {
+	from []offsets.Position
+	// until has the ends of a run that has any.
+	until map[offsets.Partition]int64
+	// first is set before the group has rows.
+	first bool
+}
+
+// planReading returns where a run would begin in partitions.
+func (s *session) planReading(ctx context.Context, t source.Topology, partitions []offsets.Partition, stored []offsets.State) (readPlan, error) {
+	if len(stored) == 0 && len(partitions) > 0 {
+		from, err := s.locateStart(ctx, t, s.config.Kafka.Start, partitions)
+		return readPlan{from: from, first: true}, err
+	}
+	next := nextOffsets{}
+	for _, state := range stored {
+		next[state.Partition] = state.Offset
+	}
+	var plan readPlan
+	for _, partition := range partitions {
+		plan.from = append(plan.from, t.Position(partition, next[partition]))
+	}
+	return plan, nil
+}
+
+// checkOtherGroups refuses to spoil a table that another group writes from the same partitions.
+func (s *session) checkOtherGroups(ctx context.Context, named []*table.Target, plan readPlan) error {
+	others, err := s.store.OtherRows(ctx, plan.from)
+	if err != nil || len(others) == 0 {
+		return err
+	}
+	targets, err := s.existingTargets(ctx, named)
+	if err != nil {
+		return err
+	}
+	ours := map[offsets.Partition]offsets.Position{}
+	for _, at := range plan.from {
+		ours[at.Partition] = at
+	}
+	for _, other := range others {
+		at := ours[other.Partition]
+		for _, target := range targets {
+			if other.Cluster != at.ClusterID || !takesTopic(target.Spec, other.Topic) {
+				continue
+			}
+			if harm := plan.harm(target.Spec, at.Offset, other); harm != "" && isAmong(target.Table.Name, other.Targets) {
+				return setupError{fmt.Errorf("group %s also writes %s from %s, where it stands at offset %d, so group %s %s",
+					other.Group, target.Table.Name, other.Partition, other.Offset, s.config.Group, harm)}
+			}
+		}
+	}
+	return nil
+}
+
+// harm says, with the remedy, what an entry that reads from an offset would do to another group's rows, or returns "".
+func (plan readPlan) harm(spec *Table, from int64, other offsets.OtherRow) string {
+	until, ends := plan.until[other.Partition]
+	races := other.Live && (plan.first || from < other.Offset)
+	// A run that gets as far as a stopped group has made up for its old values.
+	stopsShort := ends && from < until && until < other.Offset
+	addsAll := (spec.Mode == table.Aggregate || spec.OnConflict == table.Reject) && spec.Where == ""
+	switch {
+	case spec.Mode.Idempotent() && spec.Version == "" && (races || stopsShort):
+		return "could put old values over its newer ones; write to another table, or give the entry a version, " +
+			"or read at least that far while the other is stopped"
+	case addsAll && other.Live && plan.first && !ends:
+		return "would write each new record a second time; write to another table, or start another instance of the same group"
+	}
+	return ""
+}
+
+// isAmong reports whether a table is among the targets that a group remembers, some of them as they were written.
+func isAmong(name table.Name, targets []string) bool {
+	qualified, bare := name.String(), table.Name{Table: name.Table}.String()
+	return slices.ContainsFunc(targets, func(target string) bool {
+		allow, routed := strings.CutPrefix(target, routedPrefix)
+		if !routed {
+			return target == qualified || target == bare
+		}
+		pattern, err := regexp.Compile(`^(?:` + allow + `)$`)
+		return err == nil && (pattern.MatchString(qualified) || pattern.MatchString(bare))
+	})
+}

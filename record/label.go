@@ -1,6 +1,9 @@
 package record
 
-import "sync"
+import (
+	"strings"
+	"sync"
+)
 
 // A Label tells what a schema calls a [Value]. It is a number, so that it fits
 // in the padding of a Value. The zero Label tells nothing.
@@ -39,4 +42,17 @@ func (l Label) Branch() Branch {
 	labels.RLock()
 	defer labels.RUnlock()
 	return labels.branches[l]
+}
+
+// MarshalBinary writes the branch, since the number holds in this process alone.
+func (l Label) MarshalBinary() ([]byte, error) {
+	b := l.Branch()
+	return []byte(b.Oneof + "\x00" + b.Name), nil
+}
+
+// UnmarshalBinary undoes [Label.MarshalBinary].
+func (l *Label) UnmarshalBinary(data []byte) error {
+	oneof, name, _ := strings.Cut(string(data), "\x00")
+	*l = Branch{Name: name, Oneof: oneof}.Label()
+	return nil
 }

@@ -181,6 +181,20 @@ func TestACorrectedValueIsNotHashedTwice(t *testing.T) {
 	}
 }
 
+func TestThePlaceOfARejectionQuotesNothing(t *testing.T) {
+	const schema = `{"type":"map","keys":{"type":"string"},"values":{"type":"int64"}}`
+	r := newRig(t, "format: {value: connect-json}\ntables: [{name: t}]", "t(id int8)")
+	for text, want := range map[string]string{
+		`{"schema":` + schema + `,"payload":{"s3cret":"x"}}`: "payload",
+		`{"schema":null,"payload":{"id":"s3cret"}}`:          "table t: column id",
+	} {
+		_, err := r.rows(value(text))
+		if reject, ok := errors.AsType[*record.Reject](err); !ok || reject.Place != want || !strings.Contains(reject.Detail, hidden) {
+			t.Errorf("%s: got %#v, want the place %q", text, err, want)
+		}
+	}
+}
+
 func TestNothingIsKeptOfWhatAGoTransformReads(t *testing.T) {
 	const config = `tables: [{name: t, exclude: [password]}]`
 	r := newRigWith(t, func(context.Context, *transform.Message) error { return nil }, config, "t(id int8 key)")

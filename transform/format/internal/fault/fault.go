@@ -16,10 +16,10 @@ const ByteOrderMark = "\ufeff"
 const maxDetail = 500
 
 // Within is [record.Within] for a name that comes from the record, and so may
-// be of any length and at any depth.
+// be of any length and at any depth, and stays out of the reject's Place.
 func Within(name string, err error) error {
 	if reject, ok := errors.AsType[*record.Reject](err); ok && len(reject.Detail) < maxDetail {
-		return record.Within(fmt.Sprintf("%.64s", name), err)
+		return &record.Reject{Code: reject.Code, Detail: fmt.Sprintf("%.64s: %s", name, reject.Detail)}
 	}
 	return err
 }

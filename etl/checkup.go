@@ -44,6 +44,9 @@ type Finding struct {
 // A warning is a fault that does not fail its part of the check.
 type warning struct{ error }
 
+// Unwrap lets a warning about a setting get its line.
+func (w warning) Unwrap() error { return w.error }
+
 // A checkup is one run of [Pipeline.Check]: its findings, and what its parts
 // have learnt for the later ones.
 type checkup struct {

@@ -2,6 +2,7 @@
 package recordfile
 
 import (
+	"bytes"
 	"strings"
 
 	"golang.org/x/text/encoding/unicode"
@@ -36,6 +37,9 @@ func (l Layout) Split(file []byte) ([]Entry, error) {
 		var err error
 		if file, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), file); err != nil {
 			return nil, err
+		}
+		if !bytes.Contains(file, []byte("\n")) {
+			file = bytes.ReplaceAll(file, []byte("\r"), []byte("\n")) // Lines may end in CR alone.
 		}
 	}
 	text := string(file)

@@ -30,6 +30,7 @@ func TestFilesAreCutAsPeopleSaveThem(t *testing.T) {
 		{keyed, "{\"id\":\n1}: {\n\"a\":1}\n{\"a\":2}\n7:NULL\n8:\n", "1:{\"id\":\n1}={\n\"a\":1} 4:{\"a\":2} 5:7=null 6:8="},
 		{csv, "\ufeffID,Full Name,Note\r\n1,a,\"x\r\n\r\ny\"\r\n2,b,\r\n", "2:1,a,\"x\r\n\r\ny\" 5:2,b,"},
 		{csv, "Orders,,\n,,\nid,full_name,remark\n1,a,b\n,,\n", "4:1,a,b"},
+		{csv, "id,full_name,note\r1,a,b\r2,c,d\r", "2:1,a,b 3:2,c,d"},
 		{csv, "1,,\n2,\"a,b\n3,id,note", "1:1,, 2:2,\"a,b 3:3,id,note"},
 		{csv, "id,note,full_name\n1,a,b", "!line 1 is a header"},
 		{csv, "id,full_name\n1,a", "!line 1 is a header"},

@@ -33,6 +33,7 @@ func TestConnectsTypesCountInAJSONSchema(t *testing.T) {
 		{`{"definitions":{"a/b":` + decimal + `},"$ref":"#/definitions/a~1b"}`, unscaled, scaled},
 		{`{"$id":"#id1","type":"object","properties":{"n":` + decimal + `,"next":{"$ref":"#id1"}}}`, `{"next":{"next":{"n":"1234"}}}`, "{next:{next:{n:" + scaled + "}}}"},
 		{`{"connect.version":1,"oneOf":[{"$ref":"#"},{"$ref":"http://elsewhere/a.json"}]}`, unscaled, unscaled},
+		{`{"type":"object","oneOf":[{"$ref":"#"},` + object(`"n":`+decimal+`,"next":{"$ref":"#"}`) + `]}`, `{"next":{"n":"1234"}}`, "{next:{n:" + scaled + "}}"},
 		{`{"type":"integer","description":"Tries to connect."}`, unscaled, unscaled},
 	} {
 		expect(t, d, framed(server.Add(t, "s", registry.JSON, c[0]), c[1]), c[2])

@@ -27,7 +27,7 @@ func CompileJSONSchema(text string, references map[string]string) (*JSONSchema, 
 	if !slices.ContainsFunc(slices.Collect(maps.Values(texts)), connectWords.MatchString) {
 		return nil, nil
 	}
-	c := schemaCompiler{documents: documents{}, nodes: map[[2]string]*node{}, open: map[*node]bool{}}
+	c := schemaCompiler{documents: documents{}, nodes: map[subschemaKey]*node{}, open: map[*node]bool{}}
 	for _, name := range slices.Sorted(maps.Keys(texts)) {
 		if c.add(name, texts[name]) != nil {
 			return nil, fmt.Errorf("a JSON Schema must be JSON, with no name twice in an object: mend %s", cmp.Or(name, "it"))
@@ -37,10 +37,15 @@ func CompileJSONSchema(text string, references map[string]string) (*JSONSchema, 
 	return &JSONSchema{root}, err
 }
 
+// A subschemaKey is the same for subschemas that mean the same.
+type subschemaKey struct{ document, text string }
+
+func (s subschema) key() subschemaKey { return subschemaKey{s.document, s.Text} }
+
 type schemaCompiler struct {
 	documents
-	// nodes has each by its file and its text, so that a type may contain itself.
-	nodes map[[2]string]*node
+	// nodes has each once, so that a type may contain itself.
+	nodes map[subschemaKey]*node
 	// open has those that are being compiled.
 	open map[*node]bool
 }
@@ -56,32 +61,29 @@ var jsonTypes = map[string]struct {
 }
 
 func (c *schemaCompiler) compile(s subschema) (*node, error) {
-	key := [2]string{s.document, s.Text}
-	if known, found := c.nodes[key]; found {
+	if known, found := c.nodes[s.key()]; found {
 		return known, nil
 	}
 	all := c.flatten(nil, s)
 	n := &node{spelling: all.jsonType(), kind: jsonTypes[all.jsonType()].kind}
 	n.Schema.Type = cmp.Or(jsonTypes[n.spelling].plain, record.TypeJSON)
-	c.nodes[key], c.open[n] = n, true
+	c.nodes[s.key()], c.open[n] = n, true
 	defer delete(c.open, n)
 
 	var err error
 	switch {
+	case all.isUnion():
+		n.Schema.Type = record.TypeJSON
+		err = c.union(n, all, map[subschemaKey]bool{})
 	case n.kind == record.Array:
 		n.base = record.TypeArray
 		if n.items, err = c.compile(all.keyword("items")); err == nil {
 			n.Schema.Element = c.describe(n.items)
 		}
-	case n.kind == record.Object && all.keyword("properties").Kind == record.Absent && len(all.branches()) > 0:
-		n.Schema.Type = record.TypeJSON
-		err = c.union(n, all)
 	case n.kind == record.Object:
 		err = c.object(n, all)
-	case n.kind != record.Absent || all.keyword("connect.type").Kind != record.Absent:
-		err = n.compileScalar(all)
 	default:
-		err = c.union(n, all)
+		err = n.compileScalar(all)
 	}
 	n.Schema.Name, n.Schema.Optional = all.keyword("title").Text, true
 	return n, err
@@ -151,17 +153,30 @@ func (s subschema) connectIndex() int {
 	return index
 }
 
-func (c *schemaCompiler) union(n *node, all layers) error {
-	for _, described := range all.branches() {
-		branch, err := c.compile(described)
+// isUnion holds where only the branches say what a value is.
+func (l layers) isUnion() bool {
+	isOpen := l.jsonType() == "" || l.jsonType() == "object" && l.keyword("properties").Kind == record.Absent
+	return isOpen && len(l.branches()) > 0
+}
+
+// union takes in the branches of the unions among its own, so that none leads back to it.
+func (c *schemaCompiler) union(n *node, all layers, seen map[subschemaKey]bool) error {
+	for _, s := range all.branches() {
+		if seen[s.key()] {
+			continue
+		}
+		seen[s.key()] = true
+		if inner := c.flatten(nil, s); inner.isUnion() {
+			if err := c.union(n, inner, seen); err != nil {
+				return err
+			}
+			continue
+		}
+		branch, err := c.compile(s)
 		if err != nil {
 			return err
 		}
-		if len(branch.branches) > 0 {
-			n.branches = append(n.branches, branch.branches...)
-		} else {
-			n.branches = append(n.branches, branch)
-		}
+		n.branches = append(n.branches, branch)
 	}
 	return nil
 }

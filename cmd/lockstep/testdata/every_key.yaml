@@ -19,7 +19,7 @@ format:
   value: registry
   key: auto
   envelope: none
-  registry: {url: "https://localhost:8081", username: u, password: p, ca_file: ca.pem, cert_file: c.pem, key_file: k.pem, timeout: 3s}
+  registry: {url: "https://localhost:8081", username: u, password: p, ca_file: ca.pem, cert_file: c.pem, key_file: k.pem, timeout: 3s, ignore_rules: true}
 batch: {interval: 5ms, max_records: 50000, max_bytes: 16MiB}
 workers: auto
 errors:

@@ -19,9 +19,9 @@ const (
 // It has one slice for each depth. A container's items are therefore adjacent
 // whatever is nested in them, and stay in place while that is decoded.
 type Arena struct {
-	levels   [][]record.Value
-	capacity int
-	left     int
+	levels []*level
+	// used is how many levels this record has opened, and left how many more values it may have.
+	used, left int
 
 	// slab is the unused end of a block of text. Text is never taken back.
 	slab     []byte
@@ -31,60 +31,61 @@ type Arena struct {
 // Allowance is how many values a record of size bytes may hold.
 func Allowance(size int) int { return min(MaxValues, spareValues+valuesPerByte*size) }
 
+type level struct{ items []record.Value }
+
 // Reset takes back every value, and readies a for a record of size bytes.
 func (a *Arena) Reset(size int) {
-	if a.capacity > keptValues {
-		*a = Arena{}
+	room := 0
+	for _, level := range a.levels[:a.used] {
+		level.items = level.items[:0]
+		room += cap(level.items)
 	}
-	for depth := range a.levels {
-		a.levels[depth] = a.levels[depth][:0]
+	if room > keptValues {
+		a.levels = nil
 	}
-	a.left = Allowance(size)
+	a.used, a.left = 0, Allowance(size)
 	a.textLeft = spareText + textPerByte*size
 }
 
 // A List gathers the items of one container. Only one may be open at a depth.
 type List struct {
-	arena        *Arena
-	depth, start int
+	*level
+	left  *int
+	start int
 }
 
 // Open starts a container that lies within depth others.
 func (a *Arena) Open(depth int) (List, error) {
 	if depth >= record.MaxDepth {
-		return List{}, record.Rejectf("too_deep", "values are nested more than %d deep: flatten them, or read the record as bytes", record.MaxDepth)
+		return List{}, errTooDeep
 	}
 	for depth >= len(a.levels) {
-		a.levels = append(a.levels, nil)
+		a.levels = append(a.levels, new(level))
 	}
-	return List{a, depth, len(a.levels[depth])}, nil
+	a.used = max(a.used, depth+1)
+	return List{a.levels[depth], &a.left, len(a.levels[depth].items)}, nil
 }
 
 // Add appends an Absent item. The pointer is good until the next Add to l.
 func (l List) Add() (*record.Value, error) {
-	a := l.arena
-	level := &a.levels[l.depth]
-	n := len(*level)
-	if a.left--; a.left < 0 {
-		return nil, TooMany()
+	if *l.left--; *l.left < 0 {
+		return nil, errTooMany
 	}
-	if n == cap(*level) {
-		*level = append(make([]record.Value, 0, max(4, 2*n)), *level...)
-		a.capacity += cap(*level) - n
-	}
-	*level = (*level)[:n+1]
-	item := &(*level)[n]
-	*item = record.Value{}
-	return item, nil
+	n := len(l.items)
+	l.items = append(l.items, record.Value{})
+	return &l.items[n], nil
 }
 
 // Items returns the items added so far.
-func (l List) Items() []record.Value {
-	level := l.arena.levels[l.depth]
-	return level[l.start:len(level):len(level)]
-}
+func (l List) Items() []record.Value { return l.items[l.start:len(l.items):len(l.items)] }
 
 // TooMany rejects a record that has too many values.
-func TooMany() error {
-	return record.Rejectf("too_many_values", "the record has more members and elements than its size allows (%d at most): split it, or read it as bytes", MaxValues)
-}
+func TooMany() error { return errTooMany }
+
+// These are made once, which keeps Open and Add small enough to be inlined.
+var (
+	errTooDeep = record.Rejectf("too_deep",
+		"values are nested more than %d deep: flatten them, or read the record as bytes", record.MaxDepth)
+	errTooMany = record.Rejectf("too_many_values",
+		"the record has more members and elements than its size allows (%d at most): split it, or read it as bytes", MaxValues)
+)

@@ -8,3 +8,4 @@ DROP FUNCTION lockstep_refuse_old_retry CASCADE;
 ALTER TABLE kafka_dead_letters DROP redacted, DROP needs_kafka, DROP key_digest;
 COMMENT ON TABLE kafka_dead_letters IS 'Lockstep: rejected records, byte for byte.';
 ALTER TABLE kafka_offsets DROP caught_up_at;
+ALTER TABLE kafka_offsets DROP findings;

@@ -20,3 +20,6 @@ EXECUTE FUNCTION lockstep_refuse_old_retry();
 
 ALTER TABLE kafka_offsets ADD caught_up_at timestamptz;
 COMMENT ON COLUMN kafka_offsets.caught_up_at IS 'When the tables last lacked no delete of the partition. Tells whether compaction can have removed one unread.';
+
+ALTER TABLE kafka_offsets ADD findings text[] NOT NULL DEFAULT '{}';
+COMMENT ON COLUMN kafka_offsets.findings IS 'What writes have shown about whether the Kafka keys of the topic name the rows of a table.';

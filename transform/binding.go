@@ -25,6 +25,8 @@ type binding struct {
 	keyedByItem bool
 	fields      matcher
 	schemas     schemaDirectory
+	// link is nil until linkOf makes it.
+	link *keyLink
 
 	// picked has each column's value for the row being built, or nil.
 	picked []*record.Value
@@ -39,10 +41,13 @@ type column struct {
 	// formula gives the value in a write, and onDelete in a soft delete.
 	formula, onDelete *formula
 	counts            bool
-	// filtered is set if the formula gives an object that exclude applies to.
+	// filtered is set if the formula gives what exclude applies to, and toObject leads there within it.
 	filtered bool
+	toObject place
 	// origin is set if the column tells where a row of batch came from.
 	origin bool
+	// guessed is set on a column of the key if the row being built has it from the Kafka key.
+	guessed bool
 	// missing is the cell of a write that has no value.
 	missing table.State
 	// own holds a value that is not a part of the record.
@@ -100,7 +105,8 @@ func (b *binding) bindFormulas() error {
 	for _, f := range b.entry.columns {
 		i, err := b.target.Table.Find(f.column())
 		if err == nil {
-			b.columns[i].formula, b.columns[i].filtered = f, len(b.excluded) > 0 && b.copiesObject(f)
+			b.columns[i].formula = f
+			b.columns[i].toObject, b.columns[i].filtered = b.excludesWithin(f)
 		}
 		faults = append(faults, setting.Under(err, f.setting...))
 	}
@@ -179,7 +185,13 @@ func (b *binding) appendCell(dst []byte, column int) ([]byte, error) {
 	if v.Kind == record.Unavailable && !b.mirrors() {
 		return dst, unavailable("column " + b.columnName(column))
 	}
-	dst, err := b.columns[column].codec.Append(dst, v)
+	codec := b.columns[column].codec
+	dst, err := codec.Append(dst, v)
+	if err != nil && !b.spec.Mode.Keyed() && hasMarker(v) {
+		// A log keeps a document as it came, and overwrites nothing with it.
+		document := withMarkers(*v)
+		dst, err = codec.Append(dst, &document)
+	}
 	if err != nil {
 		return dst, record.Within("column "+b.columnName(column), err)
 	}

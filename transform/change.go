@@ -76,6 +76,7 @@ func (m *Mapper) readChange() error {
 		m.change.kind = tombstone
 	default:
 		m.change.row = *value
+		m.change.incomplete = hideMarkers(&m.change.row)
 	}
 	return nil
 }

@@ -70,7 +70,7 @@ func TestUnavailableValues(t *testing.T) {
 		`unknown_fields: add_column`:  table.UnavailableValue,
 		`from: value.v`:               table.UnavailableValue,
 		`each: value.v, key: [id]`:    table.UnavailableValue,
-		`mode: aggregate, aggregate: {w: last}, columns: {w: value.v}`: table.UnavailableValue,
+		`mode: aggregate, where: op == "u", aggregate: {w: last}, columns: {w: value.v}`: table.UnavailableValue,
 	} {
 		r = newRig(t, debezium+`tables: [{name: t, `+entry+`}]`, "t(id int8 key, w jsonb)")
 		r.rejects(update, code, "REPLICA IDENTITY FULL")

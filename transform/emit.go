@@ -46,12 +46,13 @@ func (m *Mapper) routeEmissions() error {
 		switch {
 		case err != nil:
 		case !e.removes:
+			hideMarkers(&e.row)
 			m.scope.Value = e.row
 			err = m.draftWriteTo(l, name, &e.row, 0)
 		case !l.mirrors():
 			err = fmt.Errorf("the Go transform deletes from %s, whose mode is %s; make it upsert or update", l.place(), l.spec.Mode)
 		case l.heeds(emission):
-			err = m.draftRemovalFrom(l, name, &e.row)
+			err = m.draftRemovalFrom(l, name, draft{item: &e.row})
 		}
 		if err != nil {
 			return err

@@ -23,7 +23,7 @@ type entry struct {
 	allow *regexp.Regexp
 
 	// Each of these is nil if it is not set.
-	nameFrom, where, from, each *formula
+	nameFrom, where, from, each, deleteWhen *formula
 	// columns and set are in the order of their columns' names.
 	columns, set []*formula
 	needs        needs
@@ -83,14 +83,16 @@ func compileEntry(index int, spec *table.Spec, envelope format.Envelope) (*entry
 	}
 	e.nameFrom, e.where = optional(spec.NameFrom, "name_from"), optional(spec.Where, "where")
 	e.from, e.each = optional(spec.From, "from"), optional(spec.Each, "each")
+	e.deleteWhen = optional(spec.DeleteWhen, "delete_when")
 	for _, column := range slices.Sorted(maps.Keys(spec.Columns)) {
 		e.columns = append(e.columns, compile(spec.Columns[column], "columns", column))
 	}
 	for _, column := range slices.Sorted(maps.Keys(spec.OnDelete.Set)) {
 		e.set = append(e.set, compile(spec.OnDelete.Set[column], "on_delete", "set", column))
 	}
-	if envelope != format.Debezium && (spec.ReplicaIdentity == table.DefaultIdentity || spec.ReplicaIdentity == table.FullIdentity) {
-		faults = append(faults, setting.Errorf("replica_identity", "has no meaning without format.envelope: debezium; set that, or remove this"))
+	declared := spec.ReplicaIdentity == table.DefaultIdentity || spec.ReplicaIdentity == table.FullIdentity
+	if declared && envelope != format.Debezium && spec.DeleteWhen == "" {
+		faults = append(faults, setting.Errorf("replica_identity", "has no meaning without format.envelope: debezium or delete_when; remove it"))
 	}
 	if err := errors.Join(append(faults, e.compileName(), e.checkFields())...); err != nil {
 		return nil, err
@@ -191,7 +193,7 @@ func (e *entry) readsField(object *record.Value, name string) bool {
 
 // formulas lists all the expressions of the entry.
 func (e *entry) formulas() []*formula {
-	all := slices.Concat([]*formula{e.nameFrom, e.where, e.from, e.each}, e.columns, e.set)
+	all := slices.Concat([]*formula{e.nameFrom, e.where, e.from, e.each, e.deleteWhen}, e.columns, e.set)
 	return slices.DeleteFunc(all, func(f *formula) bool { return f == nil })
 }
 

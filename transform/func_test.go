@@ -31,8 +31,8 @@ func TestFuncPrecedesTheMapping(t *testing.T) {
 	}, `tables: [{name: t, mode: upsert}]`, keyed)
 	r.expect(value(`{"id":1,"v":"x"}`), "t: id=1 v=x")
 	r.expect(value(`{"id":1,"test":true}`))
-	r.expect(value(`{"id":1,"v":"x","test":false}`).key("mask"), "t: id=1 v=***")
 	r.expect(tombstone("1"), "delete t: id=1")
+	r.expect(value(`{"id":1,"v":"x","test":false}`).key("mask"), "t: id=1 v=***")
 	r.rejects(value(`{"id":1}`).key("7"), "wrong_shape")
 	r.rejects(value(`{`), "invalid_json")
 }

@@ -2,7 +2,6 @@ package transform
 
 import (
 	"bytes"
-	"errors"
 	"slices"
 	"strings"
 
@@ -39,31 +38,21 @@ func (m *Mapper) deletedRow(e *entry) (record.Value, error) {
 }
 
 func (m *Mapper) sift() error {
-	// A key that cannot be read matters only to a column that needs it.
-	key, err := m.message.keyAs(true)
-	if errors.Is(err, record.ErrPassing) {
+	key, err := m.sourceKey(&m.change.before)
+	if err != nil {
 		return err
-	}
-	if hasConnectWrapper(&key) {
-		key = key.Field("payload")
 	}
 	f, keyFields, schema := &m.former, directory{object: &key}, m.schemaAt(variable("before"))
 	f.sure, f.filled, m.change.sifted = f.sure[:0], f.filled[:0], true
 	for i := range m.change.before.Items {
 		switch field := &m.change.before.Items[i]; {
-		case keyFields.field(field.Name).Kind != record.Absent, printedKeyHas(m.message.Record.Key, field.Name),
-			!isBlank(field) && isReal(field, f.schemas.field(schema, i, field.Name)):
+		case keyFields.field(field.Name).Kind != record.Absent, !isBlank(field) && isReal(field, f.schemas.field(schema, i, field.Name)):
 			f.sure, f.filled = append(f.sure, *field), append(f.filled, *field)
 		case !isBlank(field):
 			f.filled = append(f.filled, *field)
 		}
 	}
 	return nil
-}
-
-// printedKeyHas finds a field in a key that Connect's StringConverter wrote, such as Struct{id=1}.
-func printedKeyHas(key []byte, field string) bool {
-	return bytes.HasPrefix(key, []byte("Struct{")) && (bytes.Contains(key, []byte("{"+field+"=")) || bytes.Contains(key, []byte(","+field+"=")))
 }
 
 // isReal reports whether the schema shows that a value which is not blank is no
@@ -107,8 +96,15 @@ func (m *Mapper) checkIdentity(d *draft) error {
 			return undeclared("the table's key")
 		}
 	}
-	// A blank version counts as none, as every NOT NULL one is under the default identity.
-	if d.target.Version >= 0 && m.hasVersion(d, record.ObjectValue(m.former.filled...)) && !m.hasVersion(d, sure) {
+	if d.target.Version < 0 || m.hasVersion(d, sure) {
+		return nil
+	}
+	// Under the default identity every NOT NULL version is blank, and so is all beside it.
+	row := m.change.before
+	if m.hasOnlyPlaceholders(d.binding, &m.change.before, m.schemaAt(variable("before"))) {
+		row = record.ObjectValue(m.former.filled...)
+	}
+	if m.hasVersion(d, row) {
 		return undeclared("the version")
 	}
 	return nil
@@ -119,6 +115,6 @@ func (m *Mapper) hasVersion(d *draft, row record.Value) bool {
 }
 
 func undeclared(what string) error {
-	return record.Rejectf(codeIdentity, "%s needs a field of before that is not in the Kafka key, and may be only a placeholder; "+
+	return rejectOpenly(codeIdentity, "%s needs a field of the deleted row that is not in the Kafka key, and may be only a placeholder; "+
 		"set the entry's replica_identity to full if the source table has REPLICA IDENTITY FULL, and otherwise to default", what)
 }

@@ -33,7 +33,7 @@ func TestVersionOfADelete(t *testing.T) {
 		full.expect(deleteOf(before), "delete t: id=1 n=3")
 	}
 	auto.expect(deleteOf(`{"id":1,"v":"new","n":null}`), "delete t: id=1")
-	auto.expect(deleteOf(`{"id":0,"v":"new","n":0}`).key(`{"id":0}`), "delete t: id=0")
+	auto.expect(deleteOf(`{"id":0,"v":"","n":0}`).key(`{"id":0}`), "delete t: id=0")
 	full.expect(deleteOf(`{"id":1,"v":null,"n":0}`), "delete t: id=1 n=0")
 	full.expect(deleteOf(`{"id":1,"v":null,"n":null}`), "delete t: id=1")
 
@@ -41,8 +41,25 @@ func TestVersionOfADelete(t *testing.T) {
 	auto.expect(deleteOf(`{"id":1,"v":"new","n":3}`), "delete t: id=1 n=500")
 }
 
+func TestVersionZeroOfAWholeRowIsNoPlaceholder(t *testing.T) {
+	auto, keyOnly, full := identities(t, `name: t, version: n`, versioned)
+	stale := deleteOf(`{"id":1,"v":"old","n":0}`)
+	auto.rejects(stale, undeclared, "the version")
+	keyOnly.expect(stale, "delete t: id=1")
+	full.expect(stale, "delete t: id=1 n=0")
+	auto.expect(deleteOf(`{"id":1,"v":null,"n":0}`).key("1"), "delete t: id=1")
+
+	r := newRig(t, "format: {value: connect-json, key: json, envelope: debezium}\ntables: [{name: t, version: n}]", versioned)
+	deletion := func(v string) input {
+		row := structOf("id int64", `v "type":"string","default":"new"`, "n int64")
+		return value(connect(structOf("before "+row, "op string"), `{"op":"d","before":{"id":1,"v":"`+v+`","n":0}}`)).key(`{"id":1}`)
+	}
+	r.expect(deletion("new"), "delete t: id=1")
+	r.rejects(deletion("old"), undeclared, "the version")
+}
+
 func TestKeyOutsideTheKafkaKey(t *testing.T) {
-	auto, keyOnly, full := identities(t, `name: t`, rekeyed)
+	auto, keyOnly, full := identities(t, `name: t, key: [n]`, rekeyed)
 	for _, n := range []string{"0", "4"} {
 		before := `{"id":1,"n":` + n + `}`
 		auto.rejects(deleteOf(before), undeclared, "the table's key")

@@ -10,7 +10,9 @@ import (
 // are missing from the Kafka key.
 func (m *Mapper) completeKey(b *binding) error {
 	for _, column := range b.target.Key {
-		if v := b.picked[column]; v == nil || v.Kind == record.Absent {
+		c, v := &b.columns[column], b.picked[column]
+		c.guessed = v == nil || v.Kind == record.Absent
+		if c.guessed {
 			found, err := m.fromKafkaKey(b, column)
 			if err != nil {
 				return record.Within("key column "+b.columnName(column), err)

@@ -3,6 +3,7 @@ package transform
 import (
 	"context"
 	"errors"
+	"fmt"
 	"strings"
 
 	"github.com/lockstep/lockstep/record"
@@ -34,6 +35,9 @@ type Mapper struct {
 	// spent is the cost of that.
 	spent  int
 	former former
+	// printed and compared are scratch for reading the Kafka key.
+	printed  []record.Value
+	compared []byte
 }
 
 // A draft is a row whose table is known, and whose cells are not.
@@ -46,7 +50,9 @@ type draft struct {
 	item    *record.Value
 	index   int
 	removes bool
-	// follows is set if the row before is another item's, in the same binding.
+	// flagged is set if delete_when is why it removes.
+	flagged bool
+	// follows is set if the row before is another item's write, in the same binding.
 	follows bool
 }
 
@@ -126,14 +132,8 @@ func (m *Mapper) pass(kind changeKind) error {
 	}
 	for i := range m.drafts {
 		d := &m.drafts[i]
-		d.follows = d.each != nil && i > 0 && m.drafts[i-1].binding == d.binding
-		var err error
-		if d.removes {
-			err = m.buildRemoval(d, kind)
-		} else {
-			err = m.buildWrite(d)
-		}
-		if err != nil {
+		d.follows = d.each != nil && i > 0 && m.drafts[i-1].binding == d.binding && !m.drafts[i-1].removes
+		if err := m.build(d, kind); err != nil {
 			return record.Within(d.place(), err)
 		}
 		if len(m.cells) > maxRecordBytes {
@@ -144,6 +144,28 @@ func (m *Mapper) pass(kind changeKind) error {
 		}
 	}
 	return nil
+}
+
+// build makes a draft's row, unless the record shows that the table would be wrong.
+func (m *Mapper) build(d *draft, kind changeKind) error {
+	mirrors := d.mirrors()
+	if mirrors && kind != truncation && !d.follows {
+		if err := m.checkSourceKey(d); err != nil {
+			return err
+		}
+	}
+	if d.removes {
+		return m.buildRemoval(d, kind)
+	}
+	err := m.buildWrite(d)
+	// A delete makes a poor row, so this explains any other fault.
+	if unread := m.checkUnreadChange(d); unread != nil {
+		return unread
+	}
+	if err == nil && mirrors {
+		err = m.testGuesses(d)
+	}
+	return err
 }
 
 func tooCostly() error {
@@ -184,15 +206,19 @@ func (m *Mapper) evalInto(dst *record.Value, e *entry, f *formula) error {
 }
 
 // passes tests the entry's where, if it has one.
-func (m *Mapper) passes(e *entry) (ok bool, err error) {
+func (m *Mapper) passes(e *entry) (bool, error) {
 	if e.where == nil {
 		return true, nil
 	}
-	if err = m.prepare(e, e.where); err == nil {
-		ok, err = e.where.Test(&m.scope)
+	return m.test(e, e.where)
+}
+
+func (m *Mapper) test(e *entry, condition *formula) (ok bool, err error) {
+	if err = m.prepare(e, condition); err == nil {
+		ok, err = condition.Test(&m.scope)
 		m.spent += m.scope.Spent()
 	}
-	return ok, e.where.blame(err)
+	return ok, condition.blame(err)
 }
 
 // blame names f's setting in a rejection.
@@ -201,6 +227,12 @@ func (f *formula) blame(err error) error {
 		return nil
 	}
 	return record.Within(strings.Join(f.setting, "."), err)
+}
+
+// rejectOpenly rejects with a detail that quotes nothing, so is kept wherever records are not.
+func rejectOpenly(code, format string, args ...any) error {
+	detail := fmt.Sprintf(format, args...)
+	return &record.Reject{Code: code, Detail: detail, Place: detail}
 }
 
 func isReject(err error) bool {

@@ -109,7 +109,7 @@ func (m *Message) keyAs(hasFields bool) (record.Value, error) {
 	case m.Record.Key == nil:
 		return record.NullValue(), nil
 	case auto && m.keyLooksFramed(), auto && !hasFields && looksLikeJSON(m.Record.Key):
-		return record.Value{}, errors.New("format.key is auto, and the record's key looks like JSON or a schema registry's framing where text was expected; set format.key to json, connect-json, registry, or text if it is")
+		return record.Value{}, errKeyFormat
 	case auto && hasFields:
 		p = &m.jsonKey
 	}
@@ -119,6 +119,9 @@ func (m *Message) keyAs(hasFields bool) (record.Value, error) {
 	}
 	return p.value, nil
 }
+
+var errKeyFormat = errors.New("format.key is auto, and the record's key looks like JSON or a schema registry's framing " +
+	"where text was expected; set format.key to json, connect-json, registry, or text if it is")
 
 var keySchemaHeader = registry.Header(string(format.KeyPart))
 

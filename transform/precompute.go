@@ -78,12 +78,13 @@ func (r *redaction) precomputeEntry(e *entry, object record.Value) (enough bool)
 			continue
 		}
 		result, ok := r.eval(e, f)
-		isStored := func(field record.Value) bool { return hasToken(field) && !e.excluded[table.Fold(field.Name)] }
+		toObject, filtered := e.excludesWithin(f)
 		switch {
 		case f == e.from:
 			object = result.redacted
-		case e.copiesObject(f) && result.redacted.Kind == record.Object:
-			ok = ok && !slices.ContainsFunc(result.redacted.Items, isStored)
+		case filtered:
+			fields := newMatcher(e)
+			ok = ok && !hasToken(fields.withoutExcluded(result.redacted, toObject))
 		default:
 			ok = ok && !hasToken(result.redacted)
 		}

@@ -28,6 +28,7 @@ const (
 	codeMissingKey     = "missing_key"
 	codeTableName      = "table_not_allowed"
 	codeDelete         = "undeliverable_delete"
+	codeUnreadChange   = "unread_change"
 	codeIdentity       = "unknown_replica_identity"
 	codeNewColumn      = "column_not_added"
 	codeTooLarge       = "too_large"
@@ -47,6 +48,9 @@ type Config struct {
 // Tables finds and changes the tables of a mapping. An entry is an index into
 // [Config.Tables].
 type Tables interface {
+	Findings
+	// FollowsGap reports whether the offset before that of the record in hand had no record.
+	FollowsGap(offset int64) bool
 	// Target is called for each record, so is cheap. It returns the same pointer
 	// until DDL changes the table. Its error wraps [table.ErrNoTable] if the table
 	// is missing.

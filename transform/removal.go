@@ -21,7 +21,7 @@ func (m *Mapper) routeRemoval(l *lane, kind changeKind) (verdict, error) {
 		// it from an otherwise below. The echo does neither any harm.
 		return yes, nil
 	}
-	if !l.heeds(kind) {
+	if !l.heeds(kind) || kind == echo && !m.heedsEcho(l.entry) {
 		return takes, nil
 	}
 	err = m.draftRemoval(l, kind)
@@ -55,18 +55,21 @@ func (m *Mapper) judge(e *entry, kind changeKind) (verdict, error) {
 
 // heeds reports whether a change that takes rows away concerns the entry.
 func (e *entry) heeds(kind changeKind) bool {
-	switch {
-	case kind == truncation:
+	if kind == truncation {
 		return e.spec.OnTruncate != table.Skip
-	case !e.mirrors() || e.spec.OnDelete.Action == table.Ignore:
-		return false
-	case kind == echo:
-		// It would delete a row whose version outlasted the delete itself, or
-		// overwrite what the delete set.
-		varies := func(f *formula) bool { return f.uses(needsValue | needsEnvelope | needsPosition) }
-		return e.spec.Version == "" && !slices.ContainsFunc(e.set, varies)
 	}
-	return true
+	return e.mirrors() && e.spec.OnDelete.Action != table.Ignore
+}
+
+// heedsEcho reports whether the tombstone after a delete is to be applied. It could
+// remove a row whose version outlasted the delete, or overwrite what that set; but
+// after a gap, compaction has taken the delete, and the tombstone is all there is.
+func (m *Mapper) heedsEcho(e *entry) bool {
+	sets := func(n needs) bool { return slices.ContainsFunc(e.set, func(f *formula) bool { return f.uses(n) }) }
+	if sets(needsEnvelope) {
+		return false
+	}
+	return e.spec.Version == "" && !sets(needsValue|needsPosition) || m.tables.FollowsGap(m.message.Offset)
 }
 
 func (m *Mapper) draftRemoval(l *lane, kind changeKind) error {
@@ -75,7 +78,7 @@ func (m *Mapper) draftRemoval(l *lane, kind changeKind) error {
 			return err
 		}
 	} else if l.each != nil {
-		return record.Rejectf(codeDelete, "a delete does not say which rows each made; set on_delete: ignore, and let a foreign key with ON DELETE CASCADE remove them")
+		return unnamedRows()
 	}
 	if l.nameFrom.uses(needsValue | needsPosition) {
 		var err error
@@ -97,17 +100,24 @@ func (m *Mapper) draftRemoval(l *lane, kind changeKind) error {
 	if err != nil {
 		return err
 	}
-	return m.draftRemovalFrom(l, name, nil)
+	return m.draftRemovalFrom(l, name, draft{})
 }
 
-func (m *Mapper) draftRemovalFrom(l *lane, name table.Name, item *record.Value) error {
+func unnamedRows() error {
+	return record.Rejectf(codeDelete, "a delete does not say which rows each made; "+
+		"set on_delete: ignore, and let a foreign key with ON DELETE CASCADE remove them")
+}
+
+// draftRemovalFrom completes d, which says what is removed, with its table.
+func (m *Mapper) draftRemovalFrom(l *lane, name table.Name, d draft) error {
 	b, err := m.binding(l, name)
 	switch {
 	case l.lacksTable(err):
 		// A table yet to be created has no row to remove.
 		return nil
 	case err == nil:
-		m.drafts = append(m.drafts, draft{binding: b, lane: l, item: item, removes: true})
+		d.binding, d.lane, d.removes = b, l, true
+		m.drafts = append(m.drafts, d)
 	}
 	return err
 }
@@ -124,10 +134,12 @@ func (e *entry) checkTruncate() error {
 
 func (m *Mapper) buildRemoval(d *draft, kind changeKind) (err error) {
 	start := len(m.cells)
-	switch kind {
-	case truncation:
+	switch {
+	case d.flagged:
+		err = m.buildFlagged(d)
+	case kind == truncation:
 		m.addRow(d, table.Truncate, start, "")
-	case oldKey:
+	case kind == oldKey:
 		err = m.buildOldKey(d)
 	default:
 		err = m.buildDelete(d, m.change.move)
@@ -139,8 +151,7 @@ func (m *Mapper) buildRemoval(d *draft, kind changeKind) (err error) {
 	return err
 }
 
-// buildDelete makes the row that deletes: the key, the version if it is known,
-// and what a soft delete sets.
+// buildDelete makes the row that deletes what a tombstone or Debezium names.
 func (m *Mapper) buildDelete(d *draft, move string) error {
 	row, err := m.deletedRow(d.entry)
 	if err == nil && m.inDoubt(d.entry) {
@@ -155,6 +166,12 @@ func (m *Mapper) buildDelete(d *draft, move string) error {
 	if err := m.pickVersion(d.binding); err != nil {
 		return err
 	}
+	return m.addDelete(d, move)
+}
+
+// addDelete makes a row of the key that is picked, the version if it is known,
+// and what a soft delete sets.
+func (m *Mapper) addDelete(d *draft, move string) (err error) {
 	start, op := len(m.cells), table.Delete
 	for i := range d.columns {
 		set := d.columns[i].onDelete
@@ -171,6 +188,9 @@ func (m *Mapper) buildDelete(d *draft, move string) error {
 		} else if m.cells, err = d.appendCell(m.cells, i); err != nil {
 			return err
 		}
+	}
+	if err := m.checkGuesses(d); err != nil {
+		return err
 	}
 	m.addRow(d, op, start, move)
 	return nil

@@ -26,7 +26,24 @@ type catalog struct {
 	tables  map[table.Name]*table.Table
 	targets map[targetKey]*table.Target
 	// ddl has a line for each table created or altered.
-	ddl []string
+	ddl      []string
+	findings []string
+	// gap is set if compaction has taken the record before each.
+	gap bool
+}
+
+func (c *catalog) FollowsGap(int64) bool { return c.gap }
+
+func (c *catalog) Note(finding string) {
+	if !c.Noted(finding) {
+		c.findings = append(c.findings, finding)
+	}
+}
+
+func (c *catalog) Noted(finding string) bool { return slices.Contains(c.findings, finding) }
+
+func (c *catalog) Found(_ context.Context, finding string) (bool, error) {
+	return c.Noted(finding), nil
 }
 
 type targetKey struct {

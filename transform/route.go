@@ -32,9 +32,12 @@ func (m *Mapper) route(kind changeKind) error {
 		}
 		var takes verdict
 		var err error
-		if kind.writesTo(l.entry) {
+		switch {
+		case l.spec.Mode == table.Aggregate && m.altersRow(kind):
+			takes, err = m.routeAlteration(l, kind)
+		case kind.writesTo(l.entry):
 			takes, err = m.routeWrite(l)
-		} else {
+		default:
 			takes, err = m.routeRemoval(l, kind)
 		}
 		if err != nil {
@@ -48,33 +51,29 @@ func (m *Mapper) route(kind changeKind) error {
 	return nil
 }
 
-func (m *Mapper) routeWrite(l *lane) (verdict, error) {
+func (m *Mapper) routeWrite(l *lane) (takes verdict, err error) {
 	m.scope.Value = m.change.row
 	forEachItem := l.where.uses(needsItem)
 	if !forEachItem {
-		if ok, err := m.passes(l.entry); !ok {
+		if takes, err = m.admits(l.entry); takes == no {
 			return no, err
 		}
 	}
 	if l.each == nil {
-		return yes, m.draftWrite(l, nil, 0)
+		return takes, m.draftRow(l, nil, 0)
 	}
 	items, err := m.items(l.entry)
 	if err != nil {
 		return no, err
 	}
-	takes := yes
-	if forEachItem {
-		takes = no
-	}
 	for i := range items {
 		m.scope.Item, m.scope.Index = items[i], i
-		ok := true
+		admitted := takes
 		if forEachItem {
-			ok, err = m.passes(l.entry)
+			admitted, err = m.admits(l.entry)
 		}
-		if ok {
-			takes, err = yes, m.draftWrite(l, &items[i], i)
+		if admitted != no {
+			takes, err = max(takes, admitted), m.draftRow(l, &items[i], i)
 		}
 		if err != nil {
 			return no, record.Within(fmt.Sprint("item ", i), err)
@@ -89,8 +88,10 @@ func (m *Mapper) items(e *entry) ([]record.Value, error) {
 	switch {
 	case err != nil:
 		return nil, err
-	case array.Kind == record.Array, array.Kind == record.Null, array.Kind == record.Absent:
+	case array.Kind == record.Array:
 		return array.Items, nil
+	case array.Kind == record.Null, array.Kind == record.Absent:
+		return nil, m.checkWithoutItems(e)
 	case holdsJSON(&array, "["):
 		return nil, record.Rejectf(codeShape, "each gives %s, not an array; open the JSON in it with from_json()", array.Kind)
 	}
@@ -111,7 +112,16 @@ func (m *Mapper) evalParsed(e *entry, f *formula) (record.Value, error) {
 	return v, err
 }
 
-func (m *Mapper) draftWrite(l *lane, item *record.Value, index int) error {
+// draftRow drafts the write of the row in scope, or its delete.
+func (m *Mapper) draftRow(l *lane, item *record.Value, index int) error {
+	if l.deleteWhen != nil {
+		switch deletes, err := m.test(l.entry, l.deleteWhen); {
+		case err != nil:
+			return err
+		case deletes:
+			return m.draftFlagged(l, item, index)
+		}
+	}
 	name, err := m.tableName(l)
 	if err != nil {
 		return err

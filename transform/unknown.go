@@ -64,6 +64,8 @@ func wrapperHint(object *record.Value) string {
 	switch {
 	case hasConnectWrapper(object):
 		return ". This looks like Kafka Connect's JSON, which format.value: connect-json reads"
+	case object.Field(deletedField).Kind == record.String:
+		return `. This looks like a flattened Debezium change, whose deletes need delete_when: value.__deleted == "true"`
 	case object.Field("op").Kind == record.String && object.Field("source").Kind == record.Object:
 		return ". This looks like Debezium's envelope, which format.envelope: debezium opens"
 	}

@@ -1,7 +1,6 @@
 package transform
 
 import (
-	"slices"
 	"strings"
 
 	"github.com/lockstep/lockstep/record"
@@ -172,28 +171,8 @@ func (m *Mapper) compute(b *binding, column int) error {
 	case c.counts:
 		c.own = record.IntValue(1)
 	case c.filtered:
-		c.own = b.withoutExcluded(c.own)
+		c.own = b.fields.withoutExcluded(c.own, c.toObject)
 	}
 	b.picked[column] = &c.own
 	return nil
-}
-
-// copiesObject reports whether f is the entry's object as it is or was.
-func (e *entry) copiesObject(f *formula) bool {
-	if !f.Plain() {
-		return false
-	}
-	at := e.placeOf(f.reads[0])
-	if at[0].Name == "before" {
-		at[0].Name = "value"
-	}
-	return at.equals(e.object)
-}
-
-func (b *binding) withoutExcluded(object record.Value) record.Value {
-	if object.Kind != record.Object {
-		return object
-	}
-	excluded := func(field record.Value) bool { return b.fields.excludes(field.Name) }
-	return record.ObjectValue(slices.DeleteFunc(slices.Clone(object.Items), excluded)...)
 }

@@ -33,6 +33,7 @@ func NewCursor(claim offsets.Claim, tolerance Tolerance) *Cursor {
 // A Span is a batch's unbroken run of offsets in one partition.
 type Span struct {
 	Cursor *Cursor
+	batch  *Batch
 	// From is the first offset not yet committed, and End the one after the span.
 	From, End int64
 	endEpoch  int32
@@ -42,6 +43,8 @@ type Span struct {
 	Oldest time.Time
 	// targets are those whose catalog entries shaped the records' fates.
 	targets []*table.Target
+	// findings are what its records have shown about their topic.
+	findings []string
 	// step is scratch for one transaction.
 	step offsets.Step
 }
@@ -91,10 +94,13 @@ type entry struct {
 
 // cause is why the entry was rejected, without anything of its record.
 func (e *entry) cause() string {
-	if e.constraint == "" {
-		return e.reject.Code
+	switch {
+	case e.constraint != "":
+		return e.reject.Code + " of " + table.Quote(e.constraint)
+	case e.reject.Place != "":
+		return e.reject.Code + " in " + e.reject.Place
 	}
-	return e.reject.Code + " of " + table.Quote(e.constraint)
+	return e.reject.Code
 }
 
 // dropped reports whether the entry's span has stopped before it.
@@ -119,11 +125,13 @@ type Batch struct {
 	entries []entry
 	packed  packing
 	size    int
+	// findings has, by topic, the stored ones that were read while it filled.
+	findings map[string][]string
 }
 
 // Open starts the batch's span of a partition, at the next offset that was read.
 func (b *Batch) Open(cursor *Cursor, from int64) *Span {
-	span := &Span{Cursor: cursor, From: from, End: from, endEpoch: offsets.NoEpoch}
+	span := &Span{Cursor: cursor, batch: b, From: from, End: from, endEpoch: offsets.NoEpoch}
 	b.Spans = append(b.Spans, span)
 	return span
 }
@@ -164,6 +172,7 @@ func (b *Batch) Size() int { return b.size }
 // Reset empties the batch.
 func (b *Batch) Reset() {
 	clear(b.entries)
+	clear(b.findings)
 	b.packed.reset()
 	b.Spans, b.entries, b.size = nil, b.entries[:0], 0
 }
@@ -173,7 +182,12 @@ func (b *Batch) Reset() {
 type Tables struct {
 	*catalog.Catalog
 	Span *Span
+	// noted has the findings of every span so far.
+	noted map[finding]bool
 }
+
+// FollowsGap reports whether the span has no record just before offset.
+func (t *Tables) FollowsGap(offset int64) bool { return offset > t.Span.End }
 
 // Target is the catalog's.
 func (t *Tables) Target(ctx context.Context, entry int, name table.Name) (*table.Target, error) {

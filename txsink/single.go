@@ -32,7 +32,7 @@ func (w *Writer) writeOne(ctx context.Context, batch *Batch, guard func(*pgx.Bat
 	w.batch, w.checking, w.report = batch, plan.AtCommit, Report{}
 	e := &batch.entries[0]
 	for e.fate != rejected {
-		err := w.transact(ctx, &run{end: 1, targets: e.span.targets, approve: approve}, guard, finish)
+		err := w.transact(ctx, &run{end: 1, spans: batch.Spans, targets: e.span.targets, approve: approve}, guard, finish)
 		if refused, ok := errors.AsType[*refusal](err); ok && w.canFail(e) {
 			if err := w.convict(ctx, e, refused); err != nil {
 				return err

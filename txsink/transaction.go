@@ -103,6 +103,7 @@ func (w *Writer) open(ctx context.Context, tx pgx.Tx, r *run, guard func(*pgx.Ba
 	}
 	var statements pgx.Batch
 	guard(&statements)
+	w.storeFindings(&statements, r)
 	if w.turns.needed(r.targets) {
 		w.Store.TakeTurn(&statements)
 	}

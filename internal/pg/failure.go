@@ -25,6 +25,7 @@ const (
 	InsufficientPrivilege = "42501"
 	SyntaxError           = "42601"
 	UndefinedTable        = "42P01"
+	UndefinedColumn       = "42703"
 	UndefinedSchema       = "3F000"
 	LockTimeout           = "55P03"
 	Canceled              = "57014"

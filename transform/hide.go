@@ -21,8 +21,12 @@ const (
 
 var tokenPattern = regexp.MustCompile(regexp.QuoteMeta(mark) + ` \d+\]`)
 
-// shortestQuote is the length below which a text is in another by chance.
-const shortestQuote = 4
+const (
+	// shortestQuote is the length below which a text is in another by chance.
+	shortestQuote = 4
+	// mostSought is how many secrets are sought inside a text. More, as under a long each, must equal it.
+	mostSought = 256
+)
 
 // A hider puts tokens in the place of one record's secrets.
 type hider struct {
@@ -67,7 +71,7 @@ func (h *hider) hideIn(root *record.Value, s secret) {
 func (h *hider) hide(v *record.Value, s secret, expected bool) {
 	switch {
 	case v.Kind == record.Absent, v.Kind == record.Null, v.Kind == record.Unavailable, format.IsUnavailable(v), isToken(*v):
-	case v.Kind == record.String && v.Text == "", v.Name == "__deleted":
+	case v.Kind == record.String && v.Text == "", v.Name == "__deleted", v.Name == "__op":
 		// These say what a change means, and nothing of anyone.
 	case len(s.fields) == 0:
 		h.replace(v, s.carrier)
@@ -136,12 +140,18 @@ func lowerText(v record.Value) string { return strings.ToLower(string(record.App
 
 // quotes reports whether v, or any part of it, holds one of texts.
 func quotes(v record.Value, texts map[string]bool) bool {
+	if isToken(v) {
+		return false
+	}
 	text := lowerText(v)
 	if texts[text] {
 		return true
 	}
 	if v.Kind == record.Object || v.Kind == record.Array {
 		return slices.ContainsFunc(v.Items, func(item record.Value) bool { return quotes(item, texts) })
+	}
+	if len(texts) > mostSought {
+		return false
 	}
 	for secret := range texts {
 		if len(secret) >= shortestQuote && strings.Contains(text, secret) {

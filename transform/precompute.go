@@ -16,6 +16,8 @@ type pair struct{ original, redacted record.Value }
 func (r *redaction) precompute(ctx context.Context, rec *record.Record) (enough bool) {
 	clear(r.Results)
 	clear(r.Tokens)
+	clear(r.shown)
+	clear(r.read)
 	r.kept.install(&r.redacted.message)
 	r.redacted.message.reset(ctx, rec)
 	r.original.spent, r.redacted.spent, r.redacted.scope.Record = 0, 0, rec
@@ -161,7 +163,7 @@ func (r *redaction) hideInResult(result *record.Value, root string) {
 		}
 	}
 	walk(result, func(v *record.Value) {
-		if len(v.Items) == 0 && r.wholes[lowerText(*v)] && len(lowerText(*v)) >= shortestQuote {
+		if v.Kind == record.String && r.leaves[lowerText(*v)] {
 			r.hide(v, secret{}, true)
 		}
 	})
@@ -169,13 +171,8 @@ func (r *redaction) hideInResult(result *record.Value, root string) {
 
 // showInPlace lets a mask or a hash be shown for the one token that it was made of, unless another is.
 func (r *redaction) showInPlace(result record.Value, tokens []string) {
-	if tokens = slices.Compact(tokens); result.Kind != record.String || len(tokens) != 1 || r.Tokens[result.Text] != "" {
-		return
+	tokens = slices.Compact(tokens)
+	if result.Kind == record.String && len(tokens) == 1 && r.Tokens[result.Text] == "" && r.shown[tokens[0]] == "" {
+		r.Tokens[result.Text], r.shown[tokens[0]] = tokens[0], result.Text
 	}
-	for _, token := range r.Tokens {
-		if token == tokens[0] {
-			return
-		}
-	}
-	r.Tokens[result.Text] = tokens[0]
 }

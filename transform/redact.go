@@ -6,7 +6,6 @@ import (
 	"encoding/gob"
 	"errors"
 	"slices"
-	"strings"
 
 	"github.com/lockstep/lockstep/record"
 	"github.com/lockstep/lockstep/transform/format"
@@ -28,15 +27,17 @@ type redaction struct {
 	entries  []*entry
 	secrets  []secret
 	bindings []*binding
-	// read has the tokens that an expression reads.
+	// read has the tokens that an expression reads, and shown the mask or hash to show for some.
 	read       map[string]bool
+	shown      map[string]string
 	needsKafka bool
 }
 
 // Redact returns what a dead letter may keep of a record: nothing that an entry
 // excludes, masks or hashes. targets are the tables that it may be mapped to.
 func (p *Program) Redact(ctx context.Context, formats *format.Set, rec *record.Record, targets []*table.Target) (*record.Redaction, error) {
-	r := &redaction{hider: newHider(), original: p.NewMapper(formats), redacted: p.NewMapper(formats), read: map[string]bool{}}
+	r := &redaction{hider: newHider(), original: p.NewMapper(formats), redacted: p.NewMapper(formats)}
+	r.read, r.shown = map[string]bool{}, map[string]string{}
 	r.kept = kept{Format: p.config.Format.Value, Results: map[call]record.Value{}, Tokens: map[string]string{}}
 	r.gather(p.entries, rec.Topic, targets)
 	r.original.scope.Record = rec
@@ -99,6 +100,7 @@ func (r *redaction) redact(ctx context.Context, rec *record.Record, value record
 	rec.Key = r.hideInKey(rec.Key, rec.Value == nil)
 	rec.Headers = withholdHeaders(rec.Headers, r.keepsHeader)
 	r.needsKafka = !r.precompute(ctx, rec) || r.needsKafka
+	r.hideCopies(ctx, rec)
 	if rec.Value != nil {
 		rec.Value = r.show(r.Value.Value)
 	}
@@ -118,6 +120,31 @@ func (r *redaction) hideInValue(value *record.Value) {
 				// MongoDB's changes repeat fields in updateDescription.
 				r.hide(member, s, false)
 			}
+		}
+	}
+}
+
+// hideCopies hides the other fields that repeat a secret, such as a password's
+// confirmation, but not one that a table takes: a retry needs that.
+func (r *redaction) hideCopies(ctx context.Context, rec *record.Record) {
+	const mostNames = 16
+	isCopy := func(v *record.Value) bool { return v.Kind == record.String && quotes(*v, r.leaves) }
+	var names []string
+	walk(&r.Value.Value, func(v *record.Value) {
+		if len(names) < mostNames && !slices.Contains(names, v.Name) && isCopy(v) {
+			names = append(names, v.Name)
+		}
+	})
+	for _, name := range names {
+		before := detached(r.Value.Value)
+		walk(&r.Value.Value, func(v *record.Value) {
+			if v.Name == name && isCopy(v) {
+				r.replace(v, true)
+			}
+		})
+		if !r.precompute(ctx, rec) && !r.needsKafka {
+			r.Value.Value = before
+			r.precompute(ctx, rec)
 		}
 	}
 }
@@ -211,20 +238,16 @@ func withholdHeaders(headers []record.Header, keeps func(record.Header) bool) []
 // show returns the value for people to read and correct. A token gives way to its
 // mask or hash, and a field that no row needs is left out.
 func (r *redaction) show(value record.Value) []byte {
-	results := map[string]string{}
-	for result, token := range r.Tokens {
-		results[token] = result
-	}
 	isUnused := func(v record.Value) bool { return isToken(v) && !r.read[v.Text] && !r.needsKafka }
 	value = detached(value)
 	walk(&value, func(v *record.Value) {
 		if v.Kind == record.Object {
 			v.Items = slices.DeleteFunc(v.Items, isUnused)
-		} else if result, found := results[v.Text]; found {
+		} else if result := r.shown[v.Text]; result != "" {
 			v.Text = result
 		}
 	})
-	if value.Kind == record.String && strings.TrimSpace(value.Text) != "" {
+	if value.Kind == record.String {
 		return []byte(value.Text)
 	}
 	return record.AppendJSON(nil, value)

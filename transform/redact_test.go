@@ -86,6 +86,8 @@ func TestARedactedRecordGivesTheSameRowsWithoutItsSecrets(t *testing.T) {
 		"JSON in a string":  {entry: `from: from_json(value.body), exclude: [pin]`, in: value(`{"body":"{\"id\":1,\"pin\":\"s3cret\"}"}`)},
 		"loop":              {entry: `columns: {doc: "value.cards.map(c, mask(c.number))", v: "value.cards[0].kind"}`, in: value(`{"id":1,"cards":[{"kind":"visa","number":"s3cret"}]}`)},
 		"key with a copy":   {entry: `columns: {v: sha256(value.email)}`, in: value(`{"id":1,"email":"s3cret"}`).key("user:s3cret").header("from", "s3cret")},
+		"copy in a field":   {entry: `exclude: [password, app], unknown_fields: ignore`, in: value(`{"id":1,"password":"s3cret","again":["is s3cret"],"app":"shop","v":"shop"}`)},
+		"delete_when":       {entry: `mode: upsert, exclude: [meta], delete_when: 'value.meta.op == "delete"'`, in: value(`{"id":1,"meta":{"op":"delete","by":"s3cret"}}`)},
 		"hashed key":        {entry: `columns: {v: sha256(key)}`, in: value(`{"id":1}`).key("s3cret")},
 		"hashed header":     {entry: `columns: {v: sha256(headers.token), doc: headers.app}`, in: value(`{"id":1}`).header("token", "s3cret").header("app", "shop").header("auth", "s3cret2")},
 		"text":              {prefix: "format: {value: text}\n", entry: `fields: none, columns: {id: offset, v: mask(value)}`, in: value(`s3cret`), shown: `******`},

@@ -38,7 +38,8 @@ func (m *Mapper) routeAlteration(l *lane, kind changeKind) (verdict, error) {
 func (m *Mapper) checkDeletedRowIsKnown(l *lane) error {
 	before := &m.change.before
 	sure, err := m.deletedRow(l.entry)
-	if err != nil || len(sure.Items) == len(before.Items) {
+	isAbsent := func(field record.Value) bool { return field.Kind == record.Absent }
+	if err != nil || !slices.ContainsFunc(sure.Items, isAbsent) {
 		return err
 	}
 	if l.spec.ReplicaIdentity == table.AutoIdentity && !m.hasOnlyPlaceholders(nil, before, m.schemaAt(variable("before"))) {

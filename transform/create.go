@@ -179,6 +179,9 @@ func (m *Mapper) keyOfSchema(p *blueprint) (key []string, err error) {
 		return nil, errors.New("the Kafka key does not tell apart the rows that each makes; set key")
 	}
 	schema, err := m.message.keySchema()
+	if m.message.keyIsOpen() {
+		err = m.message.schemaInKey()
+	}
 	if err != nil {
 		return nil, err
 	}

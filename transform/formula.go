@@ -9,7 +9,7 @@ import (
 
 // needs is a set of the things that an expression reads. The topic is not among
 // them, as every record has one that means the same.
-type needs uint8
+type needs uint16
 
 const (
 	needsValue needs = 1 << iota
@@ -20,6 +20,8 @@ const (
 	needsKey
 	// needsKeyField comes with needsKey, if the key is read as an object.
 	needsKeyField
+	// needsKeyWrapper comes with needsKeyField, if that is Kafka Connect's schema or payload.
+	needsKeyWrapper
 	needsHeaders
 	// needsPosition is what differs between a write and its later delete.
 	needsPosition
@@ -36,6 +38,9 @@ func needsOf(path expr.Path) needs {
 	case "key":
 		if whole {
 			return needsKey
+		}
+		if first := path.Fields[0]; first.Matches("schema") || first.Matches("payload") {
+			return needsKey | needsKeyField | needsKeyWrapper
 		}
 		return needsKey | needsKeyField
 	case "item", "index":

@@ -16,8 +16,11 @@ import (
 // which identity it came from, and a real row can look just the same.
 type former struct {
 	// sure has the fields that are real under any identity. filled also has those that are not blank.
+	// The rest are there as Absent, so that no path or column takes another of a like name.
 	sure, filled []record.Value
-	schemas      schemaDirectory
+	// partial is set if any field is not sure.
+	partial bool
+	schemas schemaDirectory
 }
 
 // deletedRow returns what the entry may use of the row that the change removes.
@@ -43,13 +46,17 @@ func (m *Mapper) sift() error {
 		return err
 	}
 	f, keyFields, schema := &m.former, directory{object: &key}, m.schemaAt(variable("before"))
-	f.sure, f.filled, m.change.sifted = f.sure[:0], f.filled[:0], true
+	f.sure, f.filled, f.partial, m.change.sifted = f.sure[:0], f.filled[:0], false, true
 	for i := range m.change.before.Items {
-		switch field := &m.change.before.Items[i]; {
+		field := &m.change.before.Items[i]
+		absent := record.Value{Name: field.Name}
+		switch {
 		case keyFields.field(field.Name).Kind != record.Absent, !isBlank(field) && isReal(field, f.schemas.field(schema, i, field.Name)):
 			f.sure, f.filled = append(f.sure, *field), append(f.filled, *field)
 		case !isBlank(field):
-			f.filled = append(f.filled, *field)
+			f.sure, f.filled, f.partial = append(f.sure, absent), append(f.filled, *field), true
+		default:
+			f.sure, f.filled, f.partial = append(f.sure, absent), append(f.filled, absent), true
 		}
 	}
 	return nil
@@ -74,7 +81,7 @@ func isReal(v *record.Value, schema *record.Schema) bool {
 
 // inDoubt reports, after deletedRow, whether that left out fields which may be real.
 func (m *Mapper) inDoubt(e *entry) bool {
-	return e.spec.ReplicaIdentity == table.AutoIdentity && m.change.sifted && len(m.former.sure) < len(m.change.before.Items)
+	return e.spec.ReplicaIdentity == table.AutoIdentity && m.change.sifted && m.former.partial
 }
 
 // doubts reports whether f reads such a field.

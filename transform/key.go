@@ -46,7 +46,7 @@ func (m *Mapper) fromKafkaKey(b *binding, column int) (record.Value, error) {
 	case m.message.Record.Key == nil:
 		return noKey("the value does not have it, and the Kafka key is null")
 	}
-	key, err := m.message.keyAs(b.openKeys > 1 || b.needs&needsKeyField != 0)
+	key, err := m.message.keyFor(b.entry, b.openKeys > 1 || b.needs&needsKeyField != 0)
 	switch {
 	case err != nil:
 		return key, err
@@ -85,6 +85,9 @@ func (b *binding) keyField(key record.Value, column string) (record.Value, error
 			return found, record.Rejectf(codeAmbiguousField, "fields %.100q and %.100q of the Kafka key both match it; say which in columns", found.Name, field.Name)
 		}
 		found = field
+	}
+	if found.Kind == record.Absent && hasConnectWrapper(&key) {
+		return noKey("the Kafka key has Kafka Connect's schema and payload around its fields; set format.key: connect-json")
 	}
 	if found.Kind == record.Absent {
 		return noKey("neither the value nor the Kafka key has a field for it; name one in columns, as in key.NAME")

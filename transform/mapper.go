@@ -186,7 +186,7 @@ func (m *Mapper) prepare(e *entry, f *formula) (err error) {
 		return unavailable("a part of the value")
 	}
 	if f.needs&needsKey != 0 {
-		m.scope.Key, err = m.message.keyAs(e.needs&needsKeyField != 0)
+		m.scope.Key, err = m.message.keyFor(e, e.needs&needsKeyField != 0)
 	}
 	return err
 }

@@ -1,13 +1,11 @@
 package transform
 
 import (
-	"bytes"
+	"cmp"
 	"context"
-	"errors"
 
 	"github.com/lockstep/lockstep/record"
 	"github.com/lockstep/lockstep/transform/format"
-	"github.com/lockstep/lockstep/transform/format/registry"
 )
 
 // A Message is one record on its way through a [Func], and lasts for that call.
@@ -104,12 +102,12 @@ func (m *Message) isTombstone() bool {
 
 // keyAs decodes the key. hasFields makes the choice that auto leaves open.
 func (m *Message) keyAs(hasFields bool) (record.Value, error) {
-	p, auto := &m.key, m.jsonKey.decoder != nil
+	p, auto := &m.key, m.keyIsOpen()
 	switch {
 	case m.Record.Key == nil:
 		return record.NullValue(), nil
 	case auto && m.keyLooksFramed(), auto && !hasFields && looksLikeJSON(m.Record.Key):
-		return record.Value{}, errKeyFormat
+		return record.Value{}, cmp.Or(m.schemaInKey(), errJSONKey)
 	case auto && hasFields:
 		p = &m.jsonKey
 	}
@@ -118,28 +116,6 @@ func (m *Message) keyAs(hasFields bool) (record.Value, error) {
 		return record.Value{}, record.Within("the Kafka key", p.err)
 	}
 	return p.value, nil
-}
-
-var errKeyFormat = errors.New("format.key is auto, and the record's key looks like JSON or a schema registry's framing " +
-	"where text was expected; set format.key to json, connect-json, registry, or text if it is")
-
-var keySchemaHeader = registry.Header(string(format.KeyPart))
-
-func (m *Message) keyLooksFramed() bool {
-	const shortestFrame = 5
-	frame, _ := record.LastHeader(m.Headers, keySchemaHeader)
-	return frame != nil || len(m.Record.Key) >= shortestFrame && m.Record.Key[0] == 0
-}
-
-// looksLikeJSON recognises an object or a string. Taken as text, either would
-// match no row.
-func looksLikeJSON(key []byte) bool {
-	key = bytes.TrimSpace(key)
-	if len(key) < 2 {
-		return false
-	}
-	first, last := key[0], key[len(key)-1]
-	return first == '{' && last == '}' && bytes.IndexByte(key, '"') >= 0 || first == '"' && last == '"'
 }
 
 // valueSchema returns the schema of the decoded value, or nil.
@@ -152,7 +128,7 @@ func (m *Message) valueSchema() *record.Schema {
 
 // keySchema returns the schema of the key, or nil.
 func (m *Message) keySchema() (*record.Schema, error) {
-	if m.Record.Key == nil || m.jsonKey.decoder != nil {
+	if m.Record.Key == nil || m.keyIsOpen() {
 		return nil, nil
 	}
 	_, err := m.Key()

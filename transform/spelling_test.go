@@ -47,3 +47,11 @@ func TestCreateRenamesAFieldUnderAnotherSpelling(t *testing.T) {
 	must(t, err)
 	r.expectDDL("create t(id integer not null) key id")
 }
+
+func TestDeleteDoesNotTakeALikeNameForAFieldInDoubt(t *testing.T) {
+	r := newRig(t, `
+format: {envelope: debezium}
+tables: [{name: t, fields: none, key: [ref], replica_identity: default, columns: {ref: value.id}}]`, "t(ref int8 key)")
+	r.expect(value(`{"op":"c","after":{"_id":1,"id":7}}`).key(`{"_id":1}`), "t: ref=7")
+	r.holds(value(`{"op":"d","before":{"_id":1,"id":0}}`).key(`{"_id":1}`), "would not have found its own row")
+}

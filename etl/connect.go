@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"os"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/jackc/pgx/v5"
@@ -23,9 +24,8 @@ import (
 const spareConnections = 3
 
 // Connect returns a pool that suits a pipeline of so many workers: it works
-// through PgBouncer, and notices dead connections. It reads the files that the
-// settings name, and does not connect yet. A program that has a pool of its own
-// can pass that to [New] instead.
+// through PgBouncer, and notices dead connections. It does not connect yet. A
+// program that has a pool of its own can pass that to [New] instead.
 func (p Postgres) Connect(workers Workers) (*pgxpool.Pool, error) {
 	if p.URL == "" {
 		return nil, setting.Errorf("postgres.url", "is required, such as postgres://user@localhost/database")
@@ -48,25 +48,26 @@ func (p Postgres) Connect(workers Workers) (*pgxpool.Pool, error) {
 		return nil, err
 	}
 	if p.PasswordFile != "" {
-		if _, err := p.password(); err != nil {
-			return nil, err
-		}
-		config.BeforeConnect = func(_ context.Context, conn *pgx.ConnConfig) (err error) {
-			if conn.Password, err = p.password(); err != nil {
-				return record.Retry(err) // The file was there, so it may be in the middle of being replaced.
-			}
-			return nil
-		}
+		config.BeforeConnect = readPasswordFrom(p.PasswordFile)
 	}
 	return pgxpool.NewWithConfig(context.Background(), config)
 }
 
-func (p Postgres) password() (string, error) {
-	password, err := os.ReadFile(p.PasswordFile)
-	if err != nil {
-		return "", setting.Errorf("postgres.password_file", "%v; correct its path, or its permissions", err)
+// readPasswordFrom blames the setting for a file that has never been read. One that has may only be in the middle of being replaced.
+func readPasswordFrom(path string) func(context.Context, *pgx.ConnConfig) error {
+	var wasRead atomic.Bool
+	return func(_ context.Context, conn *pgx.ConnConfig) error {
+		password, err := os.ReadFile(path)
+		if err != nil && wasRead.Load() {
+			return record.Retry(fmt.Errorf("reading postgres.password_file: %w", err))
+		}
+		if err != nil {
+			return setting.Errorf("postgres.password_file", "%v; correct its path, or its permissions", err)
+		}
+		wasRead.Store(true)
+		conn.Password = strings.TrimRight(string(password), "\r\n")
+		return nil
 	}
-	return strings.TrimRight(string(password), "\r\n"), nil
 }
 
 // Ping reports whether the database can be reached, with the remedy if not.
@@ -74,6 +75,9 @@ func (p *Pipeline) Ping(ctx context.Context) error {
 	err := p.pool.Ping(ctx)
 	if err == nil {
 		return nil
+	}
+	if fault, ok := errors.AsType[*setting.Error](err); ok {
+		return setupError{fault}
 	}
 	remedy := "check postgres.url, and that the server is up"
 	if code := pg.Code(err); strings.HasPrefix(code, "28") {

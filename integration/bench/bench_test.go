@@ -35,25 +35,31 @@ func TestVerifySeesEveryDifference(t *testing.T) {
 // sample has three runs of append, of which the median is neither the first nor the mean.
 var sample = results{
 	throughput: map[pair][]throughput{
-		{"append", lockstep}:  {{rate: 9e5, cpuMicros: 1, peakMiB: 300}, {rate: 1e5, cpuMicros: 9}, {rate: 3e5, cpuMicros: 2}},
-		{"append", spark}:     {{rate: 1e5}},
-		{"append", flink}:     {{rate: 2e5, cpuMicros: 6, peakMiB: 1500}},
-		{"append", handBuilt}: {{rate: 25e4}},
-		{"append", ceiling}:   {{rate: 1e6}},
-		{"dirty", lockstep}:   {{rate: 21e4}},
-		{"sparse", lockstep}:  {{rate: 1e5}},
-		{"1MB", lockstep}:     {{rate: 40}},
-		{"1MB", ceiling}:      {{rate: 100}},
+		{"append", lockstep}:   {{rate: 9e5, cpuMicros: 1, peakMiB: 300}, {rate: 1e5, cpuMicros: 9}, {rate: 3e5, cpuMicros: 2}},
+		{"append", spark}:      {{rate: 1e5}},
+		{"append", flink}:      {{rate: 2e5, cpuMicros: 6, peakMiB: 1500}},
+		{"append", handBuilt}:  {{rate: 25e4, cpuMicros: 5}},
+		{"append", ceiling}:    {{rate: 1e6}},
+		{"dirty", lockstep}:    {{rate: 21e4}},
+		{"sparse", lockstep}:   {{rate: 1e5}},
+		{"1MB", lockstep}:      {{rate: 40}},
+		{"hot-keys", lockstep}: {{rate: 30}},
+		{"hot-keys", ceiling}:  {{rate: 100}},
+		{"1MB", ceiling}:       {{rate: 100}},
 	},
 	delays: map[string][]delays{
-		lockstep: {{p99: 10 * time.Millisecond, restart: 100 * time.Millisecond}, {p99: 20 * time.Millisecond, restart: 200 * time.Millisecond}},
-		spark:    {{p99: time.Second, restart: 5 * time.Second}},
-		flink:    {{p50: 8 * time.Millisecond, p99: 14 * time.Millisecond}},
+		lockstep: {
+			{p50: 3 * time.Millisecond, p99: 10 * time.Millisecond, restart: 100 * time.Millisecond},
+			{p50: 5 * time.Millisecond, p99: 20 * time.Millisecond, restart: 180 * time.Millisecond},
+		},
+		spark: {{p99: time.Second, restart: 5 * time.Second}},
+		flink: {{p50: 8 * time.Millisecond, p99: 14 * time.Millisecond}},
 	},
+	idle: []coreShare{0.021},
 }
 
 func sampleOptions(t *testing.T) options {
-	opts, err := parseFlags([]string{"-workloads", "append,dirty,sparse,1MB"})
+	opts, err := parseFlags([]string{"-workloads", "append,dirty,sparse,1MB,hot-keys"})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -69,9 +75,11 @@ func TestReport(t *testing.T) {
 	for _, want := range []string{
 		"append lockstep 300k 30% 2.00 µs 300 MiB -", "append flink 200k 20% 6.00 µs 1500 MiB 1.50x", "append ceiling 1000k 100% - - 0.30x",
 		"flink 8.0 ms 14.0 ms -",
-		"append 1.50x flink 2x MISSED", "append 1.20x hand-built 1x met", "dirty 0.70x append 0.6x met",
-		"sparse - 0.7x upsert not compared", "1MB 0.40x ceiling 0.5x MISSED", "peak memory 300 MiB 200 MiB MISSED",
-		"15.0 ms below spark's 1000.0 ms met", "15.0 ms below flink's 14.0 ms MISSED", "restart 150.0 ms 250.0 ms met",
+		"append 1.50x flink 2x MISSED", "append 1.20x hand-built 1.25x MISSED", "dirty 0.70x append 0.7x met",
+		"sparse - 0.9x upsert not compared", "1MB 0.40x ceiling 0.5x MISSED", "hot-keys 0.30x ceiling 0.28x met",
+		"CPU in append 0.40x hand-built at most 0.5x met", "peak memory 300 MiB in append 200 MiB MISSED",
+		"idling on 1000 partitions 2.10% of a core 1.00% of a core MISSED",
+		"p50 latency 0.50x flink at most 0.6x met", "p99 latency 1.07x flink at most 1x MISSED", "restart 140.0 ms 150.0 ms met",
 	} {
 		if !strings.Contains(got, want) {
 			t.Errorf("no %q in:\n%s", want, &out)
@@ -87,17 +95,20 @@ func TestChartDrawsTheMediansToScale(t *testing.T) {
 	var svg struct {
 		Bars []bar `xml:"rect"`
 	}
-	if err := xml.Unmarshal(sample.chart(sampleOptions(t).workloads[:2]), &svg); err != nil {
+	if err := xml.Unmarshal(sample.chart(sampleOptions(t).workloads), &svg); err != nil {
 		t.Fatal(err)
 	}
-	want := []bar{{"page", chartWidth}, {lockstep, 138}, {spark, 46}, {flink, 92}, {handBuilt, 115}, {ceiling, 460}, {lockstep, 97}}
+	want := []bar{{"page", chartWidth}, {lockstep, 138}, {spark, 46}, {flink, 92}, {handBuilt, 115}, {ceiling, 460}, {lockstep, 97}, {lockstep, 46}}
 	if !slices.Equal(svg.Bars, want) {
 		t.Errorf("got %v, want %v", svg.Bars, want)
 	}
 }
 
 func TestBadFlagsAreNamed(t *testing.T) {
-	for args, want := range map[string]string{"-workloads=apend": `"apend"`, "-systems=spork": `"spork"`, "-runs=0": "-runs", "append": `"append"`} {
+	for args, want := range map[string]string{
+		"-workloads=apend": `"apend"`, "-systems=spork": `"spork"`, "-skip=upsert/flonk": `"upsert/flonk"`,
+		"-runs=0": "-runs", "append": `"append"`,
+	} {
 		if _, err := parseFlags([]string{args}); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v, want an error with %s", args, err, want)
 		}

@@ -33,9 +33,7 @@ func timeScripts(ctx context.Context, t *trial, scriptOf func(types columnTypes,
 		return 0, err
 	}
 	var warmUp, timed [][]statement
-	cores := int64(runtime.NumCPU())
-	for core := range cores {
-		s := scriptOf(types, core, cores)
+	for _, s := range onEachCore(func(core, cores int64) script { return scriptOf(types, core, cores) }) {
 		warmUp, timed = append(warmUp, s.warmUp), append(timed, s.timed)
 	}
 	if err := sideBySide(ctx, db, warmUp); err != nil {

@@ -1,6 +1,9 @@
 package main
 
-import "fmt"
+import (
+	"fmt"
+	"slices"
+)
 
 // The chart's measures, in pixels.
 const (
@@ -23,8 +26,10 @@ rect { fill: var(--peer, #8c959f) }
 .ceiling { fill: none; stroke: var(--peer, #8c959f) }
 </style>`
 
-// chart draws a bar for each median rate, all to one scale, as SVG.
+// chart draws a bar for each median rate of the standard workloads, all to one scale, as SVG.
 func (r results) chart(workloads []workload) []byte {
+	standard := namesOf(standardWorkloads(1))
+	workloads = slices.DeleteFunc(slices.Clone(workloads), func(w workload) bool { return !slices.Contains(standard, w.name) })
 	var top float64
 	for _, w := range workloads {
 		rate, _ := r.fastest(w.name, r.ran(w.name)...)

@@ -11,6 +11,8 @@
 //
 // Restart: after SIGKILL, from starting the process until the records sent
 // meanwhile are in the table.
+//
+// Idling: Lockstep's CPU time on a thousand partitions that get no records.
 package main
 
 import (
@@ -22,6 +24,7 @@ import (
 	"os"
 	"os/signal"
 	"runtime/debug"
+	"slices"
 	"strings"
 	"syscall"
 	"time"
@@ -31,6 +34,7 @@ import (
 type options struct {
 	workloads []workload
 	systems   []system
+	skipped   []pair
 	runs      int
 	warmUp    int64 // records
 	backlog   int64 // records
@@ -38,11 +42,12 @@ type options struct {
 	ceilings  bool
 	rate      int64 // records a second
 	latency   time.Duration
+	idle      time.Duration
 	chart     string // a file's name
 }
 
 func main() {
-	debug.SetGCPercent(400) // lest collecting a tiny heap lower the Kafka client's ceiling
+	debug.SetGCPercent(400) // the generators make much garbage in a tiny heap
 	opts, err := parseFlags(os.Args[1:])
 	if err == nil {
 		ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
@@ -58,16 +63,18 @@ func main() {
 func parseFlags(args []string) (options, error) {
 	var opts options
 	flags := flag.NewFlagSet("bench", flag.ExitOnError)
-	chosen := flags.String("workloads", strings.Join(workloadNames(), ","), "what to measure the throughput of; empty for nothing, width for the unusual shapes")
+	chosen := flags.String("workloads", "standard,width", "what to measure the throughput of: names, or these two sets; empty for nothing")
 	entered := flags.String("systems", strings.Join(systemNames(systems), ","), "what to run; all but lockstep come from Maven")
+	skipped := flags.String("skip", "", "what to leave out, as in upsert/flink,latency/spark")
 	flags.IntVar(&opts.runs, "runs", 3, "runs to take the median of")
 	flags.Int64Var(&opts.warmUp, "warmup", 1_000_000, "records before the timing starts")
 	flags.Int64Var(&opts.backlog, "records", 3_000_000, "records that are timed; more of quick ones, fewer of heavy ones")
-	flags.Int64Var(&opts.keys, "keys", 1_000_000, "ids that upserts draw from")
-	flags.BoolVar(&opts.ceilings, "ceilings", true, "also measure PostgreSQL alone, and the Kafka client alone")
+	flags.Int64Var(&opts.keys, "keys", 1_000_000, "ids that upserts draw from; 20 times as many for upsert-wide")
+	flags.BoolVar(&opts.ceilings, "ceilings", true, "also measure PostgreSQL alone")
 	flags.Int64Var(&opts.rate, "rate", 20_000, "records a second while measuring latency")
 	flags.DurationVar(&opts.latency, "latency", 10*time.Second, "how long to measure latency; 0 skips latency and restart")
-	flags.StringVar(&opts.chart, "chart", "", "write the median rates to this SVG `file`")
+	flags.DurationVar(&opts.idle, "idle", 15*time.Second, "how long to measure idling; 0 skips it")
+	flags.StringVar(&opts.chart, "chart", "", "write the standard workloads' median rates to this SVG `file`")
 	_ = flags.Parse(args) // It exits on an error.
 	if flags.NArg() > 0 {
 		return opts, fmt.Errorf("unexpected argument %q; -h lists the flags", flags.Arg(0))
@@ -79,8 +86,33 @@ func parseFlags(args []string) (options, error) {
 	if opts.systems, err = chooseSystems(*entered); err != nil {
 		return opts, err
 	}
+	if opts.skipped, err = choosePairs(*skipped); err != nil {
+		return opts, err
+	}
 	opts.workloads, err = chooseWorkloads(*chosen, opts.keys)
 	return opts, err
+}
+
+// splitList splits at commas. An empty list has no names.
+func splitList(list string) []string {
+	return strings.FieldsFunc(list, func(r rune) bool { return r == ',' })
+}
+
+// choosePairs reads a list of workload/system, in which latency counts as a workload.
+func choosePairs(list string) (pairs []pair, err error) {
+	known := slices.Concat(namesOf(standardWorkloads(1)), namesOf(widthWorkloads(1)), []string{"latency"})
+	for _, name := range splitList(list) {
+		workload, system, _ := strings.Cut(name, "/")
+		if !slices.Contains(known, workload) || !slices.Contains(systemNames(systems), system) {
+			return nil, fmt.Errorf("-skip: %q is not a workload and a system, such as upsert/flink", name)
+		}
+		pairs = append(pairs, pair{workload, system})
+	}
+	return pairs, nil
+}
+
+func (o options) skips(workload string, s system) bool {
+	return slices.Contains(o.skipped, pair{workload, s.name})
 }
 
 // scaledFor returns the options with the sizes that suit a workload.
@@ -137,7 +169,7 @@ func measure(ctx context.Context, r *rig, opts options, progress io.Writer) (res
 		}
 		count := int64(opts.latency.Seconds() * float64(opts.rate))
 		for _, s := range opts.systems {
-			if count < 1 || !s.timesLatency {
+			if count < 1 || !s.timesLatency || opts.skips("latency", s) {
 				continue
 			}
 			d, err := measureDelays(ctx, r, s, opts.rate, count, untimedPasses)
@@ -146,6 +178,14 @@ func measure(ctx context.Context, r *rig, opts options, progress io.Writer) (res
 			}
 			all.delays[s.name] = append(all.delays[s.name], d)
 			show("latency", s.name, d)
+		}
+		if s := opts.systems[0]; opts.idle > 0 && !s.isPeer() {
+			share, err := measureIdle(ctx, r, s, opts.idle)
+			if err != nil {
+				return all, fmt.Errorf("idling: %w", err)
+			}
+			all.idle = append(all.idle, share)
+			show("idling", s.name, share)
 		}
 	}
 	return all, nil

@@ -8,7 +8,7 @@ import (
 )
 
 func TestEveryPeerAtASmallSize(t *testing.T) {
-	report := runSmall(t, "-ceilings=false")
+	report := runSmall(t, "-workloads standard -ceilings=false -idle 200ms")
 	for _, s := range systems {
 		for _, name := range s.workloads {
 			if !strings.Contains(report, name+" "+s.name+" ") {
@@ -16,9 +16,9 @@ func TestEveryPeerAtASmallSize(t *testing.T) {
 			}
 		}
 	}
-	for _, peer := range stockPeers {
-		if !strings.Contains(report, "below "+peer) {
-			t.Errorf("no latency for %s: %s", peer, report)
+	for _, want := range []string{"x flink at most 0.6x", "idling on 1000 partitions"} {
+		if !strings.Contains(report, want) {
+			t.Errorf("no %q in: %s", want, report)
 		}
 	}
 }

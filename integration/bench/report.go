@@ -21,6 +21,7 @@ func (r results) report(out io.Writer, opts options) error {
 	if slices.Contains(systemNames(opts.systems), lockstep) {
 		fmt.Fprintln(table, "\nLockstep's\tmeasured\ttarget\tverdict")
 		r.reportRateTargets(table, opts.workloads)
+		r.reportCostTargets(table, opts.workloads)
 		r.reportDelayTargets(table)
 	}
 	return table.Flush()
@@ -55,10 +56,8 @@ func (r results) reportDelays(table io.Writer, rate int64) {
 }
 
 func (r results) reportRateTargets(table io.Writer, workloads []workload) {
-	var peak float64
 	for _, w := range workloads {
 		own := r.summary(w.name, lockstep)
-		peak = max(peak, own.peakMiB)
 		for _, t := range targetsOf(w.name) {
 			base, system := r.fastest(cmp.Or(t.workload, w.name), t.systems...)
 			if base == 0 {
@@ -69,21 +68,45 @@ func (r results) reportRateTargets(table io.Writer, workloads []workload) {
 			fmt.Fprintf(table, "%s\t%.2fx %s\t%gx\t%s\n", w.name, ratio, cmp.Or(t.workload, system), t.ratio, verdict(ratio >= t.ratio))
 		}
 	}
+}
+
+func (r results) reportCostTargets(table io.Writer, workloads []workload) {
+	var peak float64
+	var largest string
+	for _, w := range workloads {
+		own := r.summary(w.name, lockstep)
+		if own.peakMiB > peak {
+			peak, largest = own.peakMiB, w.name
+		}
+		if slices.Contains(cpuWorkloads, w.name) {
+			reportAtMost(table, "CPU in "+w.name, own.cpuMicros, cpuTarget, handBuilt, r.summary(w.name, handBuilt).cpuMicros)
+		}
+	}
 	if peak > 0 {
-		fmt.Fprintf(table, "peak memory\t%.0f MiB\t%d MiB\t%s\n", peak, memoryTargetMiB, verdict(peak <= memoryTargetMiB))
+		fmt.Fprintf(table, "peak memory\t%.0f MiB in %s\t%d MiB\t%s\n", peak, largest, memoryTargetMiB, verdict(peak <= memoryTargetMiB))
+	}
+	if len(r.idle) > 0 {
+		share := median(r.idle, func(s coreShare) coreShare { return s })
+		fmt.Fprintf(table, "idling on %d partitions\t%v\t%v\t%s\n", idlePartitions, share, idleTarget, verdict(share <= idleTarget))
 	}
 }
 
+// reportAtMost compares a cost of Lockstep's with a part of a peer's.
+func reportAtMost(table io.Writer, what string, own, part float64, peer string, theirs float64) {
+	if theirs == 0 {
+		fmt.Fprintf(table, "%s\t-\tat most %gx %s\tnot compared\n", what, part, peer)
+		return
+	}
+	fmt.Fprintf(table, "%s\t%.2fx %s\tat most %gx\t%s\n", what, own/theirs, peer, part, verdict(own <= part*theirs))
+}
+
 func (r results) reportDelayTargets(table io.Writer) {
-	own := r.medianDelays(lockstep)
+	own, theirs := r.medianDelays(lockstep), r.medianDelays(flink)
 	if own.p99 == 0 {
 		return
 	}
-	for _, peer := range stockPeers {
-		if theirs := r.medianDelays(peer).p99; theirs > 0 {
-			fmt.Fprintf(table, "p99 latency\t%s\tbelow %s's %s\t%s\n", millis(own.p99), peer, millis(theirs), verdict(own.p99 < theirs))
-		}
-	}
+	reportAtMost(table, "p50 latency", own.p50.Seconds(), latencyTarget, flink, theirs.p50.Seconds())
+	reportAtMost(table, "p99 latency", own.p99.Seconds(), 1, flink, theirs.p99.Seconds())
 	fmt.Fprintf(table, "restart\t%s\t%s\t%s\n", millis(own.restart), millis(restartTarget), verdict(own.restart <= restartTarget))
 }
 

@@ -12,6 +12,7 @@ type pair struct{ workload, system string }
 type results struct {
 	throughput map[pair][]throughput
 	delays     map[string][]delays // by system
+	idle       []coreShare         // Lockstep's
 }
 
 // summary returns the medians, but the highest of the peaks.
@@ -51,7 +52,7 @@ func (r results) medianDelays(system string) delays {
 	}
 }
 
-func median[Run any, T time.Duration | float64](runs []Run, figure func(Run) T) T {
+func median[Run any, T ~int64 | ~float64](runs []Run, figure func(Run) T) T {
 	if len(runs) == 0 {
 		return 0
 	}

@@ -10,7 +10,7 @@ import (
 // runSmall tests results, not speed: a run fails unless the systems' tables, and
 // the ceilings', are the generator's. It returns the report, with single spaces.
 func runSmall(t *testing.T, flags string) string {
-	opts, err := parseFlags(strings.Fields("-runs 1 -warmup 1001 -records 5003 -keys 2000 -rate 2000 -latency 200ms " + flags))
+	opts, err := parseFlags(strings.Fields("-runs 1 -warmup 1001 -records 5003 -keys 2000 -rate 2000 -latency 200ms -idle 0 " + flags))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -22,19 +22,20 @@ func runSmall(t *testing.T, flags string) string {
 }
 
 func TestEveryWidthWorkloadAtATinySize(t *testing.T) {
-	if report := runSmall(t, "-systems lockstep -workloads width -warmup 301 -records 1003 -latency 0"); !strings.Contains(report, "library lockstep ") {
+	report := runSmall(t, "-systems lockstep -workloads width -warmup 903 -records 3009 -latency 0")
+	if !strings.Contains(report, "library lockstep ") {
 		t.Errorf("the last workload is missing from: %s", report)
 	}
 }
 
 func TestEveryWorkloadAtASmallSize(t *testing.T) {
 	chart := filepath.Join(t.TempDir(), "chart.svg")
-	report := runSmall(t, "-systems lockstep -chart "+chart)
+	report := runSmall(t, "-systems lockstep -workloads standard -chart "+chart)
 	svg, err := os.ReadFile(chart)
 	if err != nil {
 		t.Fatal(err)
 	}
-	for _, name := range workloadNames() {
+	for _, name := range namesOf(standardWorkloads(1)) {
 		if !strings.Contains(report, name+" lockstep ") || !strings.Contains(string(svg), ">"+name+"<") {
 			t.Errorf("the report or the chart lacks %s:\n%s\n%s", name, report, svg)
 		}

@@ -35,10 +35,10 @@ var systems = []system{
 	{name: lockstep, timesLatency: true},
 	{
 		name: spark, timesLatency: true, engine: sparkEngine, class: "SparkBulk",
-		workloads: []string{"append", "upsert", "aggregate", "transform", "avro", "protobuf", "debezium"},
+		workloads: []string{"append", "mixed", "upsert", "upsert-wide", "aggregate", "transform", "avro", "protobuf", "debezium", "connect-json"},
 	},
-	{name: flink, timesLatency: true, engine: flinkEngine, class: "FlinkXa", workloads: []string{"append", "upsert"}, usesXA: true},
-	{name: handBuilt, engine: sparkEngine, class: "SparkHandBuilt", workloads: []string{"append", "upsert", "aggregate"}},
+	{name: flink, timesLatency: true, engine: flinkEngine, class: "FlinkXa", workloads: []string{"append", "mixed", "upsert"}, usesXA: true},
+	{name: handBuilt, engine: sparkEngine, class: "SparkHandBuilt", workloads: []string{"append", "upsert", "upsert-wide", "aggregate"}},
 }
 
 // stockPeers use only their engine's public API, as a user would.

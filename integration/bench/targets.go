@@ -2,11 +2,16 @@ package main
 
 import "time"
 
-// The targets for every workload. Latency's is to be below every peer's.
+// The targets that are not rates.
 const (
-	memoryTargetMiB = 200
-	restartTarget   = 250 * time.Millisecond
+	memoryTargetMiB           = 200 // in every workload
+	cpuTarget                 = 0.5 // of the hand-built's, for a record of cpuWorkloads
+	latencyTarget             = 0.6 // of Flink's median; the p99 is to be below Flink's
+	restartTarget             = 150 * time.Millisecond
+	idleTarget      coreShare = 0.01
 )
+
+var cpuWorkloads = []string{"append", "upsert"}
 
 // target is the least ratio of Lockstep's rate to the fastest of some systems.
 type target struct {
@@ -16,24 +21,29 @@ type target struct {
 }
 
 func targetsOf(workload string) []target {
-	stock := func(ratio float64) target { return target{ratio: ratio, systems: stockPeers} }
-	level := target{ratio: 1, systems: []string{handBuilt}}
+	of := func(ratio float64, systems ...string) target { return target{ratio: ratio, systems: systems} }
 	switch workload {
 	case "append":
-		return []target{stock(2), level}
-	case "upsert":
-		return []target{stock(1.6), level}
+		return []target{of(2, stockPeers...), of(1.25, handBuilt)}
+	case "avro", "protobuf", "transform", "connect-json":
+		return []target{of(2, stockPeers...)}
+	case "mixed":
+		return []target{of(1.7, stockPeers...)}
 	case "aggregate":
-		return []target{stock(1.7)}
-	case "sparse":
-		return []target{{0.7, []string{lockstep}, "upsert"}}
-	case "dirty":
-		return []target{{0.6, []string{lockstep}, "append"}}
-	case "transform", "avro", "protobuf":
-		return []target{stock(2)}
+		return []target{of(3, stockPeers...), of(1.5, handBuilt)}
+	case "upsert":
+		return []target{of(1.5, stockPeers...), of(1, handBuilt)}
 	case "debezium":
-		return []target{stock(1.6)}
-	default: // the width workloads
-		return []target{{ratio: 0.5, systems: []string{ceiling}}}
+		return []target{of(1.5, stockPeers...)}
+	case "upsert-wide":
+		return []target{of(1, handBuilt)}
+	case "dirty":
+		return []target{{0.7, []string{lockstep}, "append"}}
+	case "sparse":
+		return []target{{0.9, []string{lockstep}, "upsert"}}
+	case "hot-keys": // whose ceiling merges beforehand, and writes a tenth of the rows
+		return []target{of(0.28, ceiling)}
+	default: // the other width workloads
+		return []target{of(0.5, ceiling)}
 	}
 }

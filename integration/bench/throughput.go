@@ -37,7 +37,7 @@ func measureThroughput(ctx context.Context, r *rig, w workload, opts options, me
 	}
 	var entrants []*entrant
 	for _, s := range opts.systems {
-		if s.runs(w.name) {
+		if s.runs(w.name) && !opts.skips(w.name, s) {
 			e, err := t.enter(ctx, s, forThroughput)
 			if err != nil {
 				return err

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"hash/maphash"
 	"runtime"
-	"strings"
 
 	"github.com/jackc/pgx/v5/pgxpool"
 	"golang.org/x/sync/errgroup"
@@ -33,6 +32,11 @@ func (d *digest) Write(row []byte) (int, error) {
 	return len(row), nil
 }
 
+func (d *digest) add(part digest) {
+	d.rows += part.rows
+	d.sum += part.sum
+}
+
 // contents is what a database should hold, by table.
 type contents map[string]*digest
 
@@ -46,7 +50,12 @@ func (c contents) expectTable(table string) *digest {
 
 // expectRow takes a row's cells as PostgreSQL prints them.
 func (c contents) expectRow(table string, cells ...string) {
-	_, _ = c.expectTable(table).Write([]byte(strings.Join(cells, "\t") + "\n"))
+	row := make([]byte, 0, 256)
+	for _, cell := range cells {
+		row = append(append(row, cell...), '\t')
+	}
+	row[len(row)-1] = '\n'
+	_, _ = c.expectTable(table).Write(row)
 }
 
 // remembered works out the contents once for each count.
@@ -92,8 +101,7 @@ func digestOf(ctx context.Context, db *database, table string) (whole digest, er
 	}
 	err = group.Wait()
 	for _, part := range parts {
-		whole.rows += part.rows
-		whole.sum += part.sum
+		whole.add(part)
 	}
 	return whole, err
 }

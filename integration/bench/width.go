@@ -10,14 +10,19 @@ import (
 )
 
 // widthWorkloads each push one thing to an extreme, to show whether Lockstep has
-// a cliff there. Each has a ceiling of its own.
+// a cliff there. Each has a ceiling of its own. With no JVM to warm up, a third of
+// the records is enough.
 func widthWorkloads(keys int64) []workload {
-	return []workload{
+	all := []workload{
 		partitionsWorkload("1-partition", 1), partitionsWorkload("256-partitions", 256),
 		tinyWorkload(), articleWorkload("10KB", 10_000, 50), articleWorkload("1MB", 1_000_000, 5000),
 		narrowWorkload(), wideWorkload(), deepWorkload(), manyTablesWorkload(), hotKeysWorkload(keys),
 		beforeTriggerWorkload(), afterTriggerWorkload(), foreignKeyWorkload(), distantWorkload(), libraryWorkload(),
 	}
+	for i, w := range all {
+		all[i].divisor = 3 * max(w.divisor, 1)
+	}
+	return all
 }
 
 // partitionsWorkload is append over another number of partitions.

@@ -24,7 +24,7 @@ var (
 	qtyField  = field{"qty", "int", func(o orders.Order) string { return integer(o.Qty) }}
 	paidField = field{"paid", "boolean", func(o orders.Order) string { return strconv.FormatBool(o.Paid)[:1] }}
 	noteField = field{"note", "text", func(o orders.Order) string { return o.Note }}
-	timeField = field{"created_at", "timestamptz", func(o orders.Order) string { return o.CreatedAt.Format(orders.TimestampLayout) }}
+	timeField = field{"created_at", "timestamptz", func(o orders.Order) string { return orders.Timestamp(o.CreatedAt) }}
 )
 
 // shapeWorkload inserts flat records of an id and other fields into one table.
@@ -61,7 +61,7 @@ func (f field) appendJSON(b []byte, o orders.Order) []byte {
 	b = append(append(append(b, '"'), f.name...), `":`...)
 	switch value := f.value(o); f.sqlType {
 	case "text": // whose only escape, \n, is the same in COPY and JSON
-		return append(append(append(b, '"'), value...), '"')
+		return appendQuoted(b, value)
 	case "boolean":
 		return strconv.AppendBool(b, value == "t")
 	case "timestamptz":

@@ -3,9 +3,11 @@ package main
 import (
 	"context"
 	"fmt"
+	"runtime"
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/lockstep/lockstep/integration/harness/broker"
@@ -34,15 +36,12 @@ type workload struct {
 	backlogFactor int64 // lengthens a workload that is too quick to time
 }
 
-func workloads(keys int64) []workload {
+func standardWorkloads(keys int64) []workload {
 	return []workload{
-		appendWorkload(), upsertWorkload(keys), aggregateWorkload(), sparseWorkload(keys), dirtyWorkload(),
-		transformWorkload(), avroWorkload(), protobufWorkload(), debeziumWorkload(keys),
+		appendWorkload(), mixedWorkload(), upsertWorkload(keys), wideUpsertWorkload(keys), aggregateWorkload(), sparseWorkload(keys),
+		dirtyWorkload(), transformWorkload(), avroWorkload(), protobufWorkload(), debeziumWorkload(keys), connectWorkload(keys),
 	}
 }
-
-// workloadNames returns the names of the standard workloads.
-func workloadNames() []string { return namesOf(workloads(1)) }
 
 func namesOf(workloads []workload) (names []string) {
 	for _, w := range workloads {
@@ -59,24 +58,44 @@ type rowFunc func(table string, cells ...string)
 
 func (rows inserts) expected(count int64) contents {
 	want := contents{}
-	expect := want.expectRow
-	for n := range count {
-		rows(n, expect)
+	for _, part := range onEachCore(func(core, cores int64) contents {
+		part := contents{}
+		expect := part.expectRow
+		for n := core; n < count; n += cores {
+			rows(n, expect)
+		}
+		return part
+	}) {
+		for table, d := range part {
+			want.expectTable(table).add(*d)
+		}
 	}
 	return want
 }
 
-// chooseWorkloads reads a list of names, in which "width" stands for all of that set.
+// onEachCore does the shares of some work side by side.
+func onEachCore[T any](share func(core, cores int64) T) []T {
+	shares := make([]T, runtime.NumCPU())
+	var group sync.WaitGroup
+	for core := range shares {
+		group.Go(func() { shares[core] = share(int64(core), int64(len(shares))) })
+	}
+	group.Wait()
+	return shares
+}
+
+// chooseWorkloads reads a list of names, in which "standard" and "width" stand for those sets.
 func chooseWorkloads(list string, keys int64) (chosen []workload, err error) {
-	all := append(workloads(keys), widthWorkloads(keys)...)
-	for name := range strings.FieldsFuncSeq(list, func(r rune) bool { return r == ',' }) {
+	sets := map[string][]workload{"standard": standardWorkloads(keys), "width": widthWorkloads(keys)}
+	all := slices.Concat(sets["standard"], sets["width"])
+	for _, name := range splitList(list) {
 		switch i := slices.Index(namesOf(all), name); {
-		case name == "width":
-			chosen = append(chosen, widthWorkloads(keys)...)
+		case sets[name] != nil:
+			chosen = append(chosen, sets[name]...)
 		case i >= 0:
 			chosen = append(chosen, all[i])
 		default:
-			return nil, fmt.Errorf("-workloads: there is no %q; choose from %s, or width", name, strings.Join(namesOf(all), ", "))
+			return nil, fmt.Errorf("-workloads: there is no %q; choose from standard, width, %s", name, strings.Join(namesOf(all), ", "))
 		}
 	}
 	return chosen, nil
@@ -97,10 +116,13 @@ func appendWorkload() workload {
 			o := orders.New(n)
 			return keyed(o, o.AppendJSON(value, orders.All))
 		},
-		expected: inserts(orderRows).expected,
+		expected: expectedOrders,
 		ceiling:  inserts(orderRows).copyCeiling,
 	}
 }
+
+// expectedOrders is worked out once for all the workloads that end with these rows.
+var expectedOrders = remembered(inserts(orderRows).expected)
 
 func orderRows(n int64, row rowFunc) { row("orders", orders.New(n).Cells()...) }
 
@@ -124,17 +146,13 @@ func dirtyWorkload() workload {
 			}
 			return keyed(o, value)
 		},
-		expected: func(count int64) contents {
-			want := contents{}
-			for n := range count {
-				if cells := orders.New(n).Cells(); bad(n) {
-					want.expectRow(deadLetters, cells[0])
-				} else {
-					want.expectRow("orders", cells...)
-				}
+		expected: inserts(func(n int64, row rowFunc) {
+			if bad(n) {
+				row(deadLetters, integer(n))
+			} else {
+				orderRows(n, row)
 			}
-			return want
-		},
+		}).expected,
 	}
 }
 
@@ -160,7 +178,6 @@ func aggregateWorkload() workload {
 			}
 			return want
 		},
-		ceiling:       pollCeiling,
 		backlogFactor: 3,
 	}
 }

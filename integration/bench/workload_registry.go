@@ -76,17 +76,22 @@ func appendAvro(b []byte, o orders.Order) []byte {
 		number(int64(len(s)))
 		b = append(b, s...)
 	}
-	unscaled := binary.BigEndian.AppendUint64(make([]byte, 0, 8), uint64(o.Cents))
 	number(o.ID)
 	number(o.UserID)
 	text(o.Status)
 	text(o.Country)
-	text(string(unscaled[7-bits.Len64(uint64(o.Cents))/8:])) // with room for the sign
+	text(string(unscaled(o.Cents)))
 	number(o.Qty)
 	b = append(b, byte(protowire.EncodeBool(o.Paid)))
 	number(o.CreatedAt.UnixMilli())
 	text(o.Note)
 	return b
+}
+
+// unscaled returns a decimal's digits as Avro and Connect have them: in the fewest
+// bytes that leave room for the sign.
+func unscaled(cents int64) []byte {
+	return binary.BigEndian.AppendUint64(make([]byte, 0, 8), uint64(cents))[7-bits.Len64(uint64(cents))/8:]
 }
 
 func appendProtobuf(b []byte, o orders.Order) []byte {

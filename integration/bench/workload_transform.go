@@ -40,7 +40,7 @@ tables:
 func transformWorkload() workload {
 	return workload{
 		name: "transform", schema: transformSchema, config: transformConfig,
-		record: nestedRecord, expected: inserts(nestedRows).expected,
+		record: nestedRecord, expected: inserts(nestedRows).expected, divisor: 2,
 	}
 }
 
@@ -74,7 +74,7 @@ func nestedRows(n int64, row rowFunc) {
 	}
 	gross, large := (o.Cents*12+5)/10, strconv.FormatBool(o.Cents > 500_00)[:1]
 	row("orders", integer(o.ID), integer(o.UserID), o.Country, o.Status,
-		money(o.Cents), money(gross), large, o.CreatedAt.Format(orders.TimestampLayout))
+		money(o.Cents), money(gross), large, orders.Timestamp(o.CreatedAt))
 	for line := range int64(itemsPerOrder) {
 		sku, qty, cents := itemOf(o, line)
 		row("order_items", integer(o.ID), integer(line), sku, integer(qty), money(cents), money(qty*cents))

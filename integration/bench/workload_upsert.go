@@ -15,6 +15,7 @@ type changes struct {
 	keys          int64
 	sparse        bool // each field but the id is absent half the time
 	deletePercent uint64
+	tombstones    bool   // the record after a delete is its tombstone
 	hotPercent    uint64 // of the changes go to only hotKeys of the ids
 }
 
@@ -22,15 +23,32 @@ const hotKeys = 100
 
 // change writes some fields of order n to the row id, or deletes that row.
 type change struct {
-	n, id   int64
-	fields  orders.Fields
-	deleted bool
+	n, id     int64
+	fields    orders.Fields
+	deleted   bool
+	tombstone bool // it repeats the delete before it
 }
 
 func (s changes) at(n int64) change {
+	if !s.tombstones {
+		return s.draw(n, s.deletePercent)
+	}
+	// Only the first of each two may delete, which leaves the second for its tombstone.
+	first := s.draw(n-n%2, 2*s.deletePercent)
+	switch {
+	case n == first.n:
+		return first
+	case first.deleted:
+		return change{n: n, id: first.id, deleted: true, tombstone: true}
+	default:
+		return s.draw(n, 0)
+	}
+}
+
+func (s changes) draw(n int64, deletePercent uint64) change {
 	var dice rand.PCG
 	dice.Seed(uint64(n), 1)
-	c := change{n: n, id: int64(dice.Uint64() % uint64(s.keys)), fields: orders.All, deleted: dice.Uint64()%100 < s.deletePercent}
+	c := change{n: n, id: int64(dice.Uint64() % uint64(s.keys)), fields: orders.All, deleted: dice.Uint64()%100 < deletePercent}
 	if s.sparse {
 		c.fields = orders.Fields(dice.Uint64())
 	}
@@ -59,37 +77,35 @@ func (s changes) record(n int64, value []byte) broker.Record {
 // expected replays the changes backwards: a cell comes from the last change that
 // has its field, unless a delete came after that.
 func (s changes) expected(count int64) contents {
-	type row struct {
-		cells   []string // nil if the row does not exist
-		settled orders.Fields
-	}
-	rows := make([]row, s.keys)
+	want := contents{}
+	want.expectTable("orders")
+	settled := make([]orders.Fields, s.keys)
+	unfinished := map[int64][]string{} // the rows that an earlier change may add to
 	for n := count - 1; n >= 0; n-- {
 		c := s.at(n)
-		r := &rows[c.id]
-		if c.deleted {
-			r.settled = orders.All
-		}
-		if r.settled == orders.All {
+		if c.deleted || settled[c.id] == orders.All {
+			settled[c.id] = orders.All
 			continue
 		}
-		cells := c.order().Cells()
+		cells, later := c.order().Cells(), unfinished[c.id]
 		for i := range cells[1:] {
 			switch field := orders.Fields(1) << i; {
-			case r.settled&field != 0:
-				cells[1+i] = r.cells[1+i]
+			case settled[c.id]&field != 0:
+				cells[1+i] = later[1+i]
 			case c.fields&field == 0:
 				cells[1+i] = null
 			}
 		}
-		r.cells, r.settled = cells, r.settled|c.fields
-	}
-	want := contents{}
-	want.expectTable("orders")
-	for _, r := range rows {
-		if r.cells != nil {
-			want.expectRow("orders", r.cells...)
+		settled[c.id] |= c.fields
+		if settled[c.id] == orders.All {
+			delete(unfinished, c.id)
+			want.expectRow("orders", cells...)
+		} else {
+			unfinished[c.id] = cells
 		}
+	}
+	for _, cells := range unfinished {
+		want.expectRow("orders", cells...)
 	}
 	return want
 }
@@ -101,6 +117,12 @@ func upsertWorkload(keys int64) workload {
 		name: "upsert", schema: orders.Table, config: upsertConfig, record: s.record, expected: s.expected,
 		ceiling: s.upsertCeiling,
 	}
+}
+
+// wideUpsertWorkload draws from 20 times as many ids, so that merging gains little.
+func wideUpsertWorkload(keys int64) workload {
+	s := changes{keys: 20 * keys}
+	return workload{name: "upsert-wide", schema: orders.Table, config: upsertConfig, record: s.record, expected: s.expected}
 }
 
 // sparseWorkload is upsert with absent fields, and 5% tombstones.

@@ -3,6 +3,7 @@ import java.sql.SQLException;
 import java.util.Arrays;
 import java.util.HashMap;
 import java.util.Map;
+import java.util.Set;
 
 /** Keeps the last change to each order, and writes them by id, with an array for each column. */
 final class Merge<Change> {
@@ -21,6 +22,23 @@ final class Merge<Change> {
     /** A null change deletes. */
     void put(long id, Change change) {
         last.put(id, change);
+    }
+
+    /**
+     * Takes out the orders that the table lacks, and writes them by COPY, which pays where most are new.
+     * No other writer can add one meanwhile, since an id has one partition.
+     */
+    void copyNew(Transaction transaction, Decoder<Change> decoder) throws IOException, SQLException {
+        long[] ids = ids(false);
+        transaction.execute("SET LOCAL enable_seqscan = off");
+        Set<Long> stored = transaction.select("SELECT id FROM orders WHERE id = ANY (?)", ids);
+        BinaryCopy copy = new BinaryCopy(transaction);
+        for (long id : ids) {
+            if (!stored.contains(id)) {
+                copy.add(decoder.decode(last.remove(id)));
+            }
+        }
+        copy.end();
     }
 
     void write(Transaction transaction, Decoder<Change> decoder) throws IOException, SQLException {

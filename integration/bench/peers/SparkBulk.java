@@ -7,6 +7,8 @@ import com.google.protobuf.DescriptorProtos.FileDescriptorProto;
 import com.google.protobuf.DescriptorProtos.FileDescriptorSet;
 import com.google.protobuf.TextFormat;
 import com.google.protobuf.TimestampProto;
+import java.math.BigDecimal;
+import java.math.BigInteger;
 import java.sql.SQLException;
 import java.util.Iterator;
 import java.util.Map;
@@ -46,12 +48,14 @@ public final class SparkBulk {
 
     public static void main(String[] args) throws Exception {
         switch (Settings.WORKLOAD) {
-            case "append" -> byPartition(decode(json(ORDER), "v.*"), SparkBulk::append);
+            case "append", "mixed" -> byPartition(decode(json(ORDER), "v.*"), SparkBulk::append);
             case "avro" -> byPartition(decode(from_avro(expr("substring(value, 6)"), Settings.AVRO_SCHEMA), "v.*"), SparkBulk::append);
             case "protobuf" -> byPartition(decode(protobuf(), "v.*"), SparkBulk::append);
-            case "upsert" -> byPartition(decode(json(ORDER), "v.*", "CAST(NULL AS BIGINT)"), SparkBulk::merge);
-            case "debezium" -> byPartition(decode(json("STRUCT<before STRUCT<id BIGINT>, after " + ORDER + ", op STRING>"),
-                    "v.after.*", "IF(v.op = 'd', v.before.id, NULL)"), SparkBulk::merge);
+            case "upsert", "upsert-wide" -> byPartition(decode(json(ORDER), "v.*", "CAST(NULL AS BIGINT)"), SparkBulk::merge);
+            case "debezium" -> debezium("value", ORDER);
+            // Cutting the schema off spares Spark from parsing four fifths of the record.
+            case "connect-json" -> debezium(
+                    "substring_index(CAST(value AS STRING), ',\"payload\":', -1)", ORDER.replace("DECIMAL(12,2)", "BINARY"));
             // A where() would hide offsets from the writer, and have Spark parse each record twice.
             case "transform" -> byPartition(decode(json(NESTED_ORDER),
                     "v.id", "v.customer.id", "v.customer.country", "v.status", "v.amount", "v.amount * 1.2", "v.amount > 500", "v.created_at",
@@ -73,7 +77,16 @@ public final class SparkBulk {
     }
 
     private static Column json(String schema) {
-        return expr("from_json(CAST(value AS STRING), '" + schema + "')");
+        return json("value", schema);
+    }
+
+    private static Column json(String text, String schema) {
+        return expr("from_json(CAST(" + text + " AS STRING), '" + schema + "')");
+    }
+
+    private static void debezium(String envelope, String order) throws Exception {
+        byPartition(decode(json(envelope, "STRUCT<before STRUCT<id BIGINT>, after " + order + ", op STRING>"),
+                "v.after.*", "IF(v.op = 'd', v.before.id, NULL)"), SparkBulk::merge);
     }
 
     private static Column protobuf() throws TextFormat.ParseException {
@@ -128,7 +141,7 @@ public final class SparkBulk {
         transaction.commit();
     }
 
-    /** Takes an order's columns, then null or the id to delete. */
+    /** Takes an order's columns, then null or the id to delete. A tombstone has neither, and follows its delete. */
     private static void merge(Iterator<Row> rows) throws Exception {
         Transaction transaction = new Transaction();
         Merge<Row> merge = new Merge<>();
@@ -136,7 +149,7 @@ public final class SparkBulk {
             Row row = next(rows, transaction);
             if (row.get(row.size() - 1) instanceof Long deleted) {
                 merge.put(deleted, null);
-            } else {
+            } else if (!row.isNullAt(ID)) {
                 merge.put(row.getLong(ID), row);
             }
         }
@@ -150,7 +163,7 @@ public final class SparkBulk {
         order.userId = row.getLong(ID + 1);
         order.status = row.getString(ID + 2);
         order.country = row.getString(ID + 3);
-        order.amount = row.getDecimal(ID + 4);
+        order.amount = row.get(ID + 4) instanceof byte[] cents ? new BigDecimal(new BigInteger(cents), 2) : row.getDecimal(ID + 4);
         order.qty = row.getInt(ID + 5);
         order.paid = row.getBoolean(ID + 6);
         order.createdAt = row.getString(ID + 7);

@@ -14,7 +14,7 @@ public final class SparkHandBuilt {
     public static void main(String[] args) throws Exception {
         VoidFunction<Iterator<InternalRow>> writer = switch (Settings.WORKLOAD) {
             case "append" -> SparkHandBuilt::append;
-            case "upsert" -> SparkHandBuilt::upsert;
+            case "upsert", "upsert-wide" -> SparkHandBuilt::upsert;
             case "aggregate" -> SparkHandBuilt::aggregate;
             default -> throw new IllegalArgumentException("no workload " + Settings.WORKLOAD);
         };
@@ -45,6 +45,9 @@ public final class SparkHandBuilt {
         while (records.hasNext()) {
             InternalRow record = next(records, transaction);
             merge.put(Long.parseLong(new String(record.getBinary(KEY), StandardCharsets.ISO_8859_1)), record.getBinary(VALUE));
+        }
+        if (Settings.WORKLOAD.equals("upsert-wide")) {
+            merge.copyNew(transaction, Order::parse);
         }
         merge.write(transaction, Order::parse);
         transaction.commit();

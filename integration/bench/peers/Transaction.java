@@ -5,7 +5,9 @@ import java.sql.PreparedStatement;
 import java.sql.ResultSet;
 import java.sql.SQLException;
 import java.sql.Statement;
+import java.util.HashSet;
 import java.util.Map;
+import java.util.Set;
 import java.util.TreeMap;
 import org.postgresql.PGConnection;
 import org.postgresql.copy.CopyIn;
@@ -51,6 +53,17 @@ final class Transaction {
                 statement.setObject(i + 1, parameters[i]);
             }
             return statement.executeUpdate();
+        }
+    }
+
+    Set<Long> select(String sql, long[] parameter) throws SQLException {
+        try (PreparedStatement statement = connection().prepareStatement(sql)) {
+            statement.setObject(1, parameter);
+            Set<Long> found = new HashSet<>();
+            for (ResultSet rows = statement.executeQuery(); rows.next(); ) {
+                found.add(rows.getLong(1));
+            }
+            return found;
         }
     }
 

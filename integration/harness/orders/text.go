@@ -47,7 +47,7 @@ func (o Order) AppendJSON(b []byte, fields Fields) []byte {
 		b = strconv.AppendBool(append(b, `,"paid":`...), o.Paid)
 	}
 	if fields&CreatedAt != 0 {
-		b = append(appendMillis(append(b, `,"created_at":"`...), o.CreatedAt), '"')
+		b = append(AppendMillis(append(b, `,"created_at":"`...), o.CreatedAt), '"')
 	}
 	if fields&Note != 0 {
 		b = append(append(append(b, `,"note":"`...), o.Note...), '"')
@@ -55,9 +55,9 @@ func (o Order) AppendJSON(b []byte, fields Fields) []byte {
 	return append(b, '}')
 }
 
-// appendMillis writes a time in UTC with three decimals. It starts from RFC3339,
+// AppendMillis writes a time in UTC with three decimals. It starts from RFC3339,
 // which package time formats several times faster than a layout of ours.
-func appendMillis(b []byte, t time.Time) []byte {
+func AppendMillis(b []byte, t time.Time) []byte {
 	b, ms := t.AppendFormat(b, time.RFC3339), t.Nanosecond()/1e6
 	return append(b[:len(b)-len("Z")], '.', byte('0'+ms/100), byte('0'+ms/10%10), byte('0'+ms%10), 'Z')
 }
@@ -72,9 +72,17 @@ func (o Order) Cells() []string {
 		string(AppendCents(nil, o.Cents)),
 		strconv.FormatInt(o.Qty, 10),
 		strconv.FormatBool(o.Paid)[:1],
-		o.CreatedAt.Format(TimestampLayout),
+		Timestamp(o.CreatedAt),
 		o.Note,
 	}
+}
+
+// Timestamp prints a time in UTC as TimestampLayout does, but faster, for the
+// same reason as AppendMillis.
+func Timestamp(t time.Time) string {
+	b := t.AppendFormat(make([]byte, 0, 40), time.RFC3339Nano)
+	b[len(time.DateOnly)] = ' '
+	return string(append(b[:len(b)-len("Z")], "+00"...))
 }
 
 // AppendCents appends an amount that is not negative, with two decimals.

@@ -112,3 +112,15 @@ func TestRetriedWriteShowsThatARetriedTombstoneWouldMiss(t *testing.T) {
 	retry("2").ExpectExit(1).AwaitLog("earlier write")
 	env.DB.Expect(`SELECT id, (SELECT count(*) FROM kafka_dead_letters) FROM t`, "a2|1")
 }
+
+func TestTombstoneAfterAGapDeletesDespiteVersion(t *testing.T) {
+	env := harness.New(t)
+	env.DB.Exec(`CREATE TABLE t (id bigint PRIMARY KEY, n int)`)
+	topic := env.Topic(1)
+	topic.Produce(debeziumChange(1, "c", "null", `{"id":1,"n":5}`), debeziumChange(2, "c", "null", `{"id":2,"n":5}`), debeziumTombstone(2))
+	// An aborted record leaves the gap that compaction would.
+	topic.Begin(debeziumChange(1, "d", `{"id":1,"n":5}`, "null")).Abort()
+	topic.Produce(debeziumTombstone(1))
+	env.Drain(debeziumJSON + `tables: [{name: t, version: n}]`)
+	env.DB.Expect(`TABLE t`, "2|5")
+}

@@ -148,8 +148,11 @@ func (m *Mapper) pass(kind changeKind) error {
 
 // build makes a draft's row, unless the record shows that the table would be wrong.
 func (m *Mapper) build(d *draft, kind changeKind) error {
-	mirrors := d.mirrors()
-	if mirrors && kind != truncation && !d.follows {
+	checksKey, err := m.hasKeyToCheck(d)
+	if err != nil {
+		return err
+	}
+	if checksKey && kind != truncation {
 		if err := m.checkSourceKey(d); err != nil {
 			return err
 		}
@@ -157,12 +160,12 @@ func (m *Mapper) build(d *draft, kind changeKind) error {
 	if d.removes {
 		return m.buildRemoval(d, kind)
 	}
-	err := m.buildWrite(d)
+	err = m.buildWrite(d)
 	// A delete makes a poor row, so this explains any other fault.
 	if unread := m.checkUnreadChange(d); unread != nil {
 		return unread
 	}
-	if err == nil && mirrors {
+	if err == nil && checksKey {
 		err = m.testGuesses(d)
 	}
 	return err

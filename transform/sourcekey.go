@@ -67,10 +67,31 @@ func (k *keyLink) names(b *binding, field string) bool {
 	return k.fields[string(b.fields.fold(field))]
 }
 
+// unreadableKeys is the finding that spares a registry the same vain question for every record.
+const unreadableKeys = "keys without a readable schema"
+
+// hasKeyToCheck reports whether the Kafka key can be compared with the draft's own.
+func (m *Mapper) hasKeyToCheck(d *draft) (bool, error) {
+	switch {
+	case m.message.Record.Key == nil, !d.mirrors(), d.emitted, d.follows:
+		return false, nil
+	case !m.message.keyLooksFramed():
+		return true, nil
+	case m.tables.Noted(unreadableKeys):
+		return false, nil
+	}
+	_, err := m.message.Key()
+	if err != nil && !errors.Is(err, record.ErrPassing) {
+		m.tables.Note(unreadableKeys)
+		return false, nil
+	}
+	return err == nil, err
+}
+
 // checkSourceKey holds where the source tells rows apart by more than the mirror
 // does, so that several would become one.
 func (m *Mapper) checkSourceKey(d *draft) error {
-	if d.spec.Key != nil || d.emitted || m.message.Record.Key == nil || !m.isFromDebezium() {
+	if d.spec.Key != nil || !m.isFromDebezium() {
 		return nil
 	}
 	key, err := m.sourceKey(&m.change.row)

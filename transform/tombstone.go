@@ -42,7 +42,7 @@ func newGuess(b *binding, column int, keyFormat format.Name) guess {
 // testGuesses notes whether a tombstone with the Kafka key of the write just
 // built would find its row.
 func (m *Mapper) testGuesses(d *draft) error {
-	if m.message.Record.Key == nil || d.emitted || d.follows || !d.heeds(deletion) {
+	if !d.heeds(deletion) {
 		return nil
 	}
 	guesses := m.linkOf(d.binding).guesses
@@ -57,12 +57,12 @@ func (m *Mapper) testGuesses(d *draft) error {
 			if isWrapped(&guessed) {
 				m.tables.Note(g.right)
 			}
-		case errors.Is(err, errKeyFormat):
-			// A tombstone holds by itself, until the keys are read in another way.
+		case err == nil, isReject(err):
+			m.tables.Note(g.wrong)
 		case errors.Is(err, record.ErrPassing):
 			return err
 		default:
-			m.tables.Note(g.wrong)
+			// A tombstone holds by itself, until the keys are read in another way.
 		}
 	}
 	return nil

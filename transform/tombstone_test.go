@@ -1,6 +1,11 @@
 package transform_test
 
-import "testing"
+import (
+	"net/http"
+	"net/http/httptest"
+	"sync/atomic"
+	"testing"
+)
 
 const textKeyed = "t(id text key)"
 
@@ -73,5 +78,22 @@ func TestTombstoneStandsInForADeleteThatCompactionTook(t *testing.T) {
 		r.expect(tombstone(`{"id":1}`))
 		r.gap = true
 		r.expect(tombstone(`{"id":1}`), want)
+	}
+}
+
+func TestKeysWhoseSchemaIsRefusedAreNotAskedForAgain(t *testing.T) {
+	var requests atomic.Int32
+	registry := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		requests.Add(1)
+		w.WriteHeader(http.StatusForbidden)
+	}))
+	defer registry.Close()
+	r := newRig(t, `{format: {key: registry, registry: {url: "`+registry.URL+`"}}, tables: [{name: t, mode: upsert}]}`, keyed)
+	write := value(`{"id":1}`).key("\x00\x00\x00\x00\x07\x02")
+	r.expect(write, "t: id=1")
+	asked := requests.Load()
+	r.expect(write, "t: id=1")
+	if asked == 0 || requests.Load() != asked {
+		t.Errorf("%d requests for the first write, and %d for both", asked, requests.Load())
 	}
 }

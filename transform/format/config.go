@@ -42,9 +42,8 @@ type Config struct {
 	// Value is json (the default), connect-json, registry, avro, protobuf, csv,
 	// text or bytes.
 	Value Name `yaml:"value"`
-	// Key has the same choices, and is decoded only if it is used. The default,
-	// auto, is the value's format under an envelope; otherwise text for a key of
-	// one column, and JSON for several.
+	// Key has the same choices. The default, auto, is the value's format under an
+	// envelope; otherwise text for a key of one column, and JSON for several.
 	Key Name `yaml:"key"`
 	// Envelope is none (the default) or debezium.
 	Envelope Envelope `yaml:"envelope"`

@@ -4,7 +4,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/lockstep/lockstep/etl/source"
+	"github.com/lockstep/lockstep/internal/kafka"
 	"github.com/lockstep/lockstep/offsets"
 )
 
@@ -44,7 +44,7 @@ func (c *catchUps) update(partition offsets.Partition, change func(*catchingUp))
 }
 
 // setEnds takes the ends that logs had at some moment after askedAt.
-func (c *catchUps) setEnds(logs map[offsets.Partition]source.Bounds, askedAt time.Time) {
+func (c *catchUps) setEnds(logs map[offsets.Partition]kafka.Bounds, askedAt time.Time) {
 	for partition, log := range logs {
 		c.update(partition, func(p *catchingUp) {
 			if p.ahead == nil || log.High <= p.ahead.Offset {

@@ -4,7 +4,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/lockstep/lockstep/etl/source"
+	"github.com/lockstep/lockstep/internal/kafka"
 	"github.com/lockstep/lockstep/offsets"
 )
 
@@ -20,7 +20,7 @@ func TestCatchUpsAdvanceWhileIdleOrSteadilyBehind(t *testing.T) {
 		{40, 40, 5},  // idle
 		{40, 15, -1}, // restored from a backup
 	} {
-		c.setEnds(map[offsets.Partition]source.Bounds{partition: {High: step.end}}, time.Unix(int64(second), 0))
+		c.setEnds(map[offsets.Partition]kafka.Bounds{partition: {High: step.end}}, time.Unix(int64(second), 0))
 		c.setStored(partition, step.stored)
 		if got := max(c.latest(offsets.Position{Partition: partition, Offset: step.stored}).Unix(), -1); got != step.want {
 			t.Errorf("at second %d it has caught up with second %d, want %d", second, got, step.want)

@@ -8,17 +8,18 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/lockstep/lockstep/etl/source"
+	"github.com/lockstep/lockstep/internal/catalog"
+	"github.com/lockstep/lockstep/internal/kafka"
 	"github.com/lockstep/lockstep/internal/pg"
+	"github.com/lockstep/lockstep/internal/relation"
 	"github.com/lockstep/lockstep/internal/setting"
 	"github.com/lockstep/lockstep/offsets"
 	"github.com/lockstep/lockstep/txsink"
-	"github.com/lockstep/lockstep/txsink/catalog"
 	"github.com/lockstep/lockstep/txsink/table"
 )
 
 // checkTargets binds and checks each entry whose table is known beforehand.
-func (s *session) checkTargets(ctx context.Context) (targets []*table.Target, err error) {
+func (s *session) checkTargets(ctx context.Context) (targets []*relation.Target, err error) {
 	tables := catalog.New(s.store, s.config.Tables)
 	var faults []error
 	for entry, spec := range s.config.Tables {
@@ -41,7 +42,7 @@ func (s *session) checkTargets(ctx context.Context) (targets []*table.Target, er
 		if passing(err) {
 			return nil, err
 		}
-		if !spec.Create || !errors.Is(err, table.ErrNoTable) {
+		if !spec.Create || !errors.Is(err, relation.ErrNoTable) {
 			faults = append(faults, setting.Under(err, at...))
 		}
 	}
@@ -49,7 +50,7 @@ func (s *session) checkTargets(ctx context.Context) (targets []*table.Target, er
 }
 
 // identity is what the group remembers of this pipeline.
-func (s *session) identity(targets []*table.Target) offsets.Pipeline {
+func (s *session) identity(targets []*relation.Target) offsets.Pipeline {
 	var names []string
 	for i := range s.config.Tables {
 		spec := &s.config.Tables[i]
@@ -72,7 +73,7 @@ func (s *session) identity(targets []*table.Target) offsets.Pipeline {
 
 // checkTopics reports the topics that we may not read, and the named ones that
 // Kafka lacks. One that the group has read before is lost data, which holds.
-func (s *session) checkTopics(topology source.Topology, stored []offsets.State) error {
+func (s *session) checkTopics(topology kafka.Topology, stored []offsets.State) error {
 	var faults []error
 	for _, topic := range slices.Sorted(maps.Keys(topology.Topics)) {
 		if topology.Topics[topic].Forbidden {
@@ -101,7 +102,7 @@ func (s *session) checkTopics(topology source.Topology, stored []offsets.State) 
 
 // checkFirstStart refuses to begin, unasked, on tables that may already hold
 // these very records.
-func (s *session) checkFirstStart(ctx context.Context, db pg.Querier, targets []*table.Target) error {
+func (s *session) checkFirstStart(ctx context.Context, db pg.Querier, targets []*relation.Target) error {
 	if !s.config.Kafka.Start.IsZero() {
 		return nil
 	}
@@ -126,7 +127,7 @@ func (s *session) checkFirstStart(ctx context.Context, db pg.Querier, targets []
 }
 
 // hasRows goes by the size of a table that the role may not read.
-func hasRows(ctx context.Context, db pg.Querier, t *table.Table) (filled bool, err error) {
+func hasRows(ctx context.Context, db pg.Querier, t *relation.Table) (filled bool, err error) {
 	var readable bool
 	err = db.QueryRow(ctx, `SELECT has_table_privilege($1, 'SELECT'), sum(pg_relation_size(id::oid)) > 0 FROM unnest($2::bigint[]) id`,
 		t.Name.SQL(), t.Relations).Scan(&readable, &filled)
@@ -142,13 +143,13 @@ func takesTopic(spec *Table, topic string) bool {
 }
 
 // existingTargets adds to the named targets the tables that name_from may choose.
-func (s *session) existingTargets(ctx context.Context, named []*table.Target) ([]*table.Target, error) {
+func (s *session) existingTargets(ctx context.Context, named []*relation.Target) ([]*relation.Target, error) {
 	routed, err := s.routedTargets(ctx, s.pool)
 	return slices.Concat(named, routed), err
 }
 
 // routedTargets returns, with only a name and an OID, the existing tables that name_from may choose.
-func (s *session) routedTargets(ctx context.Context, db pg.Querier) (targets []*table.Target, err error) {
+func (s *session) routedTargets(ctx context.Context, db pg.Querier) (targets []*relation.Target, err error) {
 	if !slices.ContainsFunc(s.config.Tables, func(spec Table) bool { return spec.NameFrom != "" }) {
 		return nil, nil
 	}
@@ -165,7 +166,7 @@ func (s *session) routedTargets(ctx context.Context, db pg.Querier) (targets []*
 		for i := range names {
 			name := table.Name{Schema: schemas[i], Table: names[i]}
 			if allowed := s.program.Allows(entry, name) || visible[i] && s.program.Allows(entry, table.Name{Table: name.Table}); allowed && !s.store.Owns(name.Schema, name.Table) {
-				targets = append(targets, &table.Target{Spec: spec, Table: &table.Table{Name: name, Relations: oids[i : i+1]}})
+				targets = append(targets, &relation.Target{Spec: spec, Table: &relation.Table{Name: name, Relations: oids[i : i+1]}})
 			}
 		}
 	}

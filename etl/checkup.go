@@ -11,10 +11,10 @@ import (
 
 	"github.com/dustin/go-humanize/english"
 
-	"github.com/lockstep/lockstep/etl/source"
+	"github.com/lockstep/lockstep/internal/kafka"
+	"github.com/lockstep/lockstep/internal/relation"
 	"github.com/lockstep/lockstep/internal/setting"
 	"github.com/lockstep/lockstep/offsets"
-	"github.com/lockstep/lockstep/txsink/table"
 )
 
 // Verdict is how one part of a check ended.
@@ -53,9 +53,9 @@ type checkup struct {
 	*session
 	findings []Finding
 
-	targets    []*table.Target
+	targets    []*relation.Target
 	stored     []offsets.State
-	topology   source.Topology
+	topology   kafka.Topology
 	partitions []offsets.Partition
 	// start has the offsets of a first start.
 	start nextOffsets

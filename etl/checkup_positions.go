@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/lockstep/lockstep/etl/source"
+	"github.com/lockstep/lockstep/internal/kafka"
 	"github.com/lockstep/lockstep/migrations"
 	"github.com/lockstep/lockstep/offsets"
 	"github.com/lockstep/lockstep/txsink"
@@ -32,9 +32,9 @@ func (c *checkup) positions(ctx context.Context) (string, error) {
 			err = c.checkUnreadDeletes(ctx, state.Position)
 		}
 		_, warns := errors.AsType[warning](err)
-		loss, _ := errors.AsType[*source.Loss](err)
+		loss, _ := errors.AsType[*kafka.Loss](err)
 		switch {
-		case passing(err), errors.Is(err, source.ErrOtherCluster):
+		case passing(err), errors.Is(err, kafka.ErrOtherCluster):
 			return "", err // It would be the same for every partition.
 		case warns:
 			faults = append(faults, err, storedHold(&state))

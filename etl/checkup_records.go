@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/lockstep/lockstep/internal/relation"
 	"github.com/lockstep/lockstep/internal/setting"
 	"github.com/lockstep/lockstep/offsets"
 	"github.com/lockstep/lockstep/record"
@@ -50,7 +51,7 @@ func (c *checkup) records(ctx context.Context) (string, error) {
 	r, decoder := c.newRehearsal(), c.formats.Decoder(c.config.Format.Value, format.ValuePart)
 	routed := map[table.Name]bool{}
 	try := func(rec *record.Record) (err error) {
-		var rows []table.Row
+		var rows []relation.Row
 		if c.bound {
 			rows, _, err = r.rehearse(ctx, rec)
 		} else if rec.Value != nil {

@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/lockstep/lockstep/internal/relation"
 	"github.com/lockstep/lockstep/internal/setting"
 	"github.com/lockstep/lockstep/txsink"
 	"github.com/lockstep/lockstep/txsink/table"
@@ -43,7 +44,7 @@ func (c *checkup) targetTables(ctx context.Context) (string, error) {
 	for i := range c.config.Tables {
 		spec, at := &c.config.Tables[i], []string{"tables", strconv.Itoa(i)}
 		name, _ := table.ParseName(spec.Name) // The spec is resolved.
-		switch found := slices.IndexFunc(c.targets, func(target *table.Target) bool { return target.Spec == spec }); {
+		switch found := slices.IndexFunc(c.targets, func(target *relation.Target) bool { return target.Spec == spec }); {
 		case spec.NameFrom != "":
 			names = append(names, "tables matching "+spec.Allow)
 			if schema, fixed := allowedSchema(spec.Allow); fixed && spec.Create {
@@ -62,7 +63,7 @@ func (c *checkup) targetTables(ctx context.Context) (string, error) {
 	return strings.Join(names, ", "), errors.Join(faults...)
 }
 
-func (c *checkup) mayAlter(ctx context.Context, t *table.Table) error {
+func (c *checkup) mayAlter(ctx context.Context, t *relation.Table) error {
 	var owns bool
 	var role string
 	err := c.pool.QueryRow(ctx, `SELECT pg_has_role(relowner, 'USAGE'), quote_ident(current_user) FROM pg_class WHERE oid = $1::bigint::oid`, int64(t.OID)).Scan(&owns, &role)
@@ -85,7 +86,7 @@ func allowedSchema(allow string) (schema string, found bool) {
 }
 
 // checkRouted checks a table that name_from has chosen for a record, as targetTables does those that are named.
-func (c *checkup) checkRouted(ctx context.Context, target *table.Target) error {
+func (c *checkup) checkRouted(ctx context.Context, target *relation.Target) error {
 	t := target.Table
 	if t.OID == 0 {
 		return c.mayCreateIn(ctx, t.Name.Schema, "table "+t.Name.String())

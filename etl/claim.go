@@ -6,7 +6,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/lockstep/lockstep/etl/source"
+	"github.com/lockstep/lockstep/internal/kafka"
 	"github.com/lockstep/lockstep/internal/list"
 	"github.com/lockstep/lockstep/offsets"
 	"github.com/lockstep/lockstep/txsink"
@@ -182,14 +182,14 @@ func (w *worker) accept(partitions []*partition, claims []offsets.Claim) (claime
 
 // check finds out whether Kafka still has the log that the cursor is in, and
 // steps over a loss if that is allowed.
-func (w *worker) check(ctx context.Context, p *partition, topology source.Topology, bounds source.Bounds) error {
+func (w *worker) check(ctx context.Context, p *partition, topology kafka.Topology, bounds kafka.Bounds) error {
 	row := &p.cursor.State
 	probe := p.probe || row.HoldReason == string(DataLoss)
 	err := w.cluster.Check(ctx, topology, bounds, row.Position, probe)
 	if err == nil && probe {
 		err = w.checkDeletes(ctx, topology, row.Position)
 	}
-	if loss, _ := errors.AsType[*source.Loss](err); w.mayPass(loss, row) {
+	if loss, _ := errors.AsType[*kafka.Loss](err); w.mayPass(loss, row) {
 		if err := w.store.SkipGap(ctx, w.sink.Owner, row.Offset, *loss.Resume, loss.Cause); err != nil {
 			return err
 		}

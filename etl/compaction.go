@@ -6,7 +6,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/lockstep/lockstep/etl/source"
+	"github.com/lockstep/lockstep/internal/kafka"
+	"github.com/lockstep/lockstep/internal/relation"
 	"github.com/lockstep/lockstep/offsets"
 	"github.com/lockstep/lockstep/txsink/table"
 )
@@ -29,7 +30,7 @@ func (c *Config) appliesDeletes(topic string) bool {
 
 // gapsSafeUntil returns the time up to which no gap from a position on can hide a delete.
 func (s *session) gapsSafeUntil(ctx context.Context, at offsets.Position) (time.Time, error) {
-	askAgain := time.Now().Add(source.CompactionRefresh)
+	askAgain := time.Now().Add(kafka.CompactionRefresh)
 	if !s.config.appliesDeletes(at.Topic) {
 		return askAgain, nil
 	}
@@ -62,16 +63,16 @@ func (s *session) unreadSince(ctx context.Context, at offsets.Position) (time.Ti
 	if err != nil {
 		return time.Time{}, err
 	}
-	logs[at.Partition] = source.Bounds{Low: logs[at.Partition].Low, High: at.Offset}
-	before, err := s.cluster.Sample(ctx, logs, 1, source.Newest)
+	logs[at.Partition] = kafka.Bounds{Low: logs[at.Partition].Low, High: at.Offset}
+	before, err := s.cluster.Sample(ctx, logs, 1, kafka.Newest)
 	if len(before) == 0 {
 		return time.Time{}, err
 	}
 	return before[0].Timestamp, nil
 }
 
-// checkDeletes returns a [source.Loss] if a position is at a gap that may hide a delete.
-func (s *session) checkDeletes(ctx context.Context, topology source.Topology, at offsets.Position) error {
+// checkDeletes returns a [kafka.Loss] if a position is at a gap that may hide a delete.
+func (s *session) checkDeletes(ctx context.Context, topology kafka.Topology, at offsets.Position) error {
 	safe, err := s.gapsSafeUntil(ctx, at)
 	if err != nil || time.Now().Before(safe) {
 		return err
@@ -80,7 +81,7 @@ func (s *session) checkDeletes(ctx context.Context, topology source.Topology, at
 	if err != nil || end == at.Offset {
 		return err
 	}
-	return &source.Loss{
+	return &kafka.Loss{
 		Cause: fmt.Sprintf("offsets %d to %d have no records, and may have gone unread for longer than the topic's delete.retention.ms, "+
 			"so compaction may have removed deletes, there or later, whose rows would stay", at.Offset, end-1),
 		Remedy: "to find those rows, let a new group load an empty table from the topic, and compare the two",
@@ -117,7 +118,7 @@ func (s *session) acceptGaps(ctx context.Context, partitions ...offsets.Partitio
 }
 
 // acceptGapsOfEmptyTables is acceptGaps for those of partitions whose deletes have no row to remove.
-func (s *session) acceptGapsOfEmptyTables(ctx context.Context, named []*table.Target, partitions []offsets.Partition) error {
+func (s *session) acceptGapsOfEmptyTables(ctx context.Context, named []*relation.Target, partitions []offsets.Partition) error {
 	partitions = slices.DeleteFunc(slices.Clone(partitions), func(p offsets.Partition) bool { return !s.config.appliesDeletes(p.Topic) })
 	if len(partitions) == 0 {
 		return nil

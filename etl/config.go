@@ -14,6 +14,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/lockstep/lockstep/etl/source"
+	"github.com/lockstep/lockstep/internal/kafka"
 	"github.com/lockstep/lockstep/internal/setting"
 	"github.com/lockstep/lockstep/transform"
 	"github.com/lockstep/lockstep/transform/format"
@@ -165,7 +166,7 @@ func (c *Config) resolve() error {
 	}
 	faults := []error{
 		c.checkGroup(),
-		setting.Under(c.Kafka.Resolve(c.Group), "kafka"),
+		setting.Under(errors.Join(c.Kafka.Resolve(c.Group), kafka.CheckProperties(c.Kafka.Properties)), "kafka"),
 		setting.Under(c.Postgres.resolve(), "postgres"),
 		setting.Under(c.Format.Resolve(), "format"),
 		setting.Under(c.Batch.resolve(), "batch"),

@@ -5,15 +5,15 @@ import (
 	"errors"
 	"slices"
 
+	"github.com/lockstep/lockstep/internal/relation"
 	"github.com/lockstep/lockstep/record"
 	"github.com/lockstep/lockstep/transform"
-	"github.com/lockstep/lockstep/txsink/table"
 )
 
 // mapRecord returns a record's rows, or what keeps it from having them, the same for every command.
-func (s *session) mapRecord(ctx context.Context, mapper *transform.Mapper, rec *record.Record, tables transform.Tables) ([]table.Row, error) {
+func (s *session) mapRecord(ctx context.Context, mapper *transform.Mapper, rec *record.Record, tables transform.Tables) ([]relation.Row, error) {
 	rows, err := mapper.Map(ctx, rec, tables)
-	if err != nil || !slices.ContainsFunc(rows, func(row table.Row) bool { return row.Op == table.Truncate }) {
+	if err != nil || !slices.ContainsFunc(rows, func(row relation.Row) bool { return row.Op == relation.Truncate }) {
 		return rows, err
 	}
 	topology, err := s.cluster.Describe(ctx, []string{rec.Topic})

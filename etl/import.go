@@ -6,8 +6,8 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/lockstep/lockstep/etl/source"
 	"github.com/lockstep/lockstep/internal/checkpoint"
+	"github.com/lockstep/lockstep/internal/kafka"
 	"github.com/lockstep/lockstep/offsets"
 )
 
@@ -34,14 +34,14 @@ func (p *Pipeline) ImportOffsets(ctx context.Context, origin Origin, options Mov
 				unread = append(unread, partition)
 				delete(next, partition)
 			} else if next[partition] < 0 || !m.topology.Has(partition) {
-				return nil, fmt.Errorf("%w: %s has no offset %d in %s; check that the other job read this cluster", source.ErrPosition, partition, next[partition], &m.config.Kafka)
+				return nil, fmt.Errorf("%w: %s has no offset %d in %s; check that the other job read this cluster", kafka.ErrPosition, partition, next[partition], &m.config.Kafka)
 			}
 		}
 		if len(unread) > 0 {
 			m.note("The other job also read %s, which this configuration does not.", somePartitions(unread))
 		}
 		if len(next) == 0 {
-			return nil, fmt.Errorf("%w: the other job has left no offset for any partition that this configuration reads; check its name, and kafka.topics", source.ErrPosition)
+			return nil, fmt.Errorf("%w: the other job has left no offset for any partition that this configuration reads; check its name, and kafka.topics", kafka.ErrPosition)
 		}
 		return next, m.addEmpty(ctx, next)
 	})

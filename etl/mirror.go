@@ -5,7 +5,7 @@ import (
 	"maps"
 	"time"
 
-	"github.com/lockstep/lockstep/etl/source"
+	"github.com/lockstep/lockstep/internal/kafka"
 	"github.com/lockstep/lockstep/offsets"
 )
 
@@ -49,7 +49,7 @@ func (s *service) startMirror() *mirror {
 				mirrored = owned
 			} else if err := s.cluster.Mirror(moved); err == nil {
 				mirrored = owned
-			} else if s.monitor.metrics.mirrorFailures.Inc(); !errors.Is(err, source.ErrRebalancing) {
+			} else if s.monitor.metrics.mirrorFailures.Inc(); !errors.Is(err, kafka.ErrRebalancing) {
 				s.warn("mirroring offsets to Kafka, which only lag tools read", err)
 			}
 		}

@@ -6,7 +6,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/lockstep/lockstep/etl/source"
+	"github.com/lockstep/lockstep/internal/kafka"
 	"github.com/lockstep/lockstep/offsets"
 )
 
@@ -33,7 +33,7 @@ type PartitionStatus struct {
 	// Until is where this run ends, or -1.
 	Until int64 `json:"until"`
 	// Bounds are the log's as last measured, or nil.
-	Bounds *source.Bounds `json:"bounds"`
+	Bounds *kafka.Bounds `json:"bounds"`
 	// Lag is in records, and Delay is how old the unread ones may be.
 	Lag   int64         `json:"lag"`
 	Delay time.Duration `json:"delay_nanoseconds"`
@@ -148,11 +148,11 @@ func (m *monitor) caughtUp(partition offsets.Partition, end int64) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if entry := m.partitions[partition]; entry != nil && entry.Bounds != nil {
-		entry.Bounds = &source.Bounds{Low: entry.Bounds.Low, High: end}
+		entry.Bounds = &kafka.Bounds{Low: entry.Bounds.Low, High: end}
 	}
 }
 
-func (m *monitor) setBounds(bounds map[offsets.Partition]source.Bounds) {
+func (m *monitor) setBounds(bounds map[offsets.Partition]kafka.Bounds) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	for partition, log := range bounds {

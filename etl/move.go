@@ -9,9 +9,10 @@ import (
 	"strings"
 
 	"github.com/lockstep/lockstep/etl/source"
+	"github.com/lockstep/lockstep/internal/kafka"
 	"github.com/lockstep/lockstep/internal/list"
+	"github.com/lockstep/lockstep/internal/relation"
 	"github.com/lockstep/lockstep/offsets"
-	"github.com/lockstep/lockstep/txsink/table"
 )
 
 // ErrDuplicates matches the error for a move that could apply records twice.
@@ -67,12 +68,12 @@ func (s PartitionFilter) has(partition offsets.Partition) bool {
 func (s PartitionFilter) check(partitions []offsets.Partition) error {
 	for _, topic := range s.Topics {
 		if !slices.ContainsFunc(partitions, PartitionFilter{[]string{topic}, s.Partitions}.has) {
-			return fmt.Errorf("%w: among the partitions that it covers and this configuration reads, --topic %s picks none", source.ErrPosition, topic)
+			return fmt.Errorf("%w: among the partitions that it covers and this configuration reads, --topic %s picks none", kafka.ErrPosition, topic)
 		}
 	}
 	for _, number := range s.Partitions {
 		if !slices.ContainsFunc(partitions, PartitionFilter{s.Topics, []int32{number}}.has) {
-			return fmt.Errorf("%w: among the partitions that it covers and this configuration reads, --partition %d picks none", source.ErrPosition, number)
+			return fmt.Errorf("%w: among the partitions that it covers and this configuration reads, --partition %d picks none", kafka.ErrPosition, number)
 		}
 	}
 	return nil
@@ -98,12 +99,12 @@ func (p *Pipeline) SetOffsets(ctx context.Context, to Position, only PartitionFi
 type mover struct {
 	*session
 	MoveOptions
-	topology source.Topology
+	topology kafka.Topology
 	// partitions are those that the configuration reads.
 	partitions []offsets.Partition
 	stored     []offsets.State
 	// targets are the named tables, if the group has run before.
-	targets []*table.Target
+	targets []*relation.Target
 	// goCode is set if the group runs Go code, of which this pipeline knows nothing.
 	goCode bool
 
@@ -131,7 +132,7 @@ func (p *Pipeline) moveOffsets(ctx context.Context, options MoveOptions, find fu
 	if err == nil {
 		err = m.move(ctx, next)
 	}
-	if errors.Is(err, source.ErrPosition) {
+	if errors.Is(err, kafka.ErrPosition) {
 		err = setupError{err}
 	}
 	return m.plan, err
@@ -172,7 +173,7 @@ func (s *session) checkGroupIsOurs(ctx context.Context) (lacksCode bool, err err
 
 func (m *mover) move(ctx context.Context, next nextOffsets) error {
 	if len(next) == 0 {
-		return fmt.Errorf("%w: it has no partition that Kafka has and this configuration reads", source.ErrPosition)
+		return fmt.Errorf("%w: it has no partition that Kafka has and this configuration reads", kafka.ErrPosition)
 	}
 	positions, err := m.locateInLog(ctx, m.topology, next.position(), slices.SortedFunc(maps.Keys(next), offsets.Partition.Compare))
 	if err != nil {
@@ -235,7 +236,7 @@ func (m *mover) approve(positions []offsets.Position, states []offsets.State) er
 			planned[partition] = source.EarliestOffset
 		}
 		return fmt.Errorf("%w: it has no offset for %s, which would start at the beginning unasked; give each an offset, or -2 for earliest or -1 for latest, as in `lockstep offsets set --to '%s'`",
-			source.ErrPosition, somePartitions(left), planned.position())
+			kafka.ErrPosition, somePartitions(left), planned.position())
 	}
 	if len(skipping) > 0 {
 		return fmt.Errorf("group %s has already been reading %s, and the import would skip records that it has yet to read; if the other job has written them, use `lockstep offsets set --to '%s'`",

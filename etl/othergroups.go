@@ -7,7 +7,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/lockstep/lockstep/etl/source"
+	"github.com/lockstep/lockstep/internal/kafka"
+	"github.com/lockstep/lockstep/internal/relation"
 	"github.com/lockstep/lockstep/offsets"
 	"github.com/lockstep/lockstep/txsink/table"
 )
@@ -25,7 +26,7 @@ type readPlan struct {
 }
 
 // planReading returns where a run would begin in partitions.
-func (s *session) planReading(ctx context.Context, t source.Topology, partitions []offsets.Partition, stored []offsets.State) (readPlan, error) {
+func (s *session) planReading(ctx context.Context, t kafka.Topology, partitions []offsets.Partition, stored []offsets.State) (readPlan, error) {
 	if len(stored) == 0 && len(partitions) > 0 {
 		from, err := s.locateStart(ctx, t, s.config.Kafka.Start, partitions)
 		return readPlan{from: from, first: true}, err
@@ -42,7 +43,7 @@ func (s *session) planReading(ctx context.Context, t source.Topology, partitions
 }
 
 // checkOtherGroups refuses to spoil a table that another group writes from the same partitions.
-func (s *session) checkOtherGroups(ctx context.Context, named []*table.Target, plan readPlan) error {
+func (s *session) checkOtherGroups(ctx context.Context, named []*relation.Target, plan readPlan) error {
 	others, err := s.store.OtherRows(ctx, plan.from)
 	if err != nil || len(others) == 0 {
 		return err

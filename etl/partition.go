@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/lockstep/lockstep/etl/source"
+	"github.com/lockstep/lockstep/internal/kafka"
 	"github.com/lockstep/lockstep/offsets"
 	"github.com/lockstep/lockstep/txsink"
 )
@@ -98,7 +98,7 @@ func (p *partition) asHold(err error) *txsink.Hold {
 	if hold, ok := errors.AsType[*txsink.Hold](err); ok {
 		return hold
 	}
-	loss, isLoss := errors.AsType[*source.Loss](err)
+	loss, isLoss := errors.AsType[*kafka.Loss](err)
 	_, isBlocked := errors.AsType[*offsets.BlockedError](err)
 	reason := Setup
 	switch {
@@ -115,9 +115,9 @@ func (p *partition) asHold(err error) *txsink.Hold {
 		reason = MissingOffset
 	case isBlocked:
 		reason = Locked
-	case errors.Is(err, source.ErrOtherCluster):
+	case errors.Is(err, kafka.ErrOtherCluster):
 		reason = OtherCluster
-	case errors.Is(err, source.ErrUnreadable):
+	case errors.Is(err, kafka.ErrUnreadable):
 		reason = Unreadable
 	}
 	return &txsink.Hold{Reason: reason, Err: err}

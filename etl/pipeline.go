@@ -8,7 +8,7 @@ import (
 
 	"github.com/jackc/pgx/v5/pgxpool"
 
-	"github.com/lockstep/lockstep/etl/source"
+	"github.com/lockstep/lockstep/internal/kafka"
 	"github.com/lockstep/lockstep/internal/setting"
 	"github.com/lockstep/lockstep/offsets"
 	"github.com/lockstep/lockstep/transform"
@@ -80,7 +80,7 @@ func (p *Pipeline) Run(ctx context.Context) error {
 type session struct {
 	*Pipeline
 	store   *offsets.Store
-	cluster *source.Cluster
+	cluster *kafka.Cluster
 	formats *format.Set
 	sink    *txsink.Sink
 
@@ -113,7 +113,7 @@ func (p *Pipeline) open() (*session, error) {
 	s := p.openStore()
 	err := s.openFormats()
 	if err == nil {
-		s.cluster, err = source.Connect(&p.config.Kafka)
+		s.cluster, err = kafka.Connect(&p.config.Kafka)
 	}
 	if err != nil {
 		s.close()

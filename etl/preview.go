@@ -7,11 +7,11 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"github.com/lockstep/lockstep/internal/pg"
+	"github.com/lockstep/lockstep/internal/plan"
+	"github.com/lockstep/lockstep/internal/relation"
 	"github.com/lockstep/lockstep/offsets"
 	"github.com/lockstep/lockstep/record"
 	"github.com/lockstep/lockstep/txsink"
-	"github.com/lockstep/lockstep/txsink/plan"
-	"github.com/lockstep/lockstep/txsink/table"
 )
 
 // Fate is what would become of a record.
@@ -61,9 +61,9 @@ type PreviewCell struct {
 }
 
 var (
-	actionNames = map[table.Op]string{table.Delete: "delete", table.SoftDelete: "soft delete", table.Truncate: "truncate"}
-	stateNames  = map[table.State]string{
-		table.Present: "value", table.Null: "null", table.Absent: "absent", table.Reset: "default", table.Unavailable: "unavailable",
+	actionNames = map[relation.Op]string{relation.Delete: "delete", relation.SoftDelete: "soft delete", relation.Truncate: "truncate"}
+	stateNames  = map[relation.State]string{
+		relation.Present: "value", relation.Null: "null", relation.Absent: "absent", relation.Reset: "default", relation.Unavailable: "unavailable",
 	}
 )
 
@@ -113,7 +113,7 @@ func (s *session) play(ctx context.Context, r *rehearsal, writer *txsink.Writer,
 		return false, err
 	}
 	// Emptying a table only to roll back would stall whoever writes it.
-	untriable := func(row table.Row) bool { return r.isImagined(row) || row.Op == table.Truncate }
+	untriable := func(row relation.Row) bool { return r.isImagined(row) || row.Op == relation.Truncate }
 	preview.Tried = (len(rows) > 0 || s.config.Hook != nil) && !slices.ContainsFunc(rows, untriable)
 	applied = len(rows) > 0
 	if preview.Tried {
@@ -129,27 +129,27 @@ func (s *session) play(ctx context.Context, r *rehearsal, writer *txsink.Writer,
 		case pg.Passing(err):
 			return false, err
 		default:
-			return false, record.Rejectf(table.InvalidValue, "table %s: %v", row.Target.Table.Name, err)
+			return false, record.Rejectf(relation.InvalidValue, "table %s: %v", row.Target.Table.Name, err)
 		}
 	}
 	return applied, verdict
 }
 
-func (s *session) describeRow(ctx context.Context, row table.Row) (PreviewRow, error) {
+func (s *session) describeRow(ctx context.Context, row relation.Row) (PreviewRow, error) {
 	described := PreviewRow{Table: row.Target.Table.Name.String(), Action: string(row.Target.Spec.Mode), Cells: []PreviewCell{}}
-	if row.Op != table.Write {
+	if row.Op != relation.Write {
 		described.Action = actionNames[row.Op]
 	}
 	texts, err := s.cellTexts(ctx, row)
 	if err != nil {
 		return described, err
 	}
-	for i, cell := range table.Split(nil, row.Cells) {
+	for i, cell := range relation.Split(nil, row.Cells) {
 		shown := PreviewCell{Column: row.Target.Table.Columns[i].Name, State: stateNames[cell.State()]}
-		if cell.State() == table.Present {
+		if cell.State() == relation.Present {
 			shown.Text, texts = new(string(texts[0])), texts[1:]
 		}
-		if row.Op == table.Write || cell.State().Supplied() {
+		if row.Op == relation.Write || cell.State().Supplied() {
 			described.Cells = append(described.Cells, shown)
 		}
 	}
@@ -157,7 +157,7 @@ func (s *session) describeRow(ctx context.Context, row table.Row) (PreviewRow, e
 }
 
 // cellTexts has Postgres print a row's values, with times in UTC.
-func (s *session) cellTexts(ctx context.Context, row table.Row) (texts [][]byte, err error) {
+func (s *session) cellTexts(ctx context.Context, row relation.Row) (texts [][]byte, err error) {
 	sql, types, params := plan.Describe(row)
 	if len(params) == 0 {
 		return nil, nil

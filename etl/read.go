@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/lockstep/lockstep/etl/source"
+	"github.com/lockstep/lockstep/internal/kafka"
 	"github.com/lockstep/lockstep/offsets"
 	"github.com/lockstep/lockstep/record"
 	"github.com/lockstep/lockstep/txsink"
@@ -27,14 +27,14 @@ func (w *worker) read(ctx context.Context, wait time.Duration) (drained bool) {
 			began = time.Now()
 		}
 		switch event {
-		case source.Nothing:
+		case kafka.Nothing:
 			return true
-		case source.Troubled:
+		case kafka.Troubled:
 			w.warn("reading from Kafka", err)
-		case source.Broken:
+		case kafka.Broken:
 			w.broken(err)
 			return true
-		case source.Fetched, source.CaughtUp:
+		case kafka.Fetched, kafka.CaughtUp:
 			// After a stop, the client may still deliver what it had begun to.
 			if p := w.find(&rec); p != nil && p.phase == Reading && rec.Offset >= p.next {
 				w.take(ctx, p, event, &rec)
@@ -51,15 +51,15 @@ func (w *worker) find(rec *record.Record) *partition {
 	return w.recent
 }
 
-func (w *worker) take(ctx context.Context, p *partition, event source.Event, rec *record.Record) {
+func (w *worker) take(ctx context.Context, p *partition, event kafka.Event, rec *record.Record) {
 	rate := w.config.Kafka.MaxRatePerPartition
 	switch {
-	case event == source.CaughtUp && rec.Offset == p.next:
+	case event == kafka.CaughtUp && rec.Offset == p.next:
 		w.monitor.caughtUp(p.Partition, rec.Offset)
 		return
 	case event.Skips(p.next, rec.Offset) && !w.mayCrossGap(ctx, p):
 		return
-	case event == source.CaughtUp || rec.Offset >= p.until:
+	case event == kafka.CaughtUp || rec.Offset >= p.until:
 		// Transaction markers, aborted records and compaction leave offsets without records.
 		next := min(rec.Offset, p.until)
 		p.epoch = w.reader.EpochAt(p.Partition, next)
@@ -112,7 +112,7 @@ func (w *worker) add(ctx context.Context, p *partition, rec *record.Record) {
 // broken drops the reader, and lets the claims find the partition at fault.
 func (w *worker) broken(err error) {
 	w.retrying("reading from Kafka has stopped", err)
-	fault, _ := errors.AsType[*source.Fault](err)
+	fault, _ := errors.AsType[*kafka.Fault](err)
 	for _, p := range w.restartReading() {
 		p.probe, p.wakeAt = fault.NeedsProbe(), time.Now().Add(p.pause.next())
 	}
@@ -141,7 +141,7 @@ func (w *worker) resume(partitions []*partition) {
 	}
 	var err error
 	if w.reader == nil {
-		w.reader, err = source.NewReader(&w.config.Kafka)
+		w.reader, err = kafka.NewReader(&w.config.Kafka)
 	}
 	if err == nil {
 		err = w.reader.Read(positions)

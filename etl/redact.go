@@ -4,9 +4,9 @@ import (
 	"context"
 	"slices"
 
+	"github.com/lockstep/lockstep/internal/relation"
 	"github.com/lockstep/lockstep/record"
 	"github.com/lockstep/lockstep/txsink/deadletter"
-	"github.com/lockstep/lockstep/txsink/table"
 )
 
 // redacts reports whether dead letters are stored without their secrets.
@@ -17,7 +17,7 @@ func (p *Pipeline) redacts() bool {
 
 func (p *Pipeline) runsGoCode() bool { return p.config.Transform != nil || p.config.Hook != nil }
 
-func (s *session) redact(ctx context.Context, rec *record.Record, targets []*table.Target) (*record.Redaction, error) {
+func (s *session) redact(ctx context.Context, rec *record.Record, targets []*relation.Target) (*record.Redaction, error) {
 	redaction, err := s.program.Redact(ctx, s.formats, rec, targets)
 	if err == nil && s.runsGoCode() {
 		redaction.NeedsKafka = true

@@ -6,12 +6,12 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/lockstep/lockstep/etl/source"
+	"github.com/lockstep/lockstep/internal/catalog"
+	"github.com/lockstep/lockstep/internal/kafka"
 	"github.com/lockstep/lockstep/offsets"
 	"github.com/lockstep/lockstep/record"
 	"github.com/lockstep/lockstep/transform"
 	"github.com/lockstep/lockstep/txsink"
-	"github.com/lockstep/lockstep/txsink/catalog"
 	"github.com/lockstep/lockstep/txsink/deadletter"
 )
 
@@ -96,7 +96,7 @@ type redeemer struct {
 	letters deadletter.Table
 	mapper  *transform.Mapper
 	// fetcher and restorer are for redacted dead letters.
-	fetcher  *source.Fetcher
+	fetcher  *kafka.Fetcher
 	restorer *transform.Restorer
 	// restored is set if the restorer maps the record in hand.
 	restored bool

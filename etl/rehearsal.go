@@ -4,11 +4,12 @@ import (
 	"context"
 	"slices"
 
+	"github.com/lockstep/lockstep/internal/catalog"
+	"github.com/lockstep/lockstep/internal/relation"
 	"github.com/lockstep/lockstep/offsets"
 	"github.com/lockstep/lockstep/record"
 	"github.com/lockstep/lockstep/transform"
 	"github.com/lockstep/lockstep/txsink"
-	"github.com/lockstep/lockstep/txsink/catalog"
 	"github.com/lockstep/lockstep/txsink/table"
 )
 
@@ -19,7 +20,7 @@ type rehearsal struct {
 	session *session
 	mapper  *transform.Mapper
 	// imagined are the targets that the database does not have.
-	imagined []*table.Target
+	imagined []*relation.Target
 	// changes are the statements that the record in hand would cause.
 	changes []string
 }
@@ -29,7 +30,7 @@ func (s *session) newRehearsal() *rehearsal {
 }
 
 // rehearse returns a record's rows, which last until the next call, and a batch of them.
-func (r *rehearsal) rehearse(ctx context.Context, rec *record.Record) ([]table.Row, *txsink.Batch, error) {
+func (r *rehearsal) rehearse(ctx context.Context, rec *record.Record) ([]relation.Row, *txsink.Batch, error) {
 	batch := &txsink.Batch{}
 	var claim offsets.Claim
 	claim.RejectThrough = -1
@@ -42,14 +43,14 @@ func (r *rehearsal) rehearse(ctx context.Context, rec *record.Record) ([]table.R
 	return rows, batch, err
 }
 
-func (r *rehearsal) isImagined(row table.Row) bool { return slices.Contains(r.imagined, row.Target) }
+func (r *rehearsal) isImagined(row relation.Row) bool { return slices.Contains(r.imagined, row.Target) }
 
-func (r *rehearsal) Create(ctx context.Context, entry int, name table.Name, columns []table.Definition, key []string) (*table.Target, error) {
+func (r *rehearsal) Create(ctx context.Context, entry int, name table.Name, columns []relation.Definition, key []string) (*relation.Target, error) {
 	r.changes = append(r.changes, catalog.CreateSQL(name, columns, key))
-	return r.imagine(ctx, entry, name, table.Table{Name: name}, columns, key)
+	return r.imagine(ctx, entry, name, relation.Table{Name: name}, columns, key)
 }
 
-func (r *rehearsal) AddColumns(ctx context.Context, entry int, name table.Name, columns []table.Definition) (*table.Target, error) {
+func (r *rehearsal) AddColumns(ctx context.Context, entry int, name table.Name, columns []relation.Definition) (*relation.Target, error) {
 	present, err := r.Target(ctx, entry, name)
 	if err != nil {
 		return nil, err
@@ -60,7 +61,7 @@ func (r *rehearsal) AddColumns(ctx context.Context, entry int, name table.Name, 
 	return r.imagine(ctx, entry, name, *present.Table, columns, nil)
 }
 
-func (r *rehearsal) imagine(ctx context.Context, entry int, name table.Name, t table.Table, columns []table.Definition, key []string) (*table.Target, error) {
+func (r *rehearsal) imagine(ctx context.Context, entry int, name table.Name, t relation.Table, columns []relation.Definition, key []string) (*relation.Target, error) {
 	target, err := r.Imagine(ctx, entry, name, t, columns, key)
 	if err == nil {
 		r.imagined = append(r.imagined, target)

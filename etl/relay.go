@@ -8,7 +8,7 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/lockstep/lockstep/etl/source"
+	"github.com/lockstep/lockstep/internal/kafka"
 	"github.com/lockstep/lockstep/record"
 	"github.com/lockstep/lockstep/txsink/deadletter"
 )
@@ -25,7 +25,7 @@ const (
 type relayer struct {
 	*service
 	// producer is made for the first dead letter.
-	producer *source.Producer
+	producer *kafka.Producer
 }
 
 // relay copies dead letters to errors.topic until ctx ends. A run that has
@@ -75,7 +75,7 @@ func (r *relayer) send(ctx context.Context, letters []deadletter.Letter) (sent [
 		records[i] = r.copyOf(&letters[i])
 	}
 	for i, outcome := range r.producer.Send(ctx, records...) {
-		if errors.Is(outcome, source.ErrUnfit) && ctx.Err() == nil {
+		if errors.Is(outcome, kafka.ErrUnfit) && ctx.Err() == nil {
 			outcome = r.sendAlone(ctx, &letters[i])
 		}
 		if outcome == nil {
@@ -95,7 +95,7 @@ func (r *relayer) connect(ctx context.Context) error {
 		return fmt.Errorf("errors.topic: %s has no topic %s; create it, and the dead letters follow", &r.config.Kafka, topic)
 	}
 	if err == nil && r.producer == nil {
-		r.producer, err = source.NewProducer(&r.config.Kafka, topic, relayTimeout)
+		r.producer, err = kafka.NewProducer(&r.config.Kafka, topic, relayTimeout)
 	}
 	return err
 }
@@ -103,7 +103,7 @@ func (r *relayer) connect(ctx context.Context) error {
 // sendAlone tells an unfit letter from its neighbours, and sends a notice in its place.
 func (r *relayer) sendAlone(ctx context.Context, letter *deadletter.Letter) error {
 	err := r.producer.Send(ctx, r.copyOf(letter))[0]
-	if !errors.Is(err, source.ErrUnfit) {
+	if !errors.Is(err, kafka.ErrUnfit) {
 		return err
 	}
 	r.warn("relaying a notice in place of a dead letter", fmt.Errorf("dead letter %d: %w", letter.ID, err))

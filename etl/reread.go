@@ -5,9 +5,10 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/lockstep/lockstep/etl/source"
+	"github.com/lockstep/lockstep/internal/catalog"
+	"github.com/lockstep/lockstep/internal/kafka"
+	"github.com/lockstep/lockstep/internal/relation"
 	"github.com/lockstep/lockstep/offsets"
-	"github.com/lockstep/lockstep/txsink/catalog"
 	"github.com/lockstep/lockstep/txsink/table"
 )
 
@@ -66,7 +67,7 @@ func (m *mover) checkGoingBack(ctx context.Context, positions []offsets.Position
 	return nil
 }
 
-func (m *mover) warnOfOldValues(ctx context.Context, target *table.Target) error {
+func (m *mover) warnOfOldValues(ctx context.Context, target *relation.Target) error {
 	hazard := rereadHazard(target)
 	if hazard == "" {
 		return nil
@@ -80,7 +81,7 @@ func (m *mover) warnOfOldValues(ctx context.Context, target *table.Target) error
 }
 
 // rereadHazard says how old records, applied among the present rows, could do other than they did at first.
-func rereadHazard(target *table.Target) string {
+func rereadHazard(target *relation.Target) string {
 	const outcome = ", which holds the partition or makes a dead letter"
 	t, spec := target.Table, target.Spec
 	for _, unique := range t.Uniques {
@@ -115,10 +116,10 @@ func (m *mover) findMirrored(ctx context.Context, positions []offsets.Position) 
 	}
 	for _, to := range positions {
 		if log, found := unread[to.Partition]; found {
-			unread[to.Partition] = source.Bounds{Low: to.Offset, High: log.High}
+			unread[to.Partition] = kafka.Bounds{Low: to.Offset, High: log.High}
 		}
 	}
-	firsts, err := m.cluster.Sample(ctx, unread, len(unread), source.Oldest)
+	firsts, err := m.cluster.Sample(ctx, unread, len(unread), kafka.Oldest)
 	var mirrored []offsets.Partition
 	for _, rec := range firsts {
 		partition := offsets.Partition{Topic: rec.Topic, Number: rec.Partition}
@@ -150,7 +151,7 @@ func (s *session) atDeletedRecords(ctx context.Context, positions []offsets.Posi
 
 // checkStartIsRetained warns of a start at a time that may be before the oldest record left.
 func (s *session) checkStartIsRetained(ctx context.Context, start Position, positions []offsets.Position) error {
-	if !start.IsTime() {
+	if start.Time().IsZero() {
 		return nil
 	}
 	cut, err := s.atDeletedRecords(ctx, positions)

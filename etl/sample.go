@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/lockstep/lockstep/etl/source"
+	"github.com/lockstep/lockstep/internal/kafka"
 	"github.com/lockstep/lockstep/internal/setting"
 	"github.com/lockstep/lockstep/offsets"
 	"github.com/lockstep/lockstep/record"
@@ -53,12 +53,12 @@ func (p *Pipeline) Sample(ctx context.Context, selection Selection) ([]record.Re
 	for _, partition := range partitions {
 		log, offset := ranges[partition], *selection.Offset
 		if offset >= log.Low && offset < log.High {
-			ranges[partition] = source.Bounds{Low: offset, High: log.High}
+			ranges[partition] = kafka.Bounds{Low: offset, High: log.High}
 		} else if delete(ranges, partition); len(ranges) == 0 {
 			return nil, setupError{fmt.Errorf("%s has no offset %d: its log starts at %d, and ends before %d", partition, offset, log.Low, log.High)}
 		}
 	}
-	return s.cluster.Sample(ctx, ranges, selection.Count, source.Oldest)
+	return s.cluster.Sample(ctx, ranges, selection.Count, kafka.Oldest)
 }
 
 func (sel Selection) narrow(partitions []offsets.Partition) ([]offsets.Partition, error) {
@@ -92,20 +92,20 @@ func (s *session) sampleNext(ctx context.Context, partitions []offsets.Partition
 	next := map[offsets.Partition]int64{}
 	if len(stored) == 0 {
 		// Offsets that do not fit the picked partitions leave them at their beginning.
-		if next, err = s.cluster.Locate(ctx, s.config.Kafka.Start, partitions); err != nil && !errors.Is(err, source.ErrPosition) {
+		if next, err = s.cluster.Locate(ctx, s.config.Kafka.Start, partitions); err != nil && !errors.Is(err, kafka.ErrPosition) {
 			return nil, err
 		}
 	}
 	for _, state := range stored {
 		next[state.Partition] = state.Offset
 	}
-	unread := map[offsets.Partition]source.Bounds{}
+	unread := map[offsets.Partition]kafka.Bounds{}
 	for partition, log := range logs {
-		unread[partition] = source.Bounds{Low: max(log.Low, next[partition]), High: log.High}
+		unread[partition] = kafka.Bounds{Low: max(log.Low, next[partition]), High: log.High}
 	}
-	records, err := s.cluster.Sample(ctx, unread, count, source.Oldest)
+	records, err := s.cluster.Sample(ctx, unread, count, kafka.Oldest)
 	if err != nil || len(records) > 0 {
 		return records, err
 	}
-	return s.cluster.Sample(ctx, logs, count, source.Newest)
+	return s.cluster.Sample(ctx, logs, count, kafka.Newest)
 }

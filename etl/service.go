@@ -12,8 +12,9 @@ import (
 	"time"
 
 	"github.com/lockstep/lockstep/etl/source"
+	"github.com/lockstep/lockstep/internal/kafka"
+	"github.com/lockstep/lockstep/internal/relation"
 	"github.com/lockstep/lockstep/offsets"
-	"github.com/lockstep/lockstep/txsink/table"
 )
 
 const (
@@ -30,10 +31,10 @@ type service struct {
 	muffler muffler
 	lease   offsets.Lease
 	// targets are those known at the start.
-	targets []*table.Target
+	targets []*relation.Target
 	// until has each partition's end, if the run has one.
 	until    map[offsets.Partition]int64
-	topology atomic.Pointer[source.Topology]
+	topology atomic.Pointer[kafka.Topology]
 	// finish ends the run, with errFinished or a failure.
 	finish context.CancelCauseFunc
 

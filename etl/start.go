@@ -9,6 +9,7 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"github.com/lockstep/lockstep/etl/source"
+	"github.com/lockstep/lockstep/internal/kafka"
 	"github.com/lockstep/lockstep/internal/setting"
 	"github.com/lockstep/lockstep/migrations"
 	"github.com/lockstep/lockstep/offsets"
@@ -108,14 +109,14 @@ func (s *service) locateUntil(ctx context.Context, partitions []offsets.Partitio
 	if !s.config.Until.IsZero() {
 		s.until, err = s.cluster.Locate(ctx, s.config.Until, partitions)
 	}
-	if errors.Is(err, source.ErrPosition) {
+	if errors.Is(err, kafka.ErrPosition) {
 		return setting.Under(err, "until")
 	}
 	return err
 }
 
 // checkReading looks at what the run is about to read, before it leaves any trace.
-func (s *service) checkReading(ctx context.Context, topology source.Topology, partitions []offsets.Partition, stored []offsets.State) error {
+func (s *service) checkReading(ctx context.Context, topology kafka.Topology, partitions []offsets.Partition, stored []offsets.State) error {
 	plan, err := s.planReading(ctx, topology, partitions, stored)
 	if err != nil {
 		return err
@@ -131,7 +132,7 @@ func (s *service) checkReading(ctx context.Context, topology source.Topology, pa
 
 // seed gives rows to partitions that may lack them: at start if these are the
 // group's first, and otherwise at their beginning.
-func (s *service) seed(ctx context.Context, topology source.Topology, partitions []offsets.Partition, start Position) error {
+func (s *service) seed(ctx context.Context, topology kafka.Topology, partitions []offsets.Partition, start Position) error {
 	if len(partitions) == 0 {
 		return nil
 	}
@@ -157,7 +158,7 @@ func (s *service) reseed(ctx context.Context, partitions []offsets.Partition) er
 }
 
 // seedLater gives partitions rows at their beginning, in a group that has others.
-func (s *service) seedLater(ctx context.Context, topology source.Topology, partitions []offsets.Partition) error {
+func (s *service) seedLater(ctx context.Context, topology kafka.Topology, partitions []offsets.Partition) error {
 	if len(partitions) == 0 {
 		return nil
 	}

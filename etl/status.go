@@ -6,7 +6,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/lockstep/lockstep/etl/source"
+	"github.com/lockstep/lockstep/internal/kafka"
 	"github.com/lockstep/lockstep/offsets"
 )
 
@@ -105,13 +105,13 @@ func (s *session) readStatus(ctx context.Context, status *Status) error {
 
 // logs are the bounds of the partitions that answered, and why any did not.
 type logs struct {
-	bounds map[offsets.Partition]source.Bounds
+	bounds map[offsets.Partition]kafka.Bounds
 	err    error
 }
 
 // measureLogs answers before it closes its client, which is slow.
 func (p *Pipeline) measureLogs(ctx context.Context, answer chan<- logs) {
-	cluster, err := source.Connect(&p.config.Kafka)
+	cluster, err := kafka.Connect(&p.config.Kafka)
 	if err != nil {
 		answer <- logs{err: err}
 		return
@@ -130,7 +130,7 @@ func (p *Pipeline) measureLogs(ctx context.Context, answer chan<- logs) {
 	answer <- found
 }
 
-func (s *Status) addLogs(bounds map[offsets.Partition]source.Bounds) {
+func (s *Status) addLogs(bounds map[offsets.Partition]kafka.Bounds) {
 	for i := range s.Partitions {
 		report := &s.Partitions[i]
 		if log, known := bounds[report.Partition]; known {

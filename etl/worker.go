@@ -6,11 +6,11 @@ import (
 	"sync"
 	"time"
 
-	"github.com/lockstep/lockstep/etl/source"
+	"github.com/lockstep/lockstep/internal/catalog"
+	"github.com/lockstep/lockstep/internal/kafka"
 	"github.com/lockstep/lockstep/offsets"
 	"github.com/lockstep/lockstep/transform"
 	"github.com/lockstep/lockstep/txsink"
-	"github.com/lockstep/lockstep/txsink/catalog"
 )
 
 const (
@@ -40,7 +40,7 @@ type worker struct {
 	// recent spares most records a look-up.
 	recent *partition
 	// reader is made when there is something to read.
-	reader *source.Reader
+	reader *kafka.Reader
 	mapper *transform.Mapper
 	tables txsink.Tables
 

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/lockstep/lockstep/internal/relation"
 	"github.com/lockstep/lockstep/record"
 	"github.com/lockstep/lockstep/txsink/table"
 )
@@ -21,9 +22,9 @@ type addition struct {
 	*binding
 	name    table.Name
 	source  *record.Value
-	columns []table.Definition
+	columns []relation.Definition
 	// trials has a codec for each of columns, by its folded name.
-	trials map[string]*table.Codec
+	trials map[string]*relation.Codec
 }
 
 func (m *Mapper) additionTo(d *draft) *addition {
@@ -32,7 +33,7 @@ func (m *Mapper) additionTo(d *draft) *addition {
 			return a
 		}
 	}
-	a := &addition{binding: d.binding, name: d.table, source: &m.scope.Source, trials: map[string]*table.Codec{}}
+	a := &addition{binding: d.binding, name: d.table, source: &m.scope.Source, trials: map[string]*relation.Codec{}}
 	m.additions = append(m.additions, a)
 	return a
 }
@@ -58,7 +59,7 @@ func (a *addition) note(object, field *record.Value, schema *record.Schema) erro
 		}
 		reading := a.readingOf(name)
 		t := inferType(reading, schema, field).forSource(a.source)
-		a.columns = append(a.columns, table.Definition{Name: name, Type: t.sql})
+		a.columns = append(a.columns, relation.Definition{Name: name, Type: t.sql})
 		a.trials[folded] = t.trial(reading, a.spec.Nul)
 	}
 	_, err = a.trials[folded].Append(nil, field)

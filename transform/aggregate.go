@@ -3,8 +3,8 @@ package transform
 import (
 	"slices"
 
+	"github.com/lockstep/lockstep/internal/expr"
 	"github.com/lockstep/lockstep/record"
-	"github.com/lockstep/lockstep/transform/expr"
 	"github.com/lockstep/lockstep/txsink/table"
 )
 

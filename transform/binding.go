@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/lockstep/lockstep/internal/relation"
 	"github.com/lockstep/lockstep/internal/setting"
 	"github.com/lockstep/lockstep/record"
 	"github.com/lockstep/lockstep/txsink/table"
@@ -13,7 +14,7 @@ import (
 // A binding is an entry applied to one version of one table, in one goroutine.
 type binding struct {
 	*entry
-	target  *table.Target
+	target  *relation.Target
 	columns []column
 	// computed lists the columns that take no field.
 	computed []int
@@ -37,7 +38,7 @@ type binding struct {
 }
 
 type column struct {
-	codec *table.Codec
+	codec *relation.Codec
 	// formula gives the value in a write, and onDelete in a soft delete.
 	formula, onDelete *formula
 	counts            bool
@@ -49,19 +50,19 @@ type column struct {
 	// guessed is set on a column of the key if the row being built has it from the Kafka key.
 	guessed bool
 	// missing is the cell of a write that has no value.
-	missing table.State
+	missing relation.State
 	// own holds a value that is not a part of the record.
 	own record.Value
 }
 
-func bind(e *entry, target *table.Target) (*binding, error) {
+func bind(e *entry, target *relation.Target) (*binding, error) {
 	n := len(target.Table.Columns)
 	b := &binding{entry: e, target: target, into: -1, columns: make([]column, n), picked: make([]*record.Value, n)}
 	for i := range b.columns {
-		b.columns[i] = column{codec: target.Codecs[i], missing: table.Absent}
+		b.columns[i] = column{codec: target.Codecs[i], missing: relation.Absent}
 		b.columns[i].counts = target.Functions != nil && target.Functions[i] == table.Count
 		if e.spec.Absent == table.UseDefault && !target.Table.Columns[i].Identity && !b.isKey(i) {
-			b.columns[i].missing = table.Reset
+			b.columns[i].missing = relation.Reset
 		}
 	}
 	if err := errors.Join(b.bindFormulas(), b.bindOrigin(), b.bindInto()); err != nil {
@@ -120,7 +121,7 @@ func (b *binding) bindFormulas() error {
 			// Resetting it would make every write the oldest.
 			b.columns[i].onDelete = f
 		default:
-			b.columns[i].onDelete, b.columns[i].missing = f, table.Reset
+			b.columns[i].onDelete, b.columns[i].missing = f, relation.Reset
 		}
 		faults = append(faults, setting.Under(err, f.setting...))
 	}
@@ -138,7 +139,7 @@ func (b *binding) bindOrigin() (err error) {
 			declared[i] = true
 		}
 	}
-	for name := range table.Origin {
+	for name := range relation.Origin {
 		i := b.target.Table.Column(name)
 		if i < 0 || declared[i] || b.columns[i].formula != nil {
 			continue

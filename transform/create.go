@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/lockstep/lockstep/internal/relation"
 	"github.com/lockstep/lockstep/record"
 	"github.com/lockstep/lockstep/txsink/table"
 )
@@ -12,7 +13,7 @@ import (
 // A blueprint is a table to create.
 type blueprint struct {
 	*entry
-	columns []table.Definition
+	columns []relation.Definition
 	// renamed gives the column of each field that columns only renames.
 	renamed map[string]string
 	// row and source are those of the record in hand.
@@ -113,12 +114,12 @@ func (p *blueprint) addField(field record.SchemaField) (column string, err error
 // find returns the index of the column that name matches, or -1.
 func (p *blueprint) find(name string) int {
 	folded := table.Fold(name)
-	return slices.IndexFunc(p.columns, func(c table.Definition) bool { return table.Fold(c.Name) == folded })
+	return slices.IndexFunc(p.columns, func(c relation.Definition) bool { return table.Fold(c.Name) == folded })
 }
 
 // put adds a column, in the place of any that its name matches.
 func (p *blueprint) put(name string, t columnType) {
-	column := table.Definition{Name: name, Type: t.sql}
+	column := relation.Definition{Name: name, Type: t.sql}
 	if i := p.find(name); i >= 0 {
 		p.columns[i] = column
 	} else {

@@ -5,8 +5,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/lockstep/lockstep/internal/decode/json"
 	"github.com/lockstep/lockstep/transform"
-	"github.com/lockstep/lockstep/transform/format/json"
 )
 
 // structOf returns a Connect schema. Each field is a name and either a type or

@@ -5,9 +5,9 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/lockstep/lockstep/internal/relation"
 	"github.com/lockstep/lockstep/record"
 	"github.com/lockstep/lockstep/transform/format"
-	"github.com/lockstep/lockstep/txsink/table"
 )
 
 // readDebezium opens Debezium's envelope.
@@ -105,7 +105,7 @@ func markUnavailable(row, before *record.Value) (incomplete bool) {
 	return incomplete
 }
 
-func unavailable(what string) error { return record.RejectUnavailable(table.UnavailableValue, what) }
+func unavailable(what string) error { return record.RejectUnavailable(relation.UnavailableValue, what) }
 
 // isBlank reports whether v is what Debezium sends for a value that it lacks.
 func isBlank(v *record.Value) bool {

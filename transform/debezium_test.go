@@ -6,8 +6,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/lockstep/lockstep/internal/relation"
 	"github.com/lockstep/lockstep/record"
-	"github.com/lockstep/lockstep/txsink/table"
 )
 
 const (
@@ -46,9 +46,9 @@ func TestDebeziumHistory(t *testing.T) {
 	r.expect(change("u", `{"id":2,"v":"x"}`, `{"id":1,"v":`+marker+`}`), "h: id=1 v=x op=u lsn=500 was=x")
 	r.expect(change("d", `{"id":1,"v":null}`, "null"), "h: id=1 v=NULL op=d lsn=500 was=NULL")
 	r.expect(tombstone(`{"id":1}`))
-	r.rejects(change("u", "null", `{"id":1,"v":`+marker+`}`), table.UnavailableValue, "column v", "REPLICA IDENTITY FULL")
-	r.rejects(change("u", `{"id":1,"v":""}`, `{"id":1,"v":`+marker+`}`), table.UnavailableValue)
-	r.rejects(change("u", `{"id":1,"v":`+marker+`}`, `{"id":1,"v":"x"}`), table.UnavailableValue, "column was")
+	r.rejects(change("u", "null", `{"id":1,"v":`+marker+`}`), relation.UnavailableValue, "column v", "REPLICA IDENTITY FULL")
+	r.rejects(change("u", `{"id":1,"v":""}`, `{"id":1,"v":`+marker+`}`), relation.UnavailableValue)
+	r.rejects(change("u", `{"id":1,"v":`+marker+`}`, `{"id":1,"v":"x"}`), relation.UnavailableValue, "column was")
 }
 
 func TestUnavailableValues(t *testing.T) {
@@ -56,7 +56,7 @@ func TestUnavailableValues(t *testing.T) {
 	r := newRig(t, debezium+`tables: [{name: t, absent: default}]`, "t(id int8 key, v text, b bytea, a text[])")
 	r.expect(change("u", "null", `{"id":1,"v":`+marker+`,"b":"X19kZWJleml1bV91bmF2YWlsYWJsZV92YWx1ZQ==","a":[`+marker+`]}`),
 		"t: id=1 v=UNAVAILABLE b=UNAVAILABLE a=UNAVAILABLE")
-	r.rejects(change("u", "null", `{"id":`+marker+`}`), table.UnavailableValue, "key column id")
+	r.rejects(change("u", "null", `{"id":`+marker+`}`), relation.UnavailableValue, "key column id")
 
 	r = newRig(t, debezium+`tables: [{name: t, columns: {w: value.v}}]`, "t(id int8 key, w text)")
 	r.expect(update, "t: id=1 w=UNAVAILABLE")
@@ -64,13 +64,13 @@ func TestUnavailableValues(t *testing.T) {
 	for entry, code := range map[string]string{
 		`columns: {w: size(value.v)}`: "expression",
 		`where: value.v != "x"`:       "expression",
-		`columns: {w: value}`:         table.UnavailableValue,
-		`columns: {w: '[value]'}`:     table.UnavailableValue,
-		`unknown_fields: {into: w}`:   table.UnavailableValue,
-		`unknown_fields: add_column`:  table.UnavailableValue,
-		`from: value.v`:               table.UnavailableValue,
-		`each: value.v, key: [id]`:    table.UnavailableValue,
-		`mode: aggregate, where: op == "u", aggregate: {w: last}, columns: {w: value.v}`: table.UnavailableValue,
+		`columns: {w: value}`:         relation.UnavailableValue,
+		`columns: {w: '[value]'}`:     relation.UnavailableValue,
+		`unknown_fields: {into: w}`:   relation.UnavailableValue,
+		`unknown_fields: add_column`:  relation.UnavailableValue,
+		`from: value.v`:               relation.UnavailableValue,
+		`each: value.v, key: [id]`:    relation.UnavailableValue,
+		`mode: aggregate, where: op == "u", aggregate: {w: last}, columns: {w: value.v}`: relation.UnavailableValue,
 	} {
 		r = newRig(t, debezium+`tables: [{name: t, `+entry+`}]`, "t(id int8 key, w jsonb)")
 		r.rejects(update, code, "REPLICA IDENTITY FULL")

@@ -7,9 +7,9 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/lockstep/lockstep/internal/expr"
 	"github.com/lockstep/lockstep/internal/setting"
 	"github.com/lockstep/lockstep/record"
-	"github.com/lockstep/lockstep/transform/expr"
 	"github.com/lockstep/lockstep/transform/format"
 	"github.com/lockstep/lockstep/txsink/table"
 )

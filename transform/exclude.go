@@ -3,8 +3,8 @@ package transform
 import (
 	"slices"
 
+	"github.com/lockstep/lockstep/internal/decode/json"
 	"github.com/lockstep/lockstep/record"
-	"github.com/lockstep/lockstep/transform/format/json"
 )
 
 // excludesWithin reports whether f copies fields that exclude lists: it is the

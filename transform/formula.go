@@ -3,8 +3,8 @@ package transform
 import (
 	"slices"
 
+	"github.com/lockstep/lockstep/internal/expr"
 	"github.com/lockstep/lockstep/record"
-	"github.com/lockstep/lockstep/transform/expr"
 )
 
 // needs is a set of the things that an expression reads. The topic is not among

@@ -7,9 +7,9 @@ import (
 	"testing"
 	"time"
 
+	"github.com/lockstep/lockstep/internal/relation"
 	"github.com/lockstep/lockstep/record"
 	"github.com/lockstep/lockstep/transform"
-	"github.com/lockstep/lockstep/txsink/table"
 )
 
 func TestFuncPrecedesTheMapping(t *testing.T) {
@@ -59,7 +59,7 @@ tables:
   - {name: other, mode: upsert}`, keyed, "soft(id int8 key, v text)", "narrow(id int8)", "other(n int8 key, id int8, v text)")
 	r.expect(value("t:1 -t:2 t:3 -soft:4"), "t: id=1 v=events", "delete t: id=2", "t: id=3 v=events", "soft-delete soft: id=4 v=4")
 	r.expect(value(""))
-	r.rejects(value("t:1 t:x"), table.InvalidValue, "column id")
+	r.rejects(value("t:1 t:x"), relation.InvalidValue, "column id")
 	r.rejects(value("narrow:1"), "unknown_field")
 	r.rejects(value("other:1").key("1"), "missing_key", "Go transform")
 	r.holds(value("-narrow:1"), "mode is insert")

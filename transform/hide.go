@@ -6,9 +6,9 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/lockstep/lockstep/internal/decode/json"
 	"github.com/lockstep/lockstep/record"
 	"github.com/lockstep/lockstep/transform/format"
-	"github.com/lockstep/lockstep/transform/format/json"
 	"github.com/lockstep/lockstep/txsink/table"
 )
 

@@ -6,8 +6,9 @@ import (
 
 	"github.com/jackc/pgx/v5/pgtype"
 
+	"github.com/lockstep/lockstep/internal/expr"
+	"github.com/lockstep/lockstep/internal/relation"
 	"github.com/lockstep/lockstep/record"
-	"github.com/lockstep/lockstep/transform/expr"
 	"github.com/lockstep/lockstep/txsink/table"
 )
 
@@ -98,12 +99,12 @@ func (t columnType) forSource(source *record.Value) columnType {
 }
 
 // trial returns a codec that refuses what a column of the type would.
-func (t columnType) trial(reading table.Reading, nul table.Action) *table.Codec {
-	typ := &table.Type{OID: t.oid, Name: t.sql, Class: table.Base, Modifier: -1}
-	codec, err := table.NewCodec(typ, reading, nul)
+func (t columnType) trial(reading table.Reading, nul table.Action) *relation.Codec {
+	typ := &relation.Type{OID: t.oid, Name: t.sql, Class: relation.Base, Modifier: -1}
+	codec, err := relation.NewCodec(typ, reading, nul)
 	if err != nil {
 		// The reading is for the elements of an array. Without one there is no error.
-		codec, _ = table.NewCodec(typ, "", nul)
+		codec, _ = relation.NewCodec(typ, "", nul)
 	}
 	return codec
 }

@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/lockstep/lockstep/internal/relation"
 	"github.com/lockstep/lockstep/internal/setting"
 	"github.com/lockstep/lockstep/record"
 	"github.com/lockstep/lockstep/txsink/table"
@@ -15,7 +16,7 @@ import (
 type lane struct {
 	*entry
 	names    memo[string, table.Name]
-	bindings memo[*table.Target, *binding]
+	bindings memo[*relation.Target, *binding]
 	// writes is the binding to which the record in hand writes, or nil.
 	writes *binding
 	// move joins the delete of an update's old key to the write of its new one.
@@ -119,7 +120,7 @@ func (m *Mapper) binding(l *lane, name table.Name) (*binding, error) {
 	return l.bindTo(target)
 }
 
-func (l *lane) bindTo(target *table.Target) (*binding, error) {
+func (l *lane) bindTo(target *relation.Target) (*binding, error) {
 	if b, found := l.bindings.get(target); found {
 		return b, nil
 	}
@@ -138,5 +139,5 @@ func (l *lane) bindTo(target *table.Target) (*binding, error) {
 
 // lacksTable reports whether err says that the entry has yet to create a table.
 func (e *entry) lacksTable(err error) bool {
-	return err != nil && e.spec.Create && errors.Is(err, table.ErrNoTable)
+	return err != nil && e.spec.Create && errors.Is(err, relation.ErrNoTable)
 }

@@ -6,8 +6,9 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/lockstep/lockstep/internal/expr"
+	"github.com/lockstep/lockstep/internal/relation"
 	"github.com/lockstep/lockstep/record"
-	"github.com/lockstep/lockstep/transform/expr"
 	"github.com/lockstep/lockstep/transform/format"
 	"github.com/lockstep/lockstep/txsink/table"
 )
@@ -29,7 +30,7 @@ type Mapper struct {
 
 	// What has been made of it so far.
 	drafts    []draft
-	rows      []table.Row
+	rows      []relation.Row
 	cells     []byte
 	additions []*addition
 	// spent is the cost of that.
@@ -76,7 +77,7 @@ func (p *Program) NewMapper(formats *format.Set) *Mapper {
 // Map returns all the rows of a record, which last until the next call. With no
 // rows and no error the record is skipped. An error is a [record.Reject], is
 // made by [record.Retry], or else is the operator's and quotes no contents.
-func (m *Mapper) Map(ctx context.Context, rec *record.Record, tables Tables) ([]table.Row, error) {
+func (m *Mapper) Map(ctx context.Context, rec *record.Record, tables Tables) ([]relation.Row, error) {
 	m.tables, m.scope.Record = tables, rec
 	m.message.reset(ctx, rec)
 	if m.config.Func != nil {
@@ -176,8 +177,8 @@ func tooCostly() error {
 }
 
 // addRow ends the row whose cells began at start.
-func (m *Mapper) addRow(d *draft, op table.Op, start int, move string) {
-	m.rows = append(m.rows, table.Row{Target: d.target, Op: op, Cells: m.cells[start:len(m.cells):len(m.cells)], Move: move})
+func (m *Mapper) addRow(d *draft, op relation.Op, start int, move string) {
+	m.rows = append(m.rows, relation.Row{Target: d.target, Op: op, Cells: m.cells[start:len(m.cells):len(m.cells)], Move: move})
 }
 
 // prepare sees that f may run, and decodes the key only now that f needs it.

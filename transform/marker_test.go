@@ -4,8 +4,8 @@ import (
 	"context"
 	"testing"
 
+	"github.com/lockstep/lockstep/internal/relation"
 	"github.com/lockstep/lockstep/transform"
-	"github.com/lockstep/lockstep/txsink/table"
 )
 
 const flattened = `{"id":1,"v":` + marker + `}`
@@ -33,12 +33,12 @@ func TestMarkerWithoutAnEnvelopeKeepsTheValue(t *testing.T) {
 
 func TestMarkerWithoutAnEnvelopeIsNeverAValue(t *testing.T) {
 	for _, c := range []struct{ entry, code string }{
-		{`columns: {w: value.v}`, table.UnavailableValue},
+		{`columns: {w: value.v}`, relation.UnavailableValue},
 		{`columns: {w: size(value.v)}`, "expression"},
-		{`mode: upsert, columns: {w: value}`, table.UnavailableValue},
-		{`mode: upsert, unknown_fields: {into: w}`, table.UnavailableValue},
+		{`mode: upsert, columns: {w: value}`, relation.UnavailableValue},
+		{`mode: upsert, unknown_fields: {into: w}`, relation.UnavailableValue},
 		{`mode: upsert, where: value.v != "x"`, "expression"},
-		{`mode: aggregate, aggregate: {w: last}, columns: {w: value.v}`, table.UnavailableValue},
+		{`mode: aggregate, aggregate: {w: last}, columns: {w: value.v}`, relation.UnavailableValue},
 	} {
 		newRig(t, `tables: [{name: t, `+c.entry+`}]`, "t(id int8 key, w jsonb)").rejects(value(flattened), c.code, "REPLICA IDENTITY FULL")
 	}

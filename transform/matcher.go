@@ -3,7 +3,7 @@ package transform
 import (
 	"slices"
 
-	"github.com/lockstep/lockstep/transform/expr"
+	"github.com/lockstep/lockstep/internal/expr"
 	"github.com/lockstep/lockstep/txsink/table"
 )
 

@@ -7,8 +7,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/lockstep/lockstep/internal/decode/json"
 	"github.com/lockstep/lockstep/record"
-	"github.com/lockstep/lockstep/transform/format/json"
 )
 
 // Debezium sends a change of key as a delete and a create, each of which has the

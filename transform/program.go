@@ -13,6 +13,7 @@ import (
 	"errors"
 	"strconv"
 
+	"github.com/lockstep/lockstep/internal/relation"
 	"github.com/lockstep/lockstep/internal/setting"
 	"github.com/lockstep/lockstep/transform/format"
 	"github.com/lockstep/lockstep/txsink/table"
@@ -52,14 +53,14 @@ type Tables interface {
 	// FollowsGap reports whether the offset before that of the record in hand had no record.
 	FollowsGap(offset int64) bool
 	// Target is called for each record, so is cheap. It returns the same pointer
-	// until DDL changes the table. Its error wraps [table.ErrNoTable] if the table
+	// until DDL changes the table. Its error wraps [relation.ErrNoTable] if the table
 	// is missing.
-	Target(ctx context.Context, entry int, name table.Name) (*table.Target, error)
+	Target(ctx context.Context, entry int, name table.Name) (*relation.Target, error)
 	// Create makes a missing table. key, which may be empty, lists the columns of
 	// its primary key as the catalog will spell them.
-	Create(ctx context.Context, entry int, name table.Name, columns []table.Definition, key []string) (*table.Target, error)
+	Create(ctx context.Context, entry int, name table.Name, columns []relation.Definition, key []string) (*relation.Target, error)
 	// AddColumns adds those of columns that the table lacks.
-	AddColumns(ctx context.Context, entry int, name table.Name, columns []table.Definition) (*table.Target, error)
+	AddColumns(ctx context.Context, entry int, name table.Name, columns []relation.Definition) (*relation.Target, error)
 }
 
 // A Program is a compiled mapping. Goroutines may share it.
@@ -89,7 +90,7 @@ func Compile(c Config) (*Program, error) {
 
 // Check reports the faults of an entry that show once its table is known. Their
 // paths are relative to the entry.
-func (p *Program) Check(entry int, target *table.Target) error {
+func (p *Program) Check(entry int, target *relation.Target) error {
 	_, err := bind(p.entries[entry], target)
 	return err
 }

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"slices"
 
+	"github.com/lockstep/lockstep/internal/relation"
 	"github.com/lockstep/lockstep/record"
 	"github.com/lockstep/lockstep/transform/format"
 	"github.com/lockstep/lockstep/transform/format/registry"
@@ -35,7 +36,7 @@ type redaction struct {
 
 // Redact returns what a dead letter may keep of a record: nothing that an entry
 // excludes, masks or hashes. targets are the tables that it may be mapped to.
-func (p *Program) Redact(ctx context.Context, formats *format.Set, rec *record.Record, targets []*table.Target) (*record.Redaction, error) {
+func (p *Program) Redact(ctx context.Context, formats *format.Set, rec *record.Record, targets []*relation.Target) (*record.Redaction, error) {
 	r := &redaction{hider: newHider(), original: p.NewMapper(formats), redacted: p.NewMapper(formats)}
 	r.read, r.shown = map[string]bool{}, map[string]string{}
 	r.kept = kept{Format: p.config.Format.Value, Results: map[call]record.Value{}, Tokens: map[string]string{}}
@@ -58,7 +59,7 @@ func (p *Program) Redact(ctx context.Context, formats *format.Set, rec *record.R
 	return &record.Redaction{Key: shown.Key, Value: shown.Value, Headers: shown.Headers, Kept: encoded.Bytes(), NeedsKafka: r.needsKafka}, err
 }
 
-func (r *redaction) gather(entries []*entry, topic string, targets []*table.Target) {
+func (r *redaction) gather(entries []*entry, topic string, targets []*relation.Target) {
 	r.entries = slices.DeleteFunc(slices.Clone(entries), func(e *entry) bool { return !e.takesTopic(topic) })
 	if len(r.entries) == 0 {
 		// Any may come to take it, and none has worked out its masks.

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/lockstep/lockstep/internal/relation"
 	"github.com/lockstep/lockstep/record"
 	"github.com/lockstep/lockstep/txsink/table"
 )
@@ -138,7 +139,7 @@ func (m *Mapper) buildRemoval(d *draft, kind changeKind) (err error) {
 	case d.flagged:
 		err = m.buildFlagged(d)
 	case kind == truncation:
-		m.addRow(d, table.Truncate, start, "")
+		m.addRow(d, relation.Truncate, start, "")
 	case kind == oldKey:
 		err = m.buildOldKey(d)
 	default:
@@ -172,11 +173,11 @@ func (m *Mapper) buildDelete(d *draft, move string) error {
 // addDelete makes a row of the key that is picked, the version if it is known,
 // and what a soft delete sets.
 func (m *Mapper) addDelete(d *draft, move string) (err error) {
-	start, op := len(m.cells), table.Delete
+	start, op := len(m.cells), relation.Delete
 	for i := range d.columns {
 		set := d.columns[i].onDelete
 		if set != nil {
-			op = table.SoftDelete
+			op = relation.SoftDelete
 			v, err := m.eval(d.entry, set)
 			if err != nil {
 				return err
@@ -184,7 +185,7 @@ func (m *Mapper) addDelete(d *draft, move string) (err error) {
 			d.give(i, v)
 		}
 		if d.picked[i] == nil || set == nil && i != d.target.Version && !d.isKey(i) {
-			m.cells = table.AppendState(m.cells, table.Absent)
+			m.cells = relation.AppendState(m.cells, relation.Absent)
 		} else if m.cells, err = d.appendCell(m.cells, i); err != nil {
 			return err
 		}

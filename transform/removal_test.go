@@ -3,7 +3,7 @@ package transform_test
 import (
 	"testing"
 
-	"github.com/lockstep/lockstep/txsink/table"
+	"github.com/lockstep/lockstep/internal/relation"
 )
 
 func TestTombstones(t *testing.T) {
@@ -13,7 +13,7 @@ tables:
   - {name: t, mode: update, on_delete: ignore}
   - {name: t}`, keyed)
 	r.expect(tombstone("1"), "delete t: id=1")
-	r.rejects(tombstone("x"), table.InvalidValue)
+	r.rejects(tombstone("x"), relation.InvalidValue)
 	r.rejects(value("").key("1"), "invalid_json")
 	r.expect(input{})
 }

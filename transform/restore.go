@@ -10,10 +10,10 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/lockstep/lockstep/internal/expr"
+	"github.com/lockstep/lockstep/internal/relation"
 	"github.com/lockstep/lockstep/record"
-	"github.com/lockstep/lockstep/transform/expr"
 	"github.com/lockstep/lockstep/transform/format"
-	"github.com/lockstep/lockstep/txsink/table"
 )
 
 // kept is what a redacted dead letter keeps for a retry. It is stored as a gob,
@@ -170,11 +170,11 @@ func (r *Restorer) Restore(rec *record.Record, encoded []byte, corrected bool) (
 }
 
 // Lacked reports whether the last mapper's outcome depends on what was redacted, and so must not be used.
-func (r *Restorer) Lacked(rows []table.Row, err error) bool {
+func (r *Restorer) Lacked(rows []relation.Row, err error) bool {
 	if reject, ok := errors.AsType[*record.Reject](err); ok && strings.Contains(reject.Detail, mark) {
 		return true
 	}
-	return r.missed || slices.ContainsFunc(rows, func(row table.Row) bool { return bytes.Contains(row.Cells, []byte(mark)) })
+	return r.missed || slices.ContainsFunc(rows, func(row relation.Row) bool { return bytes.Contains(row.Cells, []byte(mark)) })
 }
 
 // A correction decodes a corrected value, and puts back the token of each mask

@@ -13,6 +13,7 @@ import (
 
 	"github.com/jackc/pgx/v5/pgtype"
 
+	"github.com/lockstep/lockstep/internal/relation"
 	"github.com/lockstep/lockstep/internal/yamlconfig"
 	"github.com/lockstep/lockstep/record"
 	"github.com/lockstep/lockstep/transform"
@@ -23,8 +24,8 @@ import (
 // catalog is a transform.Tables without a database.
 type catalog struct {
 	specs   []table.Spec
-	tables  map[table.Name]*table.Table
-	targets map[targetKey]*table.Target
+	tables  map[table.Name]*relation.Table
+	targets map[targetKey]*relation.Target
 	// ddl has a line for each table created or altered.
 	ddl      []string
 	findings []string
@@ -48,7 +49,7 @@ func (c *catalog) Found(_ context.Context, finding string) (bool, error) {
 
 type targetKey struct {
 	entry int
-	table *table.Table
+	table *relation.Table
 }
 
 // define adds or replaces a table written as `t(id int8 key, v text)`. After its
@@ -56,7 +57,7 @@ type targetKey struct {
 func (c *catalog) define(text string) error {
 	written, columns, _ := strings.Cut(strings.TrimSuffix(text, ")"), "(")
 	name, err := table.ParseName(written)
-	t, primary := &table.Table{Name: name}, table.Unique{Primary: true, Plain: true}
+	t, primary := &relation.Table{Name: name}, relation.Unique{Primary: true, Plain: true}
 	for column := range strings.SplitSeq(columns, ",") {
 		words := strings.Fields(column)
 		if slices.Contains(words[2:], "generated") {
@@ -66,62 +67,62 @@ func (c *catalog) define(text string) error {
 		if slices.Contains(words[2:], "key") {
 			primary.Columns = append(primary.Columns, len(t.Columns))
 		}
-		t.Columns = append(t.Columns, table.Column{Name: words[0], Type: typeNamed(words[1]), Identity: slices.Contains(words[2:], "identity")})
+		t.Columns = append(t.Columns, relation.Column{Name: words[0], Type: typeNamed(words[1]), Identity: slices.Contains(words[2:], "identity")})
 	}
 	if primary.Columns != nil {
-		t.Uniques = []table.Unique{primary}
+		t.Uniques = []relation.Unique{primary}
 	}
 	c.tables[name] = t
 	return err
 }
 
-func typeNamed(name string) *table.Type {
+func typeNamed(name string) *relation.Type {
 	if element, isArray := strings.CutSuffix(name, "[]"); isArray {
-		return &table.Type{Name: "_" + element, Class: table.Array, Modifier: -1, Element: typeNamed(element)}
+		return &relation.Type{Name: "_" + element, Class: relation.Array, Modifier: -1, Element: typeNamed(element)}
 	}
 	aliases := map[string]string{"bigint": "int8", "integer": "int4", "smallint": "int2", "boolean": "bool", "real": "float4", "double precision": "float8"}
 	if alias, ok := aliases[name]; ok {
 		name = alias
 	}
 	known, _ := pgtype.NewMap().TypeForName(name)
-	return &table.Type{OID: known.OID, Name: name, Class: table.Base, Modifier: -1, Delimiter: ","}
+	return &relation.Type{OID: known.OID, Name: name, Class: relation.Base, Modifier: -1, Delimiter: ","}
 }
 
-func (c *catalog) Target(_ context.Context, entry int, name table.Name) (target *table.Target, err error) {
+func (c *catalog) Target(_ context.Context, entry int, name table.Name) (target *relation.Target, err error) {
 	key := targetKey{entry, c.tables[name]}
 	if key.table == nil {
-		return nil, fmt.Errorf("%s: %w", name, table.ErrNoTable)
+		return nil, fmt.Errorf("%s: %w", name, relation.ErrNoTable)
 	}
 	if target = c.targets[key]; target == nil {
-		target, err = table.Bind(&c.specs[entry], key.table)
+		target, err = relation.Bind(&c.specs[entry], key.table)
 		c.targets[key] = target
 	}
 	return target, err
 }
 
-func (c *catalog) Create(ctx context.Context, entry int, name table.Name, columns []table.Definition, key []string) (*table.Target, error) {
-	t := c.extend("create", &table.Table{Name: name}, columns)
+func (c *catalog) Create(ctx context.Context, entry int, name table.Name, columns []relation.Definition, key []string) (*relation.Target, error) {
+	t := c.extend("create", &relation.Table{Name: name}, columns)
 	if key != nil {
-		primary := table.Unique{Primary: true, Plain: true}
+		primary := relation.Unique{Primary: true, Plain: true}
 		for _, column := range key {
 			primary.Columns = append(primary.Columns, t.Column(column))
 		}
-		t.Uniques = []table.Unique{primary}
+		t.Uniques = []relation.Unique{primary}
 		c.ddl[len(c.ddl)-1] += " key " + strings.Join(key, ", ")
 	}
 	return c.Target(ctx, entry, name)
 }
 
-func (c *catalog) AddColumns(ctx context.Context, entry int, name table.Name, columns []table.Definition) (*table.Target, error) {
+func (c *catalog) AddColumns(ctx context.Context, entry int, name table.Name, columns []relation.Definition) (*relation.Target, error) {
 	altered := *c.tables[name]
 	c.extend("alter", &altered, columns)
 	return c.Target(ctx, entry, name)
 }
 
-func (c *catalog) extend(verb string, t *table.Table, columns []table.Definition) *table.Table {
+func (c *catalog) extend(verb string, t *relation.Table, columns []relation.Definition) *relation.Table {
 	var texts []string
 	for _, d := range columns {
-		t.Columns = append(slices.Clip(t.Columns), table.Column{Name: d.Name, Type: typeNamed(d.Type), NotNull: d.NotNull})
+		t.Columns = append(slices.Clip(t.Columns), relation.Column{Name: d.Name, Type: typeNamed(d.Type), NotNull: d.NotNull})
 		texts = append(texts, d.Name+" "+d.Type)
 		if d.NotNull {
 			texts[len(texts)-1] += " not null"
@@ -184,7 +185,7 @@ func newRigWith(t testing.TB, f transform.Func, config string, tables ...string)
 	formats, err := format.Open(c.Format)
 	must(t, err)
 	r := &rig{t: t, program: program, mapper: program.NewMapper(formats), catalog: &catalog{
-		specs: c.Tables, tables: map[table.Name]*table.Table{}, targets: map[targetKey]*table.Target{},
+		specs: c.Tables, tables: map[table.Name]*relation.Table{}, targets: map[targetKey]*relation.Target{},
 	}}
 	for _, text := range tables {
 		must(t, r.define(text))
@@ -220,7 +221,7 @@ func (in input) header(key, text string) input {
 	return in
 }
 
-func (r *rig) rows(in input) ([]table.Row, error) {
+func (r *rig) rows(in input) ([]relation.Row, error) {
 	return r.mapper.Map(r.t.Context(), &in.Record, r.catalog)
 }
 
@@ -282,16 +283,16 @@ func mentions(t testing.TB, text string, parts ...string) {
 }
 
 // describe writes a row as `t: id=1 v=x` or `delete t: id=1`, without its Absent cells.
-func describe(row table.Row) string {
+func describe(row relation.Row) string {
 	t := row.Target.Table
 	text := [...]string{"", "delete ", "soft-delete ", "truncate "}[row.Op] + t.Name.String() + ":"
-	cells := table.Split(nil, row.Cells)
-	if row.Op != table.Truncate && len(cells) != len(t.Columns) {
+	cells := relation.Split(nil, row.Cells)
+	if row.Op != relation.Truncate && len(cells) != len(t.Columns) {
 		return fmt.Sprintf("%d cells for %d columns", len(cells), len(t.Columns))
 	}
-	states := map[table.State]string{table.Null: "NULL", table.Reset: "DEFAULT", table.Unavailable: "UNAVAILABLE"}
+	states := map[relation.State]string{relation.Null: "NULL", relation.Reset: "DEFAULT", relation.Unavailable: "UNAVAILABLE"}
 	for i, cell := range cells {
-		if cell.State() == table.Present {
+		if cell.State() == relation.Present {
 			text += " " + t.Columns[i].Name + "=" + describeValue(t.Columns[i].Type, cell.Bytes())
 		} else if state, shown := states[cell.State()]; shown {
 			text += " " + t.Columns[i].Name + "=" + state
@@ -303,7 +304,7 @@ func describe(row table.Row) string {
 	return text
 }
 
-func describeValue(t *table.Type, data []byte) string {
+func describeValue(t *relation.Type, data []byte) string {
 	switch t.Name {
 	case "int8":
 		return fmt.Sprint(int64(binary.BigEndian.Uint64(data)))

@@ -3,8 +3,8 @@ package transform
 import (
 	"fmt"
 
+	"github.com/lockstep/lockstep/internal/decode/json"
 	"github.com/lockstep/lockstep/record"
-	"github.com/lockstep/lockstep/transform/format/json"
 	"github.com/lockstep/lockstep/txsink/table"
 )
 

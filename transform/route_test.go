@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/lockstep/lockstep/txsink/table"
+	"github.com/lockstep/lockstep/internal/relation"
 )
 
 func TestRouting(t *testing.T) {
@@ -36,7 +36,7 @@ func TestUnmatched(t *testing.T) {
 
 func TestAllRowsOrNone(t *testing.T) {
 	r := newRig(t, `tables: [{name: a}, {name: b}]`, "a(v text)", "b(v int8)")
-	r.rejects(value(`{"v":"x"}`), table.InvalidValue, "table b: column v")
+	r.rejects(value(`{"v":"x"}`), relation.InvalidValue, "table b: column v")
 	r.expect(value(`{"v":"1"}`), "a: v=1", "b: v=1")
 }
 

@@ -4,8 +4,8 @@ import (
 	"regexp"
 	"slices"
 
+	"github.com/lockstep/lockstep/internal/expr"
 	"github.com/lockstep/lockstep/record"
-	"github.com/lockstep/lockstep/transform/expr"
 )
 
 // A secret is a part of a record that a redacted dead letter must not keep.

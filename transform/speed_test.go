@@ -6,6 +6,7 @@ import (
 	"runtime"
 	"testing"
 
+	"github.com/lockstep/lockstep/internal/relation"
 	"github.com/lockstep/lockstep/transform"
 	"github.com/lockstep/lockstep/transform/format"
 	"github.com/lockstep/lockstep/txsink/table"
@@ -52,10 +53,10 @@ tables:
 // fixedTables answers as quickly as the real Tables must.
 type fixedTables struct {
 	transform.Tables
-	targets [2]*table.Target
+	targets [2]*relation.Target
 }
 
-func (f *fixedTables) Target(ctx context.Context, entry int, name table.Name) (_ *table.Target, err error) {
+func (f *fixedTables) Target(ctx context.Context, entry int, name table.Name) (_ *relation.Target, err error) {
 	if f.targets[entry] == nil {
 		f.targets[entry], err = f.Tables.Target(ctx, entry, name)
 	}

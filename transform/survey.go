@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/lockstep/lockstep/internal/relation"
 	"github.com/lockstep/lockstep/record"
 	"github.com/lockstep/lockstep/txsink/table"
 )
@@ -98,10 +99,10 @@ func (c *surveyed) see(v *record.Value, schema *record.Schema) {
 
 // Columns returns the proposal, in the order in which the fields first came. A
 // field that was always null is text, and one of mixed kinds is jsonb.
-func (s *Survey) Columns() []table.Definition {
-	columns := make([]table.Definition, len(s.columns))
+func (s *Survey) Columns() []relation.Definition {
+	columns := make([]relation.Definition, len(s.columns))
 	for i, c := range s.columns {
-		columns[i] = table.Definition{Name: c.name, Type: textType.sql}
+		columns[i] = relation.Definition{Name: c.name, Type: textType.sql}
 		if c.types != nil {
 			columns[i].Type = c.types[0].sql
 		}

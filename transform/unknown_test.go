@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/lockstep/lockstep/internal/relation"
 	"github.com/lockstep/lockstep/record"
 	"github.com/lockstep/lockstep/txsink/table"
 )
@@ -82,16 +83,16 @@ func TestNoColumnIsAddedForARejectedRecord(t *testing.T) {
 	r.rejects(value(`{`+manyFields("f", 1700)+`}`), "column_not_added", "100 new fields")
 	r.rejects(value(`{"new":1,"":2}`), "column_not_added")
 	r.rejects(value(`{"userId":null,"user_id":2}`), "ambiguous_field", "user_id")
-	r.rejects(value(`{"new":1,"id":"x"}`), table.InvalidValue)
-	r.rejects(value(`{"new":"a\u0000"}`), table.NulCharacter, "new column new")
-	r.rejects(value(`{"new":1,"items":[{"n":1},{"n":"x"}]}`), table.InvalidValue, "item 1")
+	r.rejects(value(`{"new":1,"id":"x"}`), relation.InvalidValue)
+	r.rejects(value(`{"new":"a\u0000"}`), relation.NulCharacter, "new column new")
+	r.rejects(value(`{"new":1,"items":[{"n":1},{"n":"x"}]}`), relation.InvalidValue, "item 1")
 	r.expectDDL()
 }
 
 // forgetful is a Tables whose columns are gone as soon as they are added.
 type forgetful struct{ *catalog }
 
-func (f forgetful) AddColumns(ctx context.Context, entry int, name table.Name, _ []table.Definition) (*table.Target, error) {
+func (f forgetful) AddColumns(ctx context.Context, entry int, name table.Name, _ []relation.Definition) (*relation.Target, error) {
 	return f.Target(ctx, entry, name)
 }
 
@@ -121,9 +122,9 @@ func TestMalformedDocumentAddsNoMembers(t *testing.T) {
 		return value(connect(envelope, fmt.Sprintf(`{"id":1,"doc":%q}`, document)))
 	}
 	for _, c := range []struct{ entry, column, code string }{
-		{`unknown_fields: {into: w}`, "jsonb", table.InvalidValue},
-		{`unknown_fields: {into: w}`, "json", table.InvalidValue},
-		{`columns: {w: '{"doc": value.doc}'}`, "text", table.InvalidValue},
+		{`unknown_fields: {into: w}`, "jsonb", relation.InvalidValue},
+		{`unknown_fields: {into: w}`, "json", relation.InvalidValue},
+		{`columns: {w: '{"doc": value.doc}'}`, "text", relation.InvalidValue},
 		{`columns: {w: 'to_json({"doc": value.doc})'}`, "text", "expression"},
 	} {
 		r := newRig(t, "format: {value: connect-json}\ntables: [{name: t, "+c.entry+"}]", "t(id int8, w "+c.column+")")

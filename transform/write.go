@@ -3,6 +3,7 @@ package transform
 import (
 	"strings"
 
+	"github.com/lockstep/lockstep/internal/relation"
 	"github.com/lockstep/lockstep/record"
 	"github.com/lockstep/lockstep/txsink/table"
 )
@@ -34,7 +35,7 @@ func (m *Mapper) buildWrite(d *draft) error {
 	start, cells, whole := len(m.cells), m.cells, true
 	for i, v := range d.picked {
 		if v == nil || v.Kind == record.Absent {
-			cells, whole = table.AppendState(cells, d.columns[i].missing), false
+			cells, whole = relation.AppendState(cells, d.columns[i].missing), false
 			continue
 		}
 		m.spent += len(v.Text)
@@ -43,7 +44,7 @@ func (m *Mapper) buildWrite(d *draft) error {
 		}
 	}
 	m.cells = cells
-	m.addRow(d, table.Write, start, m.moveOf(d))
+	m.addRow(d, relation.Write, start, m.moveOf(d))
 	m.rows[len(m.rows)-1].Whole = whole
 	return nil
 }

@@ -7,9 +7,10 @@ import (
 	"time"
 	"unsafe"
 
+	"github.com/lockstep/lockstep/internal/catalog"
+	"github.com/lockstep/lockstep/internal/relation"
 	"github.com/lockstep/lockstep/offsets"
 	"github.com/lockstep/lockstep/record"
-	"github.com/lockstep/lockstep/txsink/catalog"
 	"github.com/lockstep/lockstep/txsink/table"
 )
 
@@ -42,7 +43,7 @@ type Span struct {
 	// Oldest is the timestamp of the first record.
 	Oldest time.Time
 	// targets are those whose catalog entries shaped the records' fates.
-	targets []*table.Target
+	targets []*relation.Target
 	// findings are what its records have shown about their topic.
 	findings []string
 	// step is scratch for one transaction.
@@ -138,7 +139,7 @@ func (b *Batch) Open(cursor *Cursor, from int64) *Span {
 
 // Add appends a copy of a record of the span's partition, with its rows or its
 // rejection. A record with neither is skipped.
-func (b *Batch) Add(span *Span, rec *record.Record, rows []table.Row, reject *record.Reject) {
+func (b *Batch) Add(span *Span, rec *record.Record, rows []relation.Row, reject *record.Reject) {
 	at, size := b.packed.pack(rec, rows)
 	e := entry{
 		span: span, Offset: rec.Offset, millis: rec.Timestamp.UnixMilli(), place: at,
@@ -190,21 +191,21 @@ type Tables struct {
 func (t *Tables) FollowsGap(offset int64) bool { return offset > t.Span.End }
 
 // Target is the catalog's.
-func (t *Tables) Target(ctx context.Context, entry int, name table.Name) (*table.Target, error) {
+func (t *Tables) Target(ctx context.Context, entry int, name table.Name) (*relation.Target, error) {
 	return t.note(t.Catalog.Target(ctx, entry, name))
 }
 
 // Create is the catalog's.
-func (t *Tables) Create(ctx context.Context, entry int, name table.Name, columns []table.Definition, key []string) (*table.Target, error) {
+func (t *Tables) Create(ctx context.Context, entry int, name table.Name, columns []relation.Definition, key []string) (*relation.Target, error) {
 	return t.note(t.Catalog.Create(ctx, entry, name, columns, key))
 }
 
 // AddColumns is the catalog's.
-func (t *Tables) AddColumns(ctx context.Context, entry int, name table.Name, columns []table.Definition) (*table.Target, error) {
+func (t *Tables) AddColumns(ctx context.Context, entry int, name table.Name, columns []relation.Definition) (*relation.Target, error) {
 	return t.note(t.Catalog.AddColumns(ctx, entry, name, columns))
 }
 
-func (t *Tables) note(target *table.Target, err error) (*table.Target, error) {
+func (t *Tables) note(target *relation.Target, err error) (*relation.Target, error) {
 	if err == nil && !slices.Contains(t.Span.targets, target) {
 		t.Span.targets = append(t.Span.targets, target)
 	}

@@ -10,9 +10,10 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 
 	"github.com/lockstep/lockstep/internal/pg"
+	"github.com/lockstep/lockstep/internal/plan"
+	"github.com/lockstep/lockstep/internal/relation"
 	"github.com/lockstep/lockstep/offsets"
 	"github.com/lockstep/lockstep/record"
-	"github.com/lockstep/lockstep/txsink/plan"
 	"github.com/lockstep/lockstep/txsink/table"
 )
 
@@ -121,7 +122,7 @@ var rejectCodes = map[string]string{
 // blame sorts the failure of a statement that carried records, or of the
 // commit, for which step is nil.
 func blame(err error, step *plan.Step) error {
-	var target *table.Target
+	var target *relation.Target
 	if step != nil {
 		target = step.Target()
 	}
@@ -176,7 +177,7 @@ func placeOf(cause *pgconn.PgError) string {
 }
 
 // databaseHold words a refusal that is the operator's, with the remedy where one is known.
-func databaseHold(err error, target *table.Target) *Hold {
+func databaseHold(err error, target *relation.Target) *Hold {
 	remedy := "the partition goes on by itself once that is mended"
 	cause, _ := errors.AsType[*pgconn.PgError](err)
 	switch {
@@ -208,7 +209,7 @@ func missingRow(step *plan.Step) *refusal {
 		}}
 	}
 	return &refusal{late: step.Late, reject: &record.Reject{
-		Code:   table.UnavailableValue,
+		Code:   relation.UnavailableValue,
 		Detail: fmt.Sprintf("the source left out an unchanged value, and %s has no row to take it from; set REPLICA IDENTITY FULL on the source table", target.Table.Name),
 	}}
 }

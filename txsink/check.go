@@ -10,16 +10,17 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"github.com/lockstep/lockstep/internal/pg"
+	"github.com/lockstep/lockstep/internal/plan"
+	"github.com/lockstep/lockstep/internal/relation"
 	"github.com/lockstep/lockstep/internal/setting"
 	"github.com/lockstep/lockstep/offsets"
-	"github.com/lockstep/lockstep/txsink/plan"
 	"github.com/lockstep/lockstep/txsink/table"
 )
 
 // Check reports what would keep our role from writing target: missing grants,
 // and in SQL mode statements that Postgres does not accept. It changes nothing.
 // Faults are [setting.Error]s, with paths relative to the entry.
-func Check(ctx context.Context, store *offsets.Store, target *table.Target) error {
+func Check(ctx context.Context, store *offsets.Store, target *relation.Target) error {
 	grants, err := MissingGrants(ctx, store, target.Table.Name, privileges(target.Spec)...)
 	if err != nil {
 		return err

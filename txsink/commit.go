@@ -10,9 +10,9 @@ import (
 
 	"github.com/lockstep/lockstep/internal/list"
 	"github.com/lockstep/lockstep/internal/pg"
+	"github.com/lockstep/lockstep/internal/relation"
 	"github.com/lockstep/lockstep/offsets"
 	"github.com/lockstep/lockstep/record"
-	"github.com/lockstep/lockstep/txsink/table"
 )
 
 // A run is the part of a batch that one transaction commits.
@@ -22,13 +22,13 @@ type run struct {
 	spans []*Span
 	// tolerances has, by span, what its cursor's becomes.
 	tolerances map[*Span]*Tolerance
-	targets    []*table.Target
+	targets    []*relation.Target
 	// letters become dead letters. reread may have one from an earlier reading.
 	letters, reread []*entry
 	// approve, if set, runs before the writes, and can forbid them.
 	approve func(context.Context, pgx.Tx) error
 	// rows, if set, are written in place of the records' own, and meet no hook.
-	rows []table.Row
+	rows []relation.Row
 }
 
 // commit writes the records in [start, end) with their offsets and dead
@@ -117,7 +117,7 @@ func (w *Writer) tally(start, end int) *run {
 	return r
 }
 
-func (r *run) addTargets(targets []*table.Target) {
+func (r *run) addTargets(targets []*relation.Target) {
 	for _, target := range targets {
 		if !slices.Contains(r.targets, target) {
 			r.targets = append(r.targets, target)

@@ -9,8 +9,8 @@ import (
 
 	"github.com/jackc/pgx/v5/pgconn"
 
-	"github.com/lockstep/lockstep/txsink/plan"
-	"github.com/lockstep/lockstep/txsink/table"
+	"github.com/lockstep/lockstep/internal/plan"
+	"github.com/lockstep/lockstep/internal/relation"
 )
 
 const (
@@ -29,7 +29,7 @@ func (w *Writer) plan(r *run) []*plan.Step {
 		checking = plan.AtCommit
 	}
 	w.planner.Begin(r.targets, checking)
-	var rows []table.Row
+	var rows []relation.Row
 	for i := r.start; i < r.end; i++ {
 		if e := &w.batch.entries[i]; r.rows != nil {
 			w.planner.Add(i, r.rows)

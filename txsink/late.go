@@ -10,7 +10,8 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
-	"github.com/lockstep/lockstep/txsink/plan"
+	"github.com/lockstep/lockstep/internal/plan"
+	"github.com/lockstep/lockstep/internal/relation"
 	"github.com/lockstep/lockstep/txsink/table"
 )
 
@@ -20,7 +21,7 @@ var ErrOverwrites = errors.New("it could overwrite what a later record did")
 var changesRows = regexp.MustCompile(`(?i)\b(update|delete|merge)\b`)
 
 // refuseOverwrites fails unless rows that come late leave the work of later records alone.
-func refuseOverwrites(ctx context.Context, tx pgx.Tx, rows []table.Row) error {
+func refuseOverwrites(ctx context.Context, tx pgx.Tx, rows []relation.Row) error {
 	for _, row := range rows {
 		risk, err := riskOf(ctx, tx, row)
 		if err != nil {
@@ -34,12 +35,12 @@ func refuseOverwrites(ctx context.Context, tx pgx.Tx, rows []table.Row) error {
 }
 
 // riskOf says why a late row could undo a later one, or returns "".
-func riskOf(ctx context.Context, tx pgx.Tx, row table.Row) (string, error) {
+func riskOf(ctx context.Context, tx pgx.Tx, row relation.Row) (string, error) {
 	target, spec := row.Target, row.Target.Spec
 	switch {
-	case row.Op != table.Write:
+	case row.Op != relation.Write:
 		return "it removes rows", nil
-	case spec.Mode.Idempotent() && (target.Version < 0 || table.Split(nil, row.Cells)[target.Version].State() != table.Present):
+	case spec.Mode.Idempotent() && (target.Version < 0 || relation.Split(nil, row.Cells)[target.Version].State() != relation.Present):
 		return "it has no version", nil
 	case spec.Mode.Idempotent():
 		return versionRisk(ctx, tx, row)
@@ -55,7 +56,7 @@ func riskOf(ctx context.Context, tx pgx.Tx, row table.Row) (string, error) {
 
 // versionRisk covers what a version does not: a tie goes to whichever comes
 // last, and a delete need not have a version or leave one behind.
-func versionRisk(ctx context.Context, tx pgx.Tx, row table.Row) (string, error) {
+func versionRisk(ctx context.Context, tx pgx.Tx, row relation.Row) (string, error) {
 	const binary = 1
 	sql, types, params := plan.CompareVersion(row)
 	result := tx.Conn().PgConn().ExecParams(ctx, sql, params, types, []int16{binary}, nil).Read()

@@ -10,7 +10,7 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 
 	"github.com/lockstep/lockstep/internal/list"
-	"github.com/lockstep/lockstep/txsink/plan"
+	"github.com/lockstep/lockstep/internal/plan"
 )
 
 // Tx is a transaction that its user cannot end: a COMMIT or a ROLLBACK sent through it fails.

@@ -4,8 +4,8 @@ import (
 	"encoding/binary"
 	"slices"
 
+	"github.com/lockstep/lockstep/internal/relation"
 	"github.com/lockstep/lockstep/record"
-	"github.com/lockstep/lockstep/txsink/table"
 )
 
 const chunkSize = 256 << 10
@@ -21,8 +21,8 @@ type packing struct {
 	chunks, spare [][]byte
 	open          int
 	// targets are those that rows name by number.
-	targets []*table.Target
-	numbers map[*table.Target]uint32
+	targets []*relation.Target
+	numbers map[*relation.Target]uint32
 }
 
 // A place is where a record was packed.
@@ -32,7 +32,7 @@ type place struct{ chunk, at, rows, headers uint32 }
 const rowHead = 6
 
 // pack copies a record and its rows, and returns how many bytes that took.
-func (p *packing) pack(rec *record.Record, rows []table.Row) (place, int) {
+func (p *packing) pack(rec *record.Record, rows []relation.Row) (place, int) {
 	const lengths = 8 // Each of these has two runs.
 	size := lengths + len(rec.Key) + len(rec.Value)
 	for i := range rows {
@@ -75,7 +75,7 @@ func (p *packing) makeRoom(size int) int {
 	return p.open
 }
 
-func (p *packing) number(target *table.Target) uint32 {
+func (p *packing) number(target *relation.Target) uint32 {
 	// Most batches have one or two targets, which spares the map.
 	if i := slices.Index(p.targets[:min(2, len(p.targets))], target); i >= 0 {
 		return uint32(i)
@@ -83,7 +83,7 @@ func (p *packing) number(target *table.Target) uint32 {
 	n, found := p.numbers[target]
 	if !found {
 		if p.numbers == nil {
-			p.numbers = map[*table.Target]uint32{}
+			p.numbers = map[*relation.Target]uint32{}
 		}
 		n, p.targets = uint32(len(p.targets)), append(p.targets, target)
 		p.numbers[target] = n
@@ -92,10 +92,10 @@ func (p *packing) number(target *table.Target) uint32 {
 }
 
 // rows appends a record's rows to dst, and returns what follows them. Their cells last until reset.
-func (p *packing) rows(dst []table.Row, at place) (_ []table.Row, rest []byte) {
+func (p *packing) rows(dst []relation.Row, at place) (_ []relation.Row, rest []byte) {
 	rest = p.chunks[at.chunk][at.at:]
 	for range at.rows {
-		row := table.Row{Op: table.Op(rest[0]), Whole: rest[1] == 1, Target: p.targets[binary.BigEndian.Uint32(rest[2:])]}
+		row := relation.Row{Op: relation.Op(rest[0]), Whole: rest[1] == 1, Target: p.targets[binary.BigEndian.Uint32(rest[2:])]}
 		var move []byte
 		row.Cells, rest = cutRun(rest[rowHead:])
 		move, rest = cutRun(rest)
@@ -107,7 +107,7 @@ func (p *packing) rows(dst []table.Row, at place) (_ []table.Row, rest []byte) {
 
 // contents returns a copy of a record's key, value and headers.
 func (p *packing) contents(at place) (key, value []byte, headers []record.Header) {
-	var room [4]table.Row
+	var room [4]relation.Row
 	_, rest := p.rows(room[:0], at)
 	next := func() (run []byte) {
 		run, rest = cutRun(rest)
@@ -138,14 +138,14 @@ func appendRun[Run []byte | string](dst []byte, run Run) []byte {
 // appendNullable tells nil from no bytes, as Kafka does.
 func appendNullable(dst, run []byte) []byte {
 	if run == nil {
-		return table.AppendState(dst, table.Null)
+		return relation.AppendState(dst, relation.Null)
 	}
 	return appendRun(dst, run)
 }
 
 func cutRun(b []byte) (run, rest []byte) {
-	cell, rest := table.Next(b)
-	if cell.State() == table.Null {
+	cell, rest := relation.Next(b)
+	if cell.State() == relation.Null {
 		return nil, rest
 	}
 	return cell.Bytes(), rest

@@ -7,9 +7,9 @@ import (
 	"testing"
 	"time"
 
+	"github.com/lockstep/lockstep/internal/relation"
 	"github.com/lockstep/lockstep/offsets"
 	"github.com/lockstep/lockstep/record"
-	"github.com/lockstep/lockstep/txsink/table"
 )
 
 func TestABatchGivesBackWhatItTook(t *testing.T) {
@@ -21,7 +21,7 @@ func TestABatchGivesBackWhatItTook(t *testing.T) {
 		}
 		return nil
 	}
-	targets := []*table.Target{{Version: 0}, {Version: 1}, {Version: 2}, {Version: 3}}
+	targets := []*relation.Target{{Version: 0}, {Version: 1}, {Version: 2}, {Version: 3}}
 	cursor := &Cursor{}
 	cursor.Partition = offsets.Partition{Topic: "t", Number: 3}
 
@@ -30,14 +30,14 @@ func TestABatchGivesBackWhatItTook(t *testing.T) {
 	for range 5 {
 		batch.Reset()
 		span := batch.Open(cursor, 0)
-		rows := make([][]table.Row, 300)
+		rows := make([][]relation.Row, 300)
 		for n := range rows {
 			rec := record.Record{Topic: "t", Partition: 3, Offset: int64(n), LeaderEpoch: int32(n), Key: someBytes(), Value: someBytes()}
 			for range random.IntN(3) {
 				rec.Timestamp = time.UnixMilli(random.Int64())
 				rec.Headers = append(rec.Headers, record.Header{Key: string(someBytes()), Value: someBytes()})
-				rows[n] = append(rows[n], table.Row{
-					Target: targets[random.IntN(len(targets))], Op: table.Op(n % 4), Whole: n%3 == 0,
+				rows[n] = append(rows[n], relation.Row{
+					Target: targets[random.IntN(len(targets))], Op: relation.Op(n % 4), Whole: n%3 == 0,
 					Cells: append([]byte{}, someBytes()...), Move: string(someBytes()),
 				})
 			}

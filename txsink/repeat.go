@@ -7,6 +7,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
+	"github.com/lockstep/lockstep/internal/relation"
 	"github.com/lockstep/lockstep/record"
 	"github.com/lockstep/lockstep/txsink/table"
 )
@@ -15,8 +16,8 @@ import (
 // seen before: whether all of its rows in some such entry are stored.
 func (w *Writer) isRepeat(ctx context.Context, e *entry) (bool, error) {
 	rows, _ := w.batch.packed.rows(nil, e.place)
-	rows = slices.DeleteFunc(rows, func(row table.Row) bool {
-		return row.Target.Spec.OnConflict != table.SkipRecord || row.Op != table.Write
+	rows = slices.DeleteFunc(rows, func(row relation.Row) bool {
+		return row.Target.Spec.OnConflict != table.SkipRecord || row.Op != relation.Write
 	})
 	if len(rows) == 1 {
 		return true, nil
@@ -35,11 +36,11 @@ func (w *Writer) isRepeat(ctx context.Context, e *entry) (bool, error) {
 }
 
 // areStored inserts one entry's rows as ignore would, sees whether that adds none, and rolls back.
-func (w *Writer) areStored(ctx context.Context, rows []table.Row) (bool, error) {
+func (w *Writer) areStored(ctx context.Context, rows []relation.Row) (bool, error) {
 	spec := *rows[0].Target.Spec
 	spec.OnConflict = table.Ignore
 	trial := &run{end: 1, rows: rows}
-	ignoring := map[*table.Target]*table.Target{}
+	ignoring := map[*relation.Target]*relation.Target{}
 	for i, row := range rows {
 		if ignoring[row.Target] == nil {
 			target := *row.Target

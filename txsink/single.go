@@ -6,8 +6,8 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
+	"github.com/lockstep/lockstep/internal/plan"
 	"github.com/lockstep/lockstep/record"
-	"github.com/lockstep/lockstep/txsink/plan"
 )
 
 var errTried = errors.New("only tried")

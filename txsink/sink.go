@@ -13,6 +13,7 @@ import (
 	"errors"
 	"time"
 
+	"github.com/lockstep/lockstep/internal/relation"
 	"github.com/lockstep/lockstep/internal/setting"
 	"github.com/lockstep/lockstep/offsets"
 	"github.com/lockstep/lockstep/record"
@@ -79,7 +80,7 @@ type Sink struct {
 	HookOnly bool
 	// Redact, if set, says what a dead letter keeps in place of its record.
 	// targets are the tables that the record may have been mapped to.
-	Redact func(ctx context.Context, rec *record.Record, targets []*table.Target) (*record.Redaction, error)
+	Redact func(ctx context.Context, rec *record.Record, targets []*relation.Target) (*record.Redaction, error)
 
 	turns turns
 }

@@ -9,13 +9,13 @@ import (
 
 	"github.com/lockstep/lockstep/integration/harness/daemon"
 	"github.com/lockstep/lockstep/integration/harness/postgres"
+	"github.com/lockstep/lockstep/internal/catalog"
 	"github.com/lockstep/lockstep/migrations"
 	"github.com/lockstep/lockstep/offsets"
 	"github.com/lockstep/lockstep/record"
 	"github.com/lockstep/lockstep/transform"
 	"github.com/lockstep/lockstep/transform/format"
 	"github.com/lockstep/lockstep/txsink"
-	"github.com/lockstep/lockstep/txsink/catalog"
 	"github.com/lockstep/lockstep/txsink/table"
 )
 

@@ -11,7 +11,7 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 
 	"github.com/lockstep/lockstep/internal/pg"
-	"github.com/lockstep/lockstep/txsink/table"
+	"github.com/lockstep/lockstep/internal/relation"
 )
 
 const (
@@ -108,12 +108,12 @@ func (w *Writer) open(ctx context.Context, tx pgx.Tx, r *run, guard func(*pgx.Ba
 		w.Store.TakeTurn(&statements)
 	}
 	// locking is the table whose lock is next to be answered.
-	var tables []*table.Table
+	var tables []*relation.Table
 	locking := -1
 	statements.Queue(`SELECT`).Exec(func(pgconn.CommandTag) error { locking++; return nil })
 	for _, target := range r.targets {
 		t := target.Table
-		if slices.ContainsFunc(tables, func(known *table.Table) bool { return known.Name == t.Name && known.Version == t.Version }) {
+		if slices.ContainsFunc(tables, func(known *relation.Table) bool { return known.Name == t.Name && known.Version == t.Version }) {
 			continue
 		}
 		tables = append(tables, t)
@@ -136,7 +136,7 @@ func (w *Writer) open(ctx context.Context, tx pgx.Tx, r *run, guard func(*pgx.Ba
 	case code == pg.UndefinedTable || code == pg.UndefinedSchema:
 		return ErrStale
 	}
-	refuses := func(target *table.Target) bool { return target.Table.Name == tables[locking].Name }
+	refuses := func(target *relation.Target) bool { return target.Table.Name == tables[locking].Name }
 	hold := databaseHold(err, r.targets[slices.IndexFunc(r.targets, refuses)])
 	w.stopSpans(hold, func(span *Span) bool { return slices.ContainsFunc(span.targets, refuses) })
 	return errSpansStopped

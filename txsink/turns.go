@@ -4,6 +4,7 @@ import (
 	"slices"
 	"sync/atomic"
 
+	"github.com/lockstep/lockstep/internal/relation"
 	"github.com/lockstep/lockstep/txsink/table"
 )
 
@@ -17,16 +18,16 @@ type turns struct {
 
 // needed holds for modes whose rows are shared between partitions by nature,
 // and for any other once that has shown.
-func (t *turns) needed(targets []*table.Target) bool {
-	return t.shared.Load() || slices.ContainsFunc(targets, func(target *table.Target) bool {
+func (t *turns) needed(targets []*relation.Target) bool {
+	return t.shared.Load() || slices.ContainsFunc(targets, func(target *relation.Target) bool {
 		return target.Spec.Mode == table.Aggregate || target.Spec.Mode == table.SQL
 	})
 }
 
 // notePlan looks for a deadlock before it happens: records without a Kafka key
 // bring one row's writes to any partition.
-func (t *turns) notePlan(first *entry, targets []*table.Target, statements int) {
-	if statements > 1 && first.keyless && slices.ContainsFunc(targets, func(target *table.Target) bool { return target.Spec.Mode.Keyed() }) {
+func (t *turns) notePlan(first *entry, targets []*relation.Target, statements int) {
+	if statements > 1 && first.keyless && slices.ContainsFunc(targets, func(target *relation.Target) bool { return target.Spec.Mode.Keyed() }) {
 		t.shared.Store(true)
 	}
 }

@@ -8,9 +8,9 @@ import (
 	"time"
 
 	"github.com/lockstep/lockstep/internal/pg"
+	"github.com/lockstep/lockstep/internal/plan"
 	"github.com/lockstep/lockstep/offsets"
 	"github.com/lockstep/lockstep/record"
-	"github.com/lockstep/lockstep/txsink/plan"
 )
 
 // minWindow is the shortest run that is tried, however often records are refused.

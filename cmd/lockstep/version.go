@@ -5,7 +5,7 @@ import (
 	"os"
 	"runtime/debug"
 
-	"github.com/lockstep/lockstep/etl/source"
+	"github.com/lockstep/lockstep/internal/kafka"
 	"github.com/lockstep/lockstep/internal/show"
 )
 
@@ -27,8 +27,8 @@ func (c versionCommand) Run() error {
 		version = info.Main.Version
 	}
 	if c.JSON {
-		return show.JSON(os.Stdout, map[string]string{"lockstep": version, "librdkafka": source.Version()})
+		return show.JSON(os.Stdout, map[string]string{"lockstep": version, "librdkafka": kafka.Version()})
 	}
-	fmt.Printf("lockstep %s (librdkafka %s)\n", version, source.Version())
+	fmt.Printf("lockstep %s (librdkafka %s)\n", version, kafka.Version())
 	return nil
 }

@@ -1,6 +1,4 @@
-// Package source is Lockstep's Kafka client: it finds partitions, reads them
-// from explicit offsets, and tells when their data is lost. Kafka's own
-// committed offsets are written for lag tools, and never decide what is read.
+// Package source says what a pipeline reads from Kafka, and from where.
 package source
 
 import (
@@ -11,8 +9,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-
-	"github.com/confluentinc/confluent-kafka-go/v2/kafka"
 
 	"github.com/lockstep/lockstep/internal/setting"
 )
@@ -87,11 +83,6 @@ func (c *Config) Resolve(group string) error {
 	if len(c.Brokers) == 0 {
 		faults = append(faults, setting.Errorf("brokers", "is required, such as [localhost:9092]"))
 	}
-	for _, name := range slices.Sorted(maps.Keys(c.Properties)) {
-		if why := forbidden(name); why != "" {
-			faults = append(faults, setting.Under(errors.New("cannot be set: "+why), "properties", name))
-		}
-	}
 	return errors.Join(faults...)
 }
 
@@ -137,74 +128,6 @@ func (c *Config) Wants(topic string, partition int32) bool {
 		return c.pattern.MatchString(topic) && !strings.HasPrefix(topic, "__")
 	}
 	return slices.Contains(c.Topics, topic) || slices.Contains(c.Partitions[topic], partition)
-}
-
-// pinned are the settings that exactly-once rests on.
-var pinned = kafka.ConfigMap{
-	"isolation.level":          "read_committed",
-	"auto.offset.reset":        "error",
-	"enable.auto.commit":       false,
-	"enable.auto.offset.store": false,
-	"enable.partition.eof":     true,
-	"check.crcs":               true,
-	"allow.auto.create.topics": false,
-	// The newer protocol goes on fetching without a coordinator, and fences the wrong static member.
-	"group.protocol":                "classic",
-	"partition.assignment.strategy": "cooperative-sticky",
-}
-
-func forbidden(name string) string {
-	name = strings.TrimPrefix(name, "topic.")
-	switch _, isPinned := pinned[name]; {
-	case isPinned, name == "auto.commit.enable", strings.HasPrefix(name, "go."), strings.HasPrefix(name, "{topic}."):
-		return "Lockstep sets it, so that each record is read exactly once"
-	case name == "group.id":
-		return "use kafka.group_id"
-	case name == "bootstrap.servers", name == "metadata.broker.list":
-		return "use kafka.brokers"
-	}
-	return ""
-}
-
-// settings returns a client's: its defaults, then the user's properties.
-func (c *Config) settings(defaults kafka.ConfigMap) kafka.ConfigMap {
-	settings := kafka.ConfigMap{
-		"bootstrap.servers":        strings.Join(c.Brokers, ","),
-		"client.id":                "lockstep",
-		"socket.keepalive.enable":  true,
-		"reconnect.backoff.max.ms": 2000,
-		"enable.metrics.push":      false,
-		// Failures arrive as events too, and are logged from there.
-		"log_level": 0,
-	}
-	maps.Copy(settings, defaults)
-	for name, value := range c.Properties {
-		settings[name] = value
-	}
-	return settings
-}
-
-// newClient makes a client. Only the one that joins the group may have a static id.
-func (c *Config) newClient(joins bool, defaults kafka.ConfigMap) (*client, error) {
-	settings := c.settings(defaults)
-	maps.Copy(settings, pinned)
-	// Only producers heed it, but fetch.max.bytes cannot be set below it.
-	settings["message.max.bytes"] = 1000
-	settings["group.id"] = c.GroupID
-	if !joins {
-		delete(settings, "group.instance.id")
-	}
-	consumer, err := kafka.NewConsumer(&settings)
-	if err != nil {
-		return nil, setting.Errorf("kafka.properties", "%v", err)
-	}
-	return &client{consumer: consumer}, nil
-}
-
-// Version returns that of librdkafka.
-func Version() string {
-	_, version := kafka.LibraryVersion()
-	return version
 }
 
 func (c *Config) String() string { return fmt.Sprintf("Kafka at %s", strings.Join(c.Brokers, ",")) }

@@ -2,15 +2,11 @@ package source
 
 import (
 	"bytes"
-	"context"
+	"cmp"
 	"encoding/json"
 	"errors"
-	"fmt"
-	"maps"
 	"slices"
 	"time"
-
-	"github.com/confluentinc/confluent-kafka-go/v2/kafka"
 
 	"github.com/lockstep/lockstep/offsets"
 )
@@ -44,8 +40,8 @@ func Offsets(next map[string]map[int32]int64) Position { return Position{offsets
 // IsZero reports whether the position is unset.
 func (p Position) IsZero() bool { return p.end == 0 && p.at.IsZero() && p.offsets == nil }
 
-// IsTime reports whether the position goes by timestamps.
-func (p Position) IsTime() bool { return !p.at.IsZero() }
+// Time returns that of a position which goes by timestamps, or zero.
+func (p Position) Time() time.Time { return p.at }
 
 // UnmarshalText reads earliest, latest, an RFC 3339 time, or offsets as JSON.
 func (p *Position) UnmarshalText(text []byte) error {
@@ -107,48 +103,21 @@ func (p Position) Covers(partition offsets.Partition) bool {
 	return listed || p.offsets == nil
 }
 
-// ErrPosition matches the error for a position that does not fit the partitions.
-var ErrPosition = errors.New("the position does not fit")
+// Offset returns where a position that is not a time is in a partition which it covers: an offset, or one that stands for an end.
+func (p Position) Offset(partition offsets.Partition) int64 {
+	if p.offsets != nil {
+		return p.offsets[partition.Topic][partition.Number]
+	}
+	return cmp.Or(p.end, EarliestOffset)
+}
 
-// Locate returns where a position is in each of partitions. Offsets must be
-// given for exactly those.
-func (c *Cluster) Locate(ctx context.Context, position Position, partitions []offsets.Partition) (map[offsets.Partition]int64, error) {
-	for _, topic := range slices.Sorted(maps.Keys(position.offsets)) {
-		for _, number := range slices.Sorted(maps.Keys(position.offsets[topic])) {
-			if partition := (offsets.Partition{Topic: topic, Number: number}); !slices.Contains(partitions, partition) {
-				return nil, fmt.Errorf("%w: it names %s, which this configuration does not read", ErrPosition, partition)
-			}
+// Listed returns, in order, the partitions that a position gives offsets for.
+func (p Position) Listed() (partitions []offsets.Partition) {
+	for topic, numbers := range p.offsets {
+		for number := range numbers {
+			partitions = append(partitions, offsets.Partition{Topic: topic, Number: number})
 		}
 	}
-	located, asked := map[offsets.Partition]int64{}, map[offsets.Partition]kafka.OffsetSpec{}
-	for _, partition := range partitions {
-		offset := position.offsets[partition.Topic][partition.Number]
-		switch {
-		case !position.Covers(partition):
-			return nil, fmt.Errorf("%w: it has no offset for %s; give every partition one, or -2 for earliest or -1 for latest", ErrPosition, partition)
-		case position.offsets != nil && offset >= 0:
-			located[partition] = offset
-		case !position.at.IsZero():
-			// Records have whole milliseconds, so a time between two rounds up.
-			asked[partition] = kafka.NewOffsetSpecForTimestamp(position.at.Add(time.Millisecond - 1).UnixMilli())
-		case position.end == LatestOffset || offset == LatestOffset:
-			asked[partition] = kafka.LatestOffsetSpec
-		default:
-			asked[partition] = kafka.EarliestOffsetSpec
-		}
-	}
-	if !position.at.IsZero() {
-		// Asked first: a record that comes between the two answers is then not passed over.
-		var err error
-		if located, err = c.Locate(ctx, Latest(), partitions); err != nil {
-			return nil, err
-		}
-	}
-	found, err := c.listOffsets(ctx, asked, kafka.IsolationLevelReadCommitted)
-	for partition, offset := range found {
-		if offset >= 0 {
-			located[partition] = offset
-		}
-	}
-	return located, err
+	slices.SortFunc(partitions, offsets.Partition.Compare)
+	return partitions
 }

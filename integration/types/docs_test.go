@@ -7,8 +7,8 @@ import (
 	"testing"
 
 	"github.com/lockstep/lockstep/integration/harness/postgres"
+	"github.com/lockstep/lockstep/internal/decode/json"
 	"github.com/lockstep/lockstep/record"
-	"github.com/lockstep/lockstep/transform/format/json"
 	"github.com/lockstep/lockstep/txsink/table"
 )
 

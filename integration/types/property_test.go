@@ -12,6 +12,7 @@ import (
 	"testing"
 
 	"github.com/lockstep/lockstep/integration/harness/postgres"
+	"github.com/lockstep/lockstep/internal/relation"
 	"github.com/lockstep/lockstep/record"
 	"github.com/lockstep/lockstep/txsink/table"
 )
@@ -118,13 +119,13 @@ func checkColumn(t *testing.T, db *postgres.DB, rig *rig, column string, random 
 
 // checkOrder holds what the type says of two cells against how Postgres ranks
 // their values in want.
-func checkOrder(t *testing.T, db *postgres.DB, target *table.Target, values []record.Value) {
+func checkOrder(t *testing.T, db *postgres.DB, target *relation.Target, values []record.Value) {
 	v := target.Table.Column("v")
 	typ := target.Table.Columns[v].Type
 	if typ.Equality() == "" && !typ.Summable() {
 		return
 	}
-	var last table.Cell
+	var last relation.Cell
 	var lastID int
 	for _, row := range db.Rows(`SELECT id, coalesce(v = lag(v) OVER (ORDER BY v, id), false)::text
 		FROM (SELECT id, v::` + typ.SQL + ` FROM want) w ORDER BY v, id`) {

@@ -11,11 +11,12 @@ import (
 	"github.com/jackc/pgx/v5/pgxpool"
 
 	"github.com/lockstep/lockstep/integration/harness/postgres"
+	"github.com/lockstep/lockstep/internal/catalog"
+	"github.com/lockstep/lockstep/internal/relation"
 	"github.com/lockstep/lockstep/migrations"
 	"github.com/lockstep/lockstep/offsets"
 	"github.com/lockstep/lockstep/record"
 	"github.com/lockstep/lockstep/txsink"
-	"github.com/lockstep/lockstep/txsink/catalog"
 	"github.com/lockstep/lockstep/txsink/table"
 )
 
@@ -36,7 +37,7 @@ type rig struct {
 	tables txsink.Tables
 	name   table.Name
 	// target is that of the last write.
-	target *table.Target
+	target *relation.Target
 }
 
 // newRig writes through sessions of its own, which have these settings.
@@ -91,18 +92,18 @@ func (r *rig) write(t *testing.T, objects ...record.Value) (codes []string) {
 			continue
 		}
 		must(t, err)
-		r.batch.Add(span, &rec, []table.Row{{Target: target, Cells: cells}}, nil)
+		r.batch.Add(span, &rec, []relation.Row{{Target: target, Cells: cells}}, nil)
 	}
 	report := r.writer.Write(t.Context(), &r.batch, func() error { return nil })
 	must(t, span.Err)
-	unchecked := func(c table.Column) bool { return !c.Type.Checked() }
+	unchecked := func(c relation.Column) bool { return !c.Type.Checked() }
 	if refused := len(report.Rejects) - unconverted; refused > 0 && target.Spec.Mode != table.SQL && !slices.ContainsFunc(target.Table.Columns, unchecked) {
 		t.Errorf("every column counts as checked, yet Postgres refused %d rows", refused)
 	}
 	return report.Rejects
 }
 
-func encode(target *table.Target, object record.Value) (cells []byte, err error) {
+func encode(target *relation.Target, object record.Value) (cells []byte, err error) {
 	for i, column := range target.Table.Columns {
 		if cells, err = target.Codecs[i].Append(cells, new(object.Field(column.Name))); err != nil {
 			return nil, err

@@ -4,9 +4,9 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/lockstep/lockstep/internal/relation"
 	"github.com/lockstep/lockstep/record"
 	"github.com/lockstep/lockstep/transform/format"
-	"github.com/lockstep/lockstep/txsink/table"
 )
 
 // deletedField is what Debezium's ExtractNewRecordState adds to a row in its rewrite modes.
@@ -82,7 +82,7 @@ func (p *Proposal) followDeletes(samples []sample) {
 	case p.isDMS && isKeyed:
 		p.entry.DeleteWhen = `value.metadata.operation == "delete"`
 	case p.isDMS:
-		p.Columns = append(p.Columns, table.Definition{Name: "dms_operation", Type: "text"})
+		p.Columns = append(p.Columns, relation.Definition{Name: "dms_operation", Type: "text"})
 		p.entry.Columns["dms_operation"] = "value.metadata.operation"
 	case flagged >= 0 && isKeyed:
 		p.entry.DeleteWhen = member(p.row(), deletedField)
@@ -90,7 +90,7 @@ func (p *Proposal) followDeletes(samples []sample) {
 			p.entry.DeleteWhen += ` == "true"`
 		}
 		p.entry.Exclude = []string{deletedField}
-		p.Columns = slices.DeleteFunc(p.Columns, func(c table.Definition) bool { return c.Name == deletedField })
+		p.Columns = slices.DeleteFunc(p.Columns, func(c relation.Definition) bool { return c.Name == deletedField })
 	}
 	switch {
 	case isKeyed:

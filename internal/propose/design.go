@@ -5,6 +5,7 @@ import (
 	"errors"
 	"slices"
 
+	"github.com/lockstep/lockstep/internal/relation"
 	"github.com/lockstep/lockstep/record"
 	"github.com/lockstep/lockstep/transform"
 	"github.com/lockstep/lockstep/transform/format"
@@ -80,7 +81,7 @@ func forgetUnavailable(fields []record.Value) {
 }
 
 func (p *Proposal) keepWhole(refusals []error) {
-	column := table.Definition{Name: wholeColumn, Type: "jsonb"}
+	column := relation.Definition{Name: wholeColumn, Type: "jsonb"}
 	switch {
 	case p.Format.Value == format.Text && p.row() == "value":
 		column.Type = "text"
@@ -92,7 +93,7 @@ func (p *Proposal) keepWhole(refusals []error) {
 	case len(refusals) > 0:
 		p.notef("One column takes each value whole, because %v.", refusals[0])
 	}
-	p.Columns, p.entry.Columns[wholeColumn], p.entry.Fields = []table.Definition{column}, p.row(), table.NoFields
+	p.Columns, p.entry.Columns[wholeColumn], p.entry.Fields = []relation.Definition{column}, p.row(), table.NoFields
 }
 
 // openDocuments makes jsonb of each column whose values are all strings that hold JSON.

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/lockstep/lockstep/internal/relation"
 	"github.com/lockstep/lockstep/internal/setting"
 	"github.com/lockstep/lockstep/record"
 	"github.com/lockstep/lockstep/transform"
@@ -69,7 +70,7 @@ func (p *Proposal) chooseKey(fields []string, samples []sample) error {
 }
 
 func (p *Proposal) columnOf(field string) int {
-	return slices.IndexFunc(p.Columns, func(c table.Definition) bool { return table.Fold(c.Name) == table.Fold(field) })
+	return slices.IndexFunc(p.Columns, func(c relation.Definition) bool { return table.Fold(c.Name) == table.Fold(field) })
 }
 
 // addNested adds a column for a path such as data.object.id, if some sample has it.

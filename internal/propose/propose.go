@@ -13,6 +13,8 @@ import (
 	"strings"
 
 	"github.com/lockstep/lockstep/etl/source"
+	"github.com/lockstep/lockstep/internal/kafka"
+	"github.com/lockstep/lockstep/internal/relation"
 	"github.com/lockstep/lockstep/internal/setting"
 	"github.com/lockstep/lockstep/offsets"
 	"github.com/lockstep/lockstep/record"
@@ -39,7 +41,7 @@ type Proposal struct {
 	// Format has what differs from the defaults.
 	Format  format.Config
 	Name    table.Name
-	Columns []table.Definition
+	Columns []relation.Definition
 	// Primary lists the columns of the primary key, if there is one.
 	Primary []string
 	// Notes tell a person what to look at. They may quote the names of fields.
@@ -60,7 +62,7 @@ func (r Request) Sample(ctx context.Context, count int) ([]record.Record, error)
 	if err := config.Resolve("init"); err != nil {
 		return nil, setting.Under(err, "kafka")
 	}
-	cluster, err := source.Connect(&config)
+	cluster, err := kafka.Connect(&config)
 	if err != nil {
 		return nil, err
 	}
@@ -77,16 +79,16 @@ func (r Request) Sample(ctx context.Context, count int) ([]record.Record, error)
 	if err != nil {
 		return nil, err
 	}
-	oldest, err := cluster.Sample(ctx, logs, count/2, source.Oldest)
+	oldest, err := cluster.Sample(ctx, logs, count/2, kafka.Oldest)
 	if err != nil {
 		return nil, err
 	}
 	rest := maps.Clone(logs)
 	for _, rec := range oldest {
 		partition := offsets.Partition{Topic: rec.Topic, Number: rec.Partition}
-		rest[partition] = source.Bounds{Low: rec.Offset + 1, High: logs[partition].High}
+		rest[partition] = kafka.Bounds{Low: rec.Offset + 1, High: logs[partition].High}
 	}
-	newest, err := cluster.Sample(ctx, rest, count-len(oldest), source.Newest)
+	newest, err := cluster.Sample(ctx, rest, count-len(oldest), kafka.Newest)
 	return append(oldest, newest...), err
 }
 

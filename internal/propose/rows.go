@@ -5,9 +5,9 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/lockstep/lockstep/internal/decode/json"
 	"github.com/lockstep/lockstep/record"
 	"github.com/lockstep/lockstep/transform/format"
-	"github.com/lockstep/lockstep/transform/format/json"
 )
 
 // findRows replaces each value by the rows in it, and has the entry say where they are.

@@ -9,9 +9,9 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/lockstep/lockstep/internal/catalog"
 	"github.com/lockstep/lockstep/transform"
 	"github.com/lockstep/lockstep/transform/format/registry"
-	"github.com/lockstep/lockstep/txsink/catalog"
 	"github.com/lockstep/lockstep/txsink/table"
 )
 

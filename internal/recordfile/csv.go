@@ -7,8 +7,8 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	row "github.com/lockstep/lockstep/internal/decode/csv"
 	"github.com/lockstep/lockstep/transform/format"
-	row "github.com/lockstep/lockstep/transform/format/csv"
 )
 
 func csvReader(text string, c *format.CSVConfig) *csv.Reader {

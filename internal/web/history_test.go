@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/lockstep/lockstep/etl"
-	"github.com/lockstep/lockstep/etl/source"
+	"github.com/lockstep/lockstep/internal/kafka"
 	"github.com/lockstep/lockstep/offsets"
 )
 
@@ -14,7 +14,7 @@ func TestSamples(t *testing.T) {
 	var h history
 	busy := etl.Snapshot{
 		Counts: offsets.Counts{Applied: 90, Skipped: 6, Rejected: 4}, Latency: 250 * time.Millisecond,
-		Partitions: []etl.PartitionStatus{{Bounds: &source.Bounds{}, Lag: 3}, {}, {Bounds: &source.Bounds{}, Lag: 4}},
+		Partitions: []etl.PartitionStatus{{Bounds: &kafka.Bounds{}, Lag: 3}, {}, {Bounds: &kafka.Bounds{}, Lag: 4}},
 	}
 	h.add(etl.Snapshot{}, time.Unix(1, 0))
 	h.add(busy, time.Unix(3, 0))

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"github.com/lockstep/lockstep/transform/expr"
+	"github.com/lockstep/lockstep/internal/expr"
 )
 
 // reference matches an escape, a variable with its default, or a malformed start.

@@ -7,10 +7,10 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/lockstep/lockstep/internal/expr"
 	"github.com/lockstep/lockstep/internal/setting"
 	"github.com/lockstep/lockstep/internal/yamlconfig"
 	"github.com/lockstep/lockstep/record"
-	"github.com/lockstep/lockstep/transform/expr"
 	"github.com/lockstep/lockstep/txsink/table"
 )
 

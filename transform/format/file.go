@@ -7,9 +7,9 @@ import (
 	"os"
 	"path/filepath"
 
+	"github.com/lockstep/lockstep/internal/decode/avro"
+	"github.com/lockstep/lockstep/internal/decode/protobuf"
 	"github.com/lockstep/lockstep/internal/setting"
-	"github.com/lockstep/lockstep/transform/format/avro"
-	"github.com/lockstep/lockstep/transform/format/protobuf"
 )
 
 // A schemaFile has the field of its format set.

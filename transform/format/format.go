@@ -8,14 +8,14 @@ import (
 	"fmt"
 	"unicode/utf8"
 
+	"github.com/lockstep/lockstep/internal/decode/arena"
+	"github.com/lockstep/lockstep/internal/decode/connect"
+	"github.com/lockstep/lockstep/internal/decode/csv"
+	"github.com/lockstep/lockstep/internal/decode/fault"
+	"github.com/lockstep/lockstep/internal/decode/json"
+	"github.com/lockstep/lockstep/internal/decode/plain"
 	"github.com/lockstep/lockstep/internal/setting"
 	"github.com/lockstep/lockstep/record"
-	"github.com/lockstep/lockstep/transform/format/connect"
-	"github.com/lockstep/lockstep/transform/format/csv"
-	"github.com/lockstep/lockstep/transform/format/internal/arena"
-	"github.com/lockstep/lockstep/transform/format/internal/fault"
-	"github.com/lockstep/lockstep/transform/format/json"
-	"github.com/lockstep/lockstep/transform/format/plain"
 	"github.com/lockstep/lockstep/transform/format/registry"
 )
 

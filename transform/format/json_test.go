@@ -5,9 +5,9 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/lockstep/lockstep/internal/decode/json"
 	"github.com/lockstep/lockstep/record"
 	"github.com/lockstep/lockstep/transform/format"
-	"github.com/lockstep/lockstep/transform/format/json"
 )
 
 func TestJSON(t *testing.T) {

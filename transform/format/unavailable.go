@@ -1,8 +1,8 @@
 package format
 
 import (
+	"github.com/lockstep/lockstep/internal/decode/logical"
 	"github.com/lockstep/lockstep/record"
-	"github.com/lockstep/lockstep/transform/format/internal/logical"
 )
 
 // IsUnavailable reports whether v is the marker that Debezium sends for a

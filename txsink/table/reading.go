@@ -32,37 +32,21 @@ const (
 	JSON         Reading = "json"
 )
 
-// readings lists each reading with the families that it fits.
-var readings = []struct {
-	names    []Reading
-	families []family
-	columns  string
-}{
-	{[]Reading{EpochDays, EpochSeconds, EpochMillis, EpochMicros, EpochNanos}, []family{dateFamily, timestampFamily}, "date and timestamp"},
-	{[]Reading{Seconds, Millis, Micros, Nanos}, []family{timeFamily, intervalFamily}, "time and interval"},
-	{[]Reading{Base64, Hex, UTF8}, []family{byteaFamily}, "bytea"},
-	{[]Reading{Decimal}, []family{integerFamily, floatFamily, numericFamily, moneyFamily}, "number"},
-	{[]Reading{Bits}, []family{bitFamily}, "bit"},
-	{[]Reading{JSON}, []family{jsonFamily, hstoreFamily, vectorFamily, arrayFamily, rangeFamily, multirangeFamily, compositeFamily}, "json, hstore, vector, array, range and composite"},
+var readings = []string{
+	string(EpochDays), string(EpochSeconds), string(EpochMillis), string(EpochMicros), string(EpochNanos),
+	string(Seconds), string(Millis), string(Micros), string(Nanos), string(Base64), string(Hex), string(UTF8), string(Decimal), string(Bits), string(JSON),
 }
 
 // Check reports a reading that does not exist.
 func (r Reading) Check() error {
-	name, _, _ := r.split()
-	var names []string
-	for _, group := range readings {
-		if slices.Contains(group.names, name) {
-			return nil
-		}
-		for _, known := range group.names {
-			names = append(names, string(known))
-		}
+	if name, _, _ := r.Split(); slices.Contains(readings, string(name)) {
+		return nil
 	}
-	return fmt.Errorf("%q is not one of %s, decimal(N), bits(N)%s", r, strings.Join(names, ", "), setting.Suggest(string(r), names))
+	return fmt.Errorf("%q is not one of %s, decimal(N), bits(N)%s", r, strings.Join(readings, ", "), setting.Suggest(string(r), readings))
 }
 
-// split separates decimal(2) into its name and its number.
-func (r Reading) split() (name Reading, n int, hasNumber bool) {
+// Split separates decimal(2) into its name and its number.
+func (r Reading) Split() (name Reading, n int, hasNumber bool) {
 	before, after, _ := strings.Cut(string(r), "(")
 	digits, closed := strings.CutSuffix(after, ")")
 	parsed, err := strconv.ParseInt(digits, 10, 16)
@@ -70,30 +54,4 @@ func (r Reading) split() (name Reading, n int, hasNumber bool) {
 		return name, int(parsed), true
 	}
 	return r, 0, false
-}
-
-// fits reports whether the reading means something for a family, and names the
-// columns for which it does.
-func (r Reading) fits(f family) (ok bool, columns string) {
-	for _, group := range readings {
-		if slices.Contains(group.names, r) {
-			return slices.Contains(group.families, f), group.columns
-		}
-	}
-	return false, ""
-}
-
-// exponent returns the power of ten that turns the reading's unit into
-// microseconds. It is not for EpochDays.
-func (r Reading) exponent() int {
-	switch r {
-	case EpochSeconds, Seconds:
-		return 6
-	case EpochMillis, Millis:
-		return 3
-	case EpochNanos, Nanos:
-		return -3
-	default:
-		return 0
-	}
 }

@@ -1,3 +1,4 @@
+// Package table holds the settings of one entry of tables, and the names of tables and columns.
 package table
 
 // Mode is how rows are written.

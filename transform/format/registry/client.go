@@ -11,9 +11,9 @@ import (
 	lru "github.com/hashicorp/golang-lru/v2"
 	"github.com/twmb/franz-go/pkg/sr"
 
-	"github.com/lockstep/lockstep/transform/format/avro"
-	"github.com/lockstep/lockstep/transform/format/connect"
-	"github.com/lockstep/lockstep/transform/format/protobuf"
+	"github.com/lockstep/lockstep/internal/decode/avro"
+	"github.com/lockstep/lockstep/internal/decode/connect"
+	"github.com/lockstep/lockstep/internal/decode/protobuf"
 )
 
 const cachedSchemas = 4096

@@ -9,11 +9,11 @@ import (
 	"github.com/google/uuid"
 	"github.com/twmb/franz-go/pkg/sr"
 
+	"github.com/lockstep/lockstep/internal/decode/arena"
+	"github.com/lockstep/lockstep/internal/decode/fault"
+	"github.com/lockstep/lockstep/internal/decode/json"
+	"github.com/lockstep/lockstep/internal/decode/protobuf"
 	"github.com/lockstep/lockstep/record"
-	"github.com/lockstep/lockstep/transform/format/internal/arena"
-	"github.com/lockstep/lockstep/transform/format/internal/fault"
-	"github.com/lockstep/lockstep/transform/format/json"
-	"github.com/lockstep/lockstep/transform/format/protobuf"
 )
 
 const (

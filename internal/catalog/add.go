@@ -1,0 +1,61 @@
+package catalog
+
+import (
+	"context"
+	"fmt"
+	"strings"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/lockstep/lockstep/internal/relation"
+	"github.com/lockstep/lockstep/txsink/table"
+)
+
+// Create makes a table, unless someone else has by now, and binds entry to it.
+func (c *Catalog) Create(ctx context.Context, entry int, name table.Name, columns []relation.Definition, key []string) (*relation.Target, error) {
+	return c.load(ctx, entry, name, change(name, CreateSQL(name, columns, key)))
+}
+
+// CreateSQL returns the statement that makes a table.
+func CreateSQL(name table.Name, columns []relation.Definition, key []string) string {
+	var parts []string
+	for _, column := range columns {
+		part := table.Quote(column.Name) + " " + column.Type
+		if column.NotNull {
+			part += " NOT NULL"
+		}
+		parts = append(parts, part)
+	}
+	if len(key) > 0 {
+		quoted := make([]string, len(key))
+		for i, column := range key {
+			quoted[i] = table.Quote(column)
+		}
+		parts = append(parts, "PRIMARY KEY ("+strings.Join(quoted, ", ")+")")
+	}
+	return "CREATE TABLE IF NOT EXISTS " + name.SQL() + " (\n  " + strings.Join(parts, ",\n  ") + "\n)"
+}
+
+// AddColumns adds those of columns that the table lacks, and binds entry to it
+// again. They take NULL, since the stored rows have no value for them.
+func (c *Catalog) AddColumns(ctx context.Context, entry int, name table.Name, columns []relation.Definition) (*relation.Target, error) {
+	parts := make([]string, len(columns))
+	for i, column := range columns {
+		parts[i] = "ADD COLUMN IF NOT EXISTS " + table.Quote(column.Name) + " " + column.Type
+	}
+	return c.load(ctx, entry, name, change(name, "ALTER TABLE "+name.SQL()+" "+strings.Join(parts, ", ")))
+}
+
+func change(name table.Name, sql string) func(context.Context, pgx.Tx) error {
+	return func(ctx context.Context, tx pgx.Tx) error {
+		// IF NOT EXISTS does not wait for a table that another worker is creating.
+		_, err := tx.Exec(ctx, `SELECT pg_advisory_xact_lock(hashtextextended('lockstep ddl ' || $1, 0))`, name.Table)
+		if err == nil {
+			_, err = tx.Exec(ctx, sql)
+		}
+		if err != nil {
+			return fmt.Errorf("adding to %s, for which the role must own the table or may create in its schema: %w", name, err)
+		}
+		return nil
+	}
+}

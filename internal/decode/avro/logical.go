@@ -1,0 +1,116 @@
+package avro
+
+import (
+	"encoding/binary"
+	"fmt"
+
+	"github.com/google/uuid"
+	"github.com/twmb/avro"
+
+	"github.com/lockstep/lockstep/internal/decode/arena"
+	"github.com/lockstep/lockstep/internal/decode/logical"
+	"github.com/lockstep/lockstep/record"
+)
+
+// logicalType prefers the name that Connect's converters attach, which says
+// more than Avro's own: Debezium's times have no other.
+func logicalType(s *avro.SchemaNode, name string, base record.Type) (logical.Type, error) {
+	if connectName, found := s.Props["connect.name"].(string); found {
+		name = connectName
+	}
+	parameters := map[string]string{}
+	if s.LogicalType == "decimal" {
+		parameters["scale"] = fmt.Sprint(s.Scale)
+	}
+	given, _ := s.Props["connect.parameters"].(map[string]any)
+	for key, value := range given {
+		parameters[key] = fmt.Sprint(value)
+	}
+	t, err := logical.Connect(name, base, parameters)
+	if err != nil {
+		return t, err
+	}
+	if t.Schema.Type == base && s.OkLogicalType() {
+		t = standardType(s, base)
+	}
+	if width := s.Props["connect.type"]; t.Schema.Type == record.TypeInt32 && (width == "int8" || width == "int16") {
+		t.Schema.Type = record.TypeInt16
+	}
+	t.Schema.Name, t.Schema.Optional = name, s.Type == "null"
+	t.Schema.Default = new(connectDefault(s))
+	return t, nil
+}
+
+// connectDefault reads the default that Connect's converters repeat in a field's type.
+func connectDefault(s *avro.SchemaNode) record.Value {
+	switch given := s.Props["connect.default"].(type) {
+	case nil:
+		return record.Value{}
+	case bool:
+		return record.BoolValue(given)
+	case string:
+		return record.StringValue(given)
+	default:
+		return record.NumberValue(fmt.Sprint(given))
+	}
+}
+
+func standardType(s *avro.SchemaNode, base record.Type) logical.Type {
+	switch s.LogicalType {
+	case "decimal":
+		return logical.Decimal(s.Precision, s.Scale)
+	case "big-decimal":
+		return logical.Of(record.TypeDecimal, bigDecimal)
+	case "uuid":
+		if base == record.TypeBytes {
+			return logical.Of(record.TypeUUID, fixedUUID)
+		}
+		return logical.Of(record.TypeUUID, nil)
+	case "date":
+		return logical.Of(record.TypeDate, logical.Days)
+	case "time-millis":
+		return logical.Of(record.TypeTime, logical.Count(record.Time, logical.Millis))
+	case "time-micros":
+		return logical.Of(record.TypeTime, logical.Count(record.Time, logical.Micros))
+	case "timestamp-millis":
+		return logical.Of(record.TypeInstant, logical.Count(record.Timestamp, logical.Millis))
+	case "timestamp-micros":
+		return logical.Of(record.TypeInstant, logical.Count(record.Timestamp, logical.Micros))
+	case "timestamp-nanos":
+		return logical.Of(record.TypeInstant, logical.Count(record.Timestamp, logical.Nanos))
+	case "local-timestamp-millis":
+		return logical.Of(record.TypeTimestamp, logical.Count(record.Timestamp, logical.Millis))
+	case "local-timestamp-micros":
+		return logical.Of(record.TypeTimestamp, logical.Count(record.Timestamp, logical.Micros))
+	case "local-timestamp-nanos":
+		return logical.Of(record.TypeTimestamp, logical.Count(record.Timestamp, logical.Nanos))
+	case "duration":
+		return logical.Of(record.TypeInterval, duration)
+	}
+	return logical.Of(base, nil)
+}
+
+func fixedUUID(v *record.Value, _ *arena.Arena) error {
+	v.Kind, v.Text = record.String, uuid.UUID([]byte(v.Text)).String()
+	return nil
+}
+
+// duration gives text, since its months and days are no number of microseconds.
+func duration(v *record.Value, _ *arena.Arena) error {
+	d := avro.DurationFromBytes([]byte(v.Text))
+	v.Kind, v.Text = record.String, fmt.Sprintf("P%dM%dDT%d.%03dS", d.Months, d.Days, d.Milliseconds/1000, d.Milliseconds%1000)
+	return nil
+}
+
+// bigDecimal reads bytes that hold, in Avro's encoding, an unscaled value and a scale.
+func bigDecimal(v *record.Value, a *arena.Arena) error {
+	raw := []byte(v.Text)
+	if size, n := binary.Varint(raw); n > 0 && size >= 0 && size < int64(len(raw)-n) {
+		unscaled, rest := raw[n:n+int(size)], raw[n+int(size):]
+		if scale, n := binary.Varint(rest); n == len(rest) {
+			v.Text = record.Borrow(unscaled)
+			return logical.Unscale(v, scale, a)
+		}
+	}
+	return record.Rejectf(code, "a big-decimal must hold an unscaled value and a scale")
+}

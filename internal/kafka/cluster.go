@@ -1,0 +1,154 @@
+package kafka
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/confluentinc/confluent-kafka-go/v2/kafka"
+
+	"github.com/lockstep/lockstep/etl/source"
+	"github.com/lockstep/lockstep/offsets"
+	"github.com/lockstep/lockstep/record"
+)
+
+// requestTimeout bounds each question to the cluster.
+const requestTimeout = 5 * time.Second
+
+// A Cluster answers questions about topics, and is the instance's member of
+// its Kafka group. It reads no records, and is polled without pause, so a slow
+// database never costs it its membership. Goroutines may share it.
+//
+// Its failures are passing, in the sense of [record.Retry], unless Kafka has
+// refused the client.
+type Cluster struct {
+	*client
+	config  *source.Config
+	admin   *kafka.AdminClient
+	closing atomic.Bool
+	// busy counts the goroutines that use the client, which Close waits for.
+	busy sync.WaitGroup
+	// polling is held during each poll, so that Join can come between two.
+	polling sync.Mutex
+	// trouble is the last failure that the client reported by itself.
+	trouble atomic.Pointer[kafka.Error]
+	fatal   chan error
+
+	compactions compactions
+}
+
+// Connect returns a cluster for a resolved configuration. It connects in the background.
+func Connect(config *source.Config) (*Cluster, error) {
+	defaults := kafka.ConfigMap{"session.timeout.ms": 10000, "heartbeat.interval.ms": 500}
+	if config.Assignment == source.Group {
+		// The group's leader deals out new partitions once it sees them.
+		defaults["topic.metadata.refresh.interval.ms"] = 3000
+	}
+	client, err := newClient(config, true, defaults)
+	if err != nil {
+		return nil, err
+	}
+	admin, err := kafka.NewAdminClientFromConsumer(client.consumer)
+	if err != nil {
+		return nil, err
+	}
+	c := &Cluster{client: client, config: config, admin: admin, fatal: make(chan error, 1)}
+	c.compactions.topics = map[string]Compaction{}
+	c.busy.Go(c.listen)
+	return c, nil
+}
+
+func (c *Cluster) listen() {
+	takeOne := func() []kafka.Event { return []kafka.Event{c.consumer.Poll(100)} }
+	for !c.closing.Load() {
+		c.polling.Lock()
+		failure, failed := c.poll(takeOne)[0].(kafka.Error)
+		c.polling.Unlock()
+		if c.stuck.Load() {
+			c.fatal <- fmt.Errorf("the client that watches %s has deadlocked; nothing is lost, so start Lockstep again", c.config)
+			return
+		}
+		if failed && failure.IsFatal() {
+			c.fatal <- fmt.Errorf("%s has ended this client: %w", c.config, failure)
+			return
+		}
+		if failed && failure.Code() != kafka.ErrAllBrokersDown {
+			c.trouble.Store(&failure)
+		}
+	}
+}
+
+// Fatal delivers the error that ends the client, such as another member taking its static id.
+func (c *Cluster) Fatal() <-chan error { return c.fatal }
+
+// Trouble returns, once, the last failure that the client met by itself, or nil.
+func (c *Cluster) Trouble() error {
+	if trouble := c.trouble.Swap(nil); trouble != nil {
+		return *trouble
+	}
+	return nil
+}
+
+// Troubled reports whether [Cluster.Trouble] has a failure to return, such as a
+// refused connection.
+func (c *Cluster) Troubled() bool { return c.trouble.Load() != nil }
+
+// Close leaves the group and frees the client.
+func (c *Cluster) Close() {
+	c.closing.Store(true)
+	c.busy.Wait()
+	c.close()
+}
+
+// ErrRefused matches the errors by which Kafka refuses our credentials or rights.
+var ErrRefused = errors.New("refused")
+
+// failed words a request's failure. One that timed out says nothing of why, but
+// the client's own report does.
+func (c *Cluster) failed(err error) error {
+	cause, _ := errors.AsType[kafka.Error](err)
+	unanswered := errors.Is(err, context.DeadlineExceeded) || cause.Code() == kafka.ErrTimedOut || cause.Code() == kafka.ErrTransport
+	if trouble := c.trouble.Load(); unanswered && trouble != nil {
+		cause, err = *trouble, *trouble
+	}
+	switch cause.Code() {
+	case kafka.ErrAuthentication, kafka.ErrSaslAuthenticationFailed, kafka.ErrSsl:
+		return fmt.Errorf("%s %w the connection: %w; check the security settings in kafka.properties", c.config, ErrRefused, err)
+	case kafka.ErrTopicAuthorizationFailed, kafka.ErrGroupAuthorizationFailed, kafka.ErrClusterAuthorizationFailed:
+		return fmt.Errorf("%s %w a request: %w; grant the client Read and Describe on its topics, and Read on group %s", c.config, ErrRefused, err, c.config.GroupID)
+	}
+	if unanswered {
+		return record.Retry(fmt.Errorf("%s does not answer: %w; check kafka.brokers, and that the addresses which the brokers advertise can be reached", c.config, err))
+	}
+	return record.Retry(fmt.Errorf("%s: %w", c.config, err))
+}
+
+// refreshWhileWaiting asks any broker for news for as long as a request is slow.
+// The client sends each to the one broker that it last heard of for the purpose,
+// and if that is down would wait minutes to hear of another.
+func (c *Cluster) refreshWhileWaiting() (stop func()) {
+	const patience = 300 * time.Millisecond
+	answered := make(chan struct{})
+	c.busy.Go(func() {
+		for {
+			select {
+			case <-answered:
+				return
+			case <-time.After(patience):
+				_, _ = c.metadata(nil, false, patience) // The request reports any failure.
+			}
+		}
+	})
+	return func() { close(answered) }
+}
+
+func topicPartition(partition offsets.Partition, offset kafka.Offset) kafka.TopicPartition {
+	return kafka.TopicPartition{Topic: &partition.Topic, Partition: partition.Number, Offset: offset}
+}
+
+func partitionOf(tp kafka.TopicPartition) offsets.Partition {
+	return offsets.Partition{Topic: *tp.Topic, Number: tp.Partition}
+}

@@ -1,0 +1,112 @@
+package kafka
+
+import (
+	"context"
+	"errors"
+	"math"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/confluentinc/confluent-kafka-go/v2/kafka"
+
+	"github.com/lockstep/lockstep/offsets"
+	"github.com/lockstep/lockstep/record"
+)
+
+// CompactionRefresh is how long a topic's [Compaction] is remembered.
+const CompactionRefresh = time.Minute
+
+// A Compaction is what a topic's settings say of its tombstones.
+type Compaction struct {
+	// Hidden is set if Kafka does not tell, as to a client without DescribeConfigs.
+	Hidden  bool
+	Enabled bool
+	// DeleteRetention is the least time for which a tombstone stays.
+	DeleteRetention time.Duration
+
+	askedAt time.Time
+}
+
+// compactions remembers Kafka's answers by topic.
+type compactions struct {
+	sync.Mutex
+	topics map[string]Compaction
+}
+
+// Compaction returns a topic's.
+func (c *Cluster) Compaction(ctx context.Context, topic string) (Compaction, error) {
+	c.compactions.Lock()
+	defer c.compactions.Unlock()
+	found := c.compactions.topics[topic]
+	if time.Since(found.askedAt) < CompactionRefresh {
+		return found, nil
+	}
+	found, err := c.describeCompaction(ctx, topic)
+	if err == nil {
+		found.askedAt = time.Now()
+		c.compactions.topics[topic] = found
+	}
+	return found, err
+}
+
+func (c *Cluster) describeCompaction(ctx context.Context, topic string) (Compaction, error) {
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	defer c.refreshWhileWaiting()()
+	results, err := ask(c.client, func() ([]kafka.ConfigResourceResult, error) {
+		return c.admin.DescribeConfigs(ctx, []kafka.ConfigResource{{Type: kafka.ResourceTopic, Name: topic}})
+	})
+	if err == nil && results[0].Error.Code() != kafka.ErrNoError {
+		err = results[0].Error
+	}
+	if err != nil {
+		cause, _ := errors.AsType[kafka.Error](err)
+		switch cause.Code() {
+		case kafka.ErrTopicAuthorizationFailed, kafka.ErrClusterAuthorizationFailed, kafka.ErrPolicyViolation,
+			kafka.ErrUnsupportedFeature, kafka.ErrUnsupportedVersion, kafka.ErrInvalidRequest:
+			return Compaction{Hidden: true}, nil
+		}
+		return Compaction{}, c.failed(err)
+	}
+	return compactionOf(results[0].Config), nil
+}
+
+func compactionOf(settings map[string]kafka.ConfigEntryResult) Compaction {
+	if !strings.Contains(settings["cleanup.policy"].Value, "compact") {
+		return Compaction{}
+	}
+	millis, err := strconv.ParseUint(settings["delete.retention.ms"].Value, 10, 63)
+	if err != nil {
+		return Compaction{Hidden: true}
+	}
+	const longest = math.MaxInt64 / time.Millisecond
+	return Compaction{Enabled: true, DeleteRetention: min(time.Duration(millis), longest) * time.Millisecond}
+}
+
+// Skips reports whether an event at offset, met when reading from next, passes over what may have been a record.
+// Compaction spares a log's end, so one last offset without a record is a transaction's marker.
+func (e Event) Skips(next, offset int64) bool {
+	return offset > next && (e == Fetched || offset > next+1)
+}
+
+// GapEnd returns the offset after those that reading at a position skips at once, or else the position's own.
+func (c *Cluster) GapEnd(ctx context.Context, at offsets.Position) (int64, error) {
+	reader, err := NewReader(c.config)
+	if err != nil {
+		return 0, err
+	}
+	defer reader.Close()
+	if err := reader.Read([]offsets.Position{at}); err != nil {
+		return 0, err
+	}
+	event, rec, err := c.next(ctx, reader)
+	if err != nil {
+		return 0, record.Retry(err) // The next check of the position sorts out the cause.
+	}
+	if event.Skips(at.Offset, rec.Offset) {
+		return rec.Offset, nil
+	}
+	return at.Offset, nil
+}

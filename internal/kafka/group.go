@@ -1,0 +1,66 @@
+package kafka
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/confluentinc/confluent-kafka-go/v2/kafka"
+
+	"github.com/lockstep/lockstep/internal/list"
+	"github.com/lockstep/lockstep/offsets"
+)
+
+// A Member is told what the group's coordinator decides. The rebalance waits
+// for its methods.
+type Member interface {
+	Assigned(partitions []offsets.Partition)
+	// Revoked is told if the partitions are lost: someone else may have them already.
+	Revoked(partitions []offsets.Partition, lost bool)
+}
+
+// Join joins the group for topics, or changes them.
+func (c *Cluster) Join(topics []string, member Member) error {
+	// The client notes the callback only after it has subscribed. A poll in
+	// between would take the assignment, and the member would never hear of it.
+	c.polling.Lock()
+	defer c.polling.Unlock()
+	// Subscribing to a stuck client would never return.
+	if err := c.pulse(); err != nil {
+		return err
+	}
+	// The readers fetch. This client takes on no partition, so it checks no leader
+	// epoch, which could deadlock it; the group still counts them as its own.
+	return c.consumer.SubscribeTopics(topics, func(consumer *kafka.Consumer, event kafka.Event) error {
+		switch event := event.(type) {
+		case kafka.AssignedPartitions:
+			member.Assigned(list.Map(event.Partitions, partitionOf))
+			return consumer.IncrementalAssign(nil)
+		case kafka.RevokedPartitions:
+			member.Revoked(list.Map(event.Partitions, partitionOf), consumer.AssignmentLost())
+			return consumer.IncrementalUnassign(nil)
+		}
+		return nil
+	})
+}
+
+// ErrRebalancing says that the group was between two generations.
+var ErrRebalancing = errors.New("the group is rebalancing")
+
+// Mirror commits offsets to Kafka, for lag tools. Without a coordinator it can
+// take as long as the session's time-out.
+func (c *Cluster) Mirror(next map[offsets.Partition]int64) error {
+	positions := make([]kafka.TopicPartition, 0, len(next))
+	for partition, offset := range next {
+		positions = append(positions, topicPartition(partition, kafka.Offset(offset)))
+	}
+	committed, err := c.consumer.CommitOffsets(positions)
+	for _, tp := range committed {
+		if tp.Error != nil {
+			err = fmt.Errorf("%s: %w", partitionOf(tp), tp.Error)
+		}
+	}
+	if cause, _ := errors.AsType[kafka.Error](err); cause.Code() == kafka.ErrIllegalGeneration || cause.Code() == kafka.ErrRebalanceInProgress {
+		return ErrRebalancing
+	}
+	return err
+}

@@ -1,0 +1,119 @@
+package kafka
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/lockstep/lockstep/offsets"
+	"github.com/lockstep/lockstep/record"
+)
+
+// End is the end of a range from which a sample is taken.
+type End bool
+
+// The ends.
+const (
+	Oldest End = false
+	Newest End = true
+)
+
+const (
+	// maxSampleBytes is the size at which a sample stops short of its count.
+	maxSampleBytes = 64 << 20
+	// markerSlack is how much earlier the newest records are sought, since
+	// transaction markers take offsets too.
+	markerSlack = 16
+)
+
+// Sample reads up to count committed records from one end of some ranges of
+// offsets, shared evenly among them. It joins no group and commits nothing. The
+// records come in the order of their partitions and offsets.
+func (c *Cluster) Sample(ctx context.Context, ranges map[offsets.Partition]Bounds, count int, end End) ([]record.Record, error) {
+	shares := share(ranges, count)
+	if len(shares) == 0 {
+		return nil, nil
+	}
+	var starts []offsets.Position
+	for partition, wanted := range shares {
+		from := ranges[partition].Low
+		if end == Newest {
+			from = max(from, ranges[partition].High-int64(wanted)-markerSlack)
+		}
+		starts = append(starts, offsets.Position{Partition: partition, Offset: from, LeaderEpoch: offsets.NoEpoch})
+	}
+	reader, err := NewReader(c.config)
+	if err != nil {
+		return nil, err
+	}
+	defer reader.Close()
+	if err := reader.Read(starts); err != nil {
+		return nil, err
+	}
+
+	taken := map[offsets.Partition][]record.Record{}
+	for size := 0; len(shares) > 0 && size < maxSampleBytes; {
+		event, rec, err := c.next(ctx, reader)
+		if err != nil {
+			return nil, err
+		}
+		partition := offsets.Partition{Topic: rec.Topic, Number: rec.Partition}
+		wanted, high := shares[partition], ranges[partition].High
+		if wanted == 0 {
+			continue
+		}
+		if event == Fetched && rec.Offset < high {
+			records := append(taken[partition], rec)
+			taken[partition] = records[max(0, len(records)-wanted):]
+			size += len(rec.Key) + len(rec.Value)
+		}
+		if event == CaughtUp || rec.Offset >= high-1 || end == Oldest && len(taken[partition]) == wanted {
+			delete(shares, partition)
+			if err := reader.Stop(partition); err != nil {
+				return nil, err
+			}
+		}
+	}
+	var records []record.Record
+	for _, partition := range slices.SortedFunc(maps.Keys(taken), offsets.Partition.Compare) {
+		records = append(records, taken[partition]...)
+	}
+	return records, nil
+}
+
+// next waits for a record, or for the end of a partition.
+func (c *Cluster) next(ctx context.Context, reader *Reader) (Event, record.Record, error) {
+	var rec record.Record
+	trouble := context.DeadlineExceeded
+	for deadline := time.Now().Add(2 * requestTimeout); time.Now().Before(deadline); {
+		switch event, err := reader.Poll(100*time.Millisecond, &rec); {
+		case event == Fetched, event == CaughtUp, ctx.Err() != nil:
+			return event, rec, ctx.Err()
+		case event == Broken:
+			return event, rec, fmt.Errorf("reading from %s: %w", c.config, err)
+		case event == Troubled:
+			trouble = err
+		}
+	}
+	return Nothing, rec, c.failed(trouble)
+}
+
+// share deals count out among the ranges that have room, each topic's first
+// partition before any second one.
+func share(ranges map[offsets.Partition]Bounds, count int) map[offsets.Partition]int {
+	open := slices.SortedFunc(maps.Keys(ranges), func(a, b offsets.Partition) int {
+		return cmp.Or(cmp.Compare(a.Number, b.Number), a.Compare(b))
+	})
+	shares := map[offsets.Partition]int{}
+	for count > 0 && len(open) > 0 {
+		open = slices.DeleteFunc(open, func(p offsets.Partition) bool { return int64(shares[p]) >= ranges[p].High-ranges[p].Low })
+		for _, partition := range open[:min(count, len(open))] {
+			shares[partition]++
+			count--
+		}
+	}
+	return shares
+}

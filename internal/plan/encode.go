@@ -1,0 +1,133 @@
+package plan
+
+import (
+	"encoding/binary"
+	"io"
+	"slices"
+
+	"github.com/jackc/pgx/v5/pgtype"
+
+	"github.com/lockstep/lockstep/internal/relation"
+)
+
+// appendCell appends a cell as Postgres takes it: NULL for every state.
+func appendCell(dst []byte, cell relation.Cell) []byte {
+	if cell.State() != relation.Present {
+		return relation.AppendState(dst, relation.Null)
+	}
+	return append(dst, cell...)
+}
+
+// An Encoder turns steps into parameters, and reuses its memory.
+type Encoder struct {
+	params  [][]byte
+	buffers [][]byte
+	cells   []relation.Cell
+}
+
+// Params returns the step's binary parameters, in the order that its
+// statement's source declares them. They last until the next call.
+func (e *Encoder) Params(step *Step) [][]byte {
+	s := step.shape
+	if s == nil {
+		return nil
+	}
+	listed, hasStates, many := s.listed(), s.hasStates(), len(step.ops) > 1
+	count := len(listed)
+	if hasStates {
+		count++
+	}
+	e.buffers = slices.Grow(e.buffers[:0], count)[:count]
+	for n := range e.buffers {
+		e.buffers[n] = e.buffers[n][:0]
+		if element := uint32(pgtype.ByteaOID); many {
+			if n < len(listed) {
+				element, _, _ = s.columns[listed[n]].Type.Parameter()
+			}
+			// One dimension, may have NULLs, the element type, the length, the lower bound.
+			for _, word := range [...]uint32{1, 1, element, uint32(len(step.ops)), 1} {
+				e.buffers[n] = binary.BigEndian.AppendUint32(e.buffers[n], word)
+			}
+		}
+	}
+	for _, i := range step.ops {
+		e.cells = relation.Split(e.cells[:0], step.planner.ops[i].cells)
+		for n, column := range listed {
+			e.buffers[n] = appendCell(e.buffers[n], e.cells[column])
+		}
+		if hasStates {
+			states := binary.BigEndian.AppendUint32(e.buffers[count-1], uint32(len(e.cells)))
+			for column, cell := range e.cells {
+				states = append(states, letter(s.columns[column].state(cell)))
+			}
+			e.buffers[count-1] = states
+		}
+	}
+
+	e.params = e.params[:0]
+	for _, param := range e.buffers {
+		if cell := relation.Cell(param); !many && cell.State() == relation.Present {
+			param = cell.Bytes()
+		} else if !many {
+			param = nil
+		}
+		e.params = append(e.params, param)
+	}
+	if many {
+		e.params = append(e.params, binary.BigEndian.AppendUint32(nil, uint32(len(step.ops))))
+	}
+	if s.move {
+		e.params = append(e.params, []byte(s.Table.Name.String()), []byte(step.move))
+	}
+	return e.params
+}
+
+// CopyData returns the step's rows in COPY's binary format. They are encoded
+// as they are read, so a refusal stops the work.
+func (s *Step) CopyData() io.Reader {
+	const header = "PGCOPY\n\xff\r\n\x00" + "\x00\x00\x00\x00" + "\x00\x00\x00\x00"
+	return &copyReader{step: s, ops: s.ops, columns: uint16(len(s.shape.listed())), pending: []byte(header)}
+}
+
+type copyReader struct {
+	step    *Step
+	ops     []int32
+	columns uint16
+	// pending is what did not fit into the last read.
+	pending []byte
+}
+
+func (r *copyReader) Read(buffer []byte) (int, error) {
+	if len(r.pending) == 0 && len(r.ops) == 0 {
+		return 0, io.EOF
+	}
+	n := copy(buffer, r.pending)
+	r.pending = r.pending[n:]
+	for n < len(buffer) && len(r.ops) > 0 {
+		// Written in place if it fits; otherwise append moves it to memory of its own.
+		row := r.appendRow(buffer[n:n:len(buffer)], &r.step.planner.ops[r.ops[0]])
+		if r.ops = r.ops[1:]; len(r.ops) == 0 {
+			row = append(row, 0xff, 0xff)
+		}
+		if len(row) > len(buffer)-n {
+			r.pending = row[copy(buffer[n:], row):]
+		}
+		n = min(n+len(row), len(buffer))
+	}
+	return n, nil
+}
+
+func (r *copyReader) appendRow(dst []byte, row *op) []byte {
+	dst = binary.BigEndian.AppendUint16(dst, r.columns)
+	if row.verbatim {
+		return append(dst, row.cells...)
+	}
+	rest := row.cells
+	for _, letter := range r.step.shape.pattern {
+		var cell relation.Cell
+		if cell, rest = relation.Next(rest); letter == supplied {
+			dst = appendCell(dst, cell)
+		}
+	}
+	return dst
+}

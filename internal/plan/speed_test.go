@@ -1,0 +1,131 @@
+package plan_test
+
+import (
+	"io"
+	"math/rand/v2"
+	"testing"
+
+	"github.com/jackc/pgx/v5/pgtype"
+
+	"github.com/lockstep/lockstep/internal/plan"
+	"github.com/lockstep/lockstep/internal/relation"
+	"github.com/lockstep/lockstep/record"
+	"github.com/lockstep/lockstep/txsink/table"
+)
+
+const batchRecords = 20_000
+
+type workload struct {
+	name string
+	spec table.Spec
+	// keys is how many ids the records draw from. With 0 they ascend.
+	keys int64
+	// sparse leaves each field but the id absent half the time.
+	sparse bool
+}
+
+// BenchmarkPlan takes batches from rows to the bytes that Postgres is sent. An
+// op is one batch.
+func BenchmarkPlan(b *testing.B) {
+	sums := map[string]table.Function{"qty": table.Sum, "amount": table.Sum, "created_at": table.Max}
+	for _, w := range []workload{
+		{name: "insert"},
+		{name: "upsert", spec: table.Spec{Mode: table.Upsert}, keys: 1_000_000},
+		{name: "upsert-hot", spec: table.Spec{Mode: table.Upsert}, keys: 100},
+		{name: "upsert-sparse", spec: table.Spec{Mode: table.Upsert}, keys: 1_000_000, sparse: true},
+		{name: "update", spec: table.Spec{Mode: table.Update}, keys: 1_000_000},
+		{name: "aggregate", spec: table.Spec{Mode: table.Aggregate, Aggregate: sums}, keys: 200},
+		{name: "sql", spec: table.Spec{Mode: table.SQL, SQL: `INSERT INTO orders SELECT * FROM batch`, Input: map[string]string{"id": "bigint"}}},
+	} {
+		b.Run(w.name, w.run)
+	}
+}
+
+func (w workload) run(b *testing.B) {
+	target := w.bind(b)
+	rows := w.rows(b, target)
+	planner := plan.New("lockstep_moved_rows")
+	var encoder plan.Encoder
+	var steps []*plan.Step
+	b.ReportAllocs()
+	for b.Loop() {
+		planner.Begin([]*relation.Target{target}, plan.AtOnce)
+		for i := range rows {
+			planner.Add(i, rows[i:i+1])
+		}
+		steps = planner.Steps()
+		for _, step := range steps {
+			if step.Copy == "" {
+				encoder.Params(step)
+			} else if _, err := io.Copy(io.Discard, step.CopyData()); err != nil {
+				b.Fatal(err)
+			}
+		}
+	}
+	b.ReportMetric(float64(b.Elapsed().Nanoseconds())/float64(b.N*len(rows)), "ns/record")
+	b.ReportMetric(float64(len(steps)), "statements")
+}
+
+// orderColumns are a table of orders, each column with a value for it.
+var orderColumns = []struct {
+	name, typeName string
+	value          record.Value
+}{
+	{"id", "int8", record.Value{}},
+	{"user_id", "int8", record.IntValue(734021)},
+	{"status", "text", record.StringValue("paid")},
+	{"country", "text", record.StringValue("BD")},
+	{"amount", "numeric", record.NumberValue("512.07")},
+	{"qty", "int4", record.IntValue(3)},
+	{"paid", "bool", record.BoolValue(true)},
+	{"created_at", "timestamptz", record.StringValue("2026-01-01T00:00:00.001Z")},
+	{"note", "text", record.StringValue("ring twice gift wrap please call before noon")},
+}
+
+func (w workload) bind(b *testing.B) *relation.Target {
+	orders := &relation.Table{
+		OID: 1, Name: table.Name{Schema: "public", Table: "orders"},
+		Uniques: []relation.Unique{{Columns: []int{0}, Primary: true, Plain: true}},
+	}
+	types := pgtype.NewMap()
+	for i, c := range orderColumns {
+		element, _ := types.TypeForName(c.typeName)
+		array, _ := types.TypeForName("_" + c.typeName)
+		orders.Columns = append(orders.Columns, relation.Column{Name: c.name, NotNull: i == 0, Type: &relation.Type{
+			OID: element.OID, ArrayOID: array.OID, Name: c.typeName, SQL: c.typeName, Class: relation.Base, Modifier: -1,
+		}})
+	}
+	w.spec.Name = "orders"
+	if err := w.spec.Resolve(table.Insert); err != nil {
+		b.Fatal(err)
+	}
+	target, err := relation.Bind(&w.spec, orders)
+	if err != nil {
+		b.Fatal(err)
+	}
+	return target
+}
+
+func (w workload) rows(b *testing.B, target *relation.Target) []relation.Row {
+	dice := rand.New(rand.NewPCG(0, 0))
+	rows := make([]relation.Row, batchRecords)
+	for n := range rows {
+		row := relation.Row{Target: target, Whole: true}
+		for i, c := range orderColumns {
+			switch {
+			case i == 0 && w.keys == 0:
+				c.value = record.IntValue(int64(n))
+			case i == 0:
+				c.value = record.IntValue(dice.Int64N(w.keys))
+			case w.sparse && dice.IntN(2) == 0, w.spec.Mode == table.Aggregate && target.Functions[i] == "":
+				c.value, row.Whole = record.Value{}, false
+			}
+			var err error
+			if row.Cells, err = target.Codecs[i].Append(row.Cells, &c.value); err != nil {
+				b.Fatal(err)
+			}
+		}
+		rows[n] = row
+	}
+	return rows
+}

@@ -1,0 +1,78 @@
+package relation
+
+import (
+	"encoding/base64"
+	"encoding/hex"
+	"strings"
+	"unsafe"
+
+	"github.com/lockstep/lockstep/record"
+	"github.com/lockstep/lockstep/txsink/table"
+)
+
+// view lends s to a function that only reads it.
+func view(s string) []byte { return unsafe.Slice(unsafe.StringData(s), len(s)) }
+
+func (c *Codec) appendBytea(dst []byte, v *record.Value) ([]byte, error) {
+	if v.Kind != record.Bytes && v.Kind != record.String {
+		return nil, c.mismatch(v, "bytes or a string")
+	}
+	if v.Kind == record.Bytes || c.reading == table.UTF8 || v.Text == "" {
+		return append(dst, v.Text...), nil
+	}
+	if c.reading == table.Base64 {
+		if dst, ok := appendBase64(dst, v); ok {
+			return dst, nil
+		}
+		return nil, c.mismatch(v, "base64, as types says")
+	}
+	digits, prefixed := strings.CutPrefix(v.Text, `\x`)
+	if !prefixed && c.reading != table.Hex {
+		return nil, c.ambiguous(v, "base64, hex or utf8")
+	}
+	dst, err := hex.AppendDecode(dst, view(digits))
+	if err != nil {
+		return nil, c.mismatch(v, "pairs of hexadecimal digits, unless types says base64 or utf8")
+	}
+	return dst, nil
+}
+
+// appendBase64 appends Bytes as they are, and decodes a String in either
+// alphabet, padded or not. No text means different bytes in two of these.
+func appendBase64(dst []byte, v *record.Value) ([]byte, bool) {
+	if v.Kind != record.String {
+		return append(dst, v.Text...), v.Kind == record.Bytes
+	}
+	text := view(strings.TrimRight(v.Text, "=\r\n"))
+	decoded, err := base64.RawStdEncoding.AppendDecode(dst, text)
+	if err != nil {
+		decoded, err = base64.RawURLEncoding.AppendDecode(dst, text)
+	}
+	return decoded, err == nil
+}
+
+func (c *Codec) appendUUID(dst []byte, v *record.Value) ([]byte, error) {
+	const size = 16
+	if v.Kind == record.Bytes && len(v.Text) == size {
+		return append(dst, v.Text...), nil
+	}
+	text := v.Text
+	if len(text) > 2 && text[0] == '{' && text[len(text)-1] == '}' {
+		text = text[1 : len(text)-1]
+	}
+	if len(text) == 36 && text[8] == '-' && text[13] == '-' && text[18] == '-' && text[23] == '-' {
+		var digits [2 * size]byte
+		copy(digits[:], text[:8])
+		copy(digits[8:], text[9:13])
+		copy(digits[12:], text[14:18])
+		copy(digits[16:], text[19:23])
+		copy(digits[20:], text[24:])
+		text = record.Borrow(digits[:])
+	}
+	if len(text) == 2*size && (v.Kind == record.String || v.Kind == record.Bytes) {
+		if dst, err := hex.AppendDecode(dst, view(text)); err == nil {
+			return dst, nil
+		}
+	}
+	return nil, c.mismatch(v, "32 hexadecimal digits, with or without the usual hyphens, or 16 bytes")
+}

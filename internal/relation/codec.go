@@ -1,0 +1,179 @@
+package relation
+
+import (
+	"encoding/binary"
+	"fmt"
+	"slices"
+
+	"github.com/lockstep/lockstep/record"
+	"github.com/lockstep/lockstep/txsink/table"
+)
+
+// A Codec turns values into the cells of one type. It never changes, so is safe
+// for concurrent use.
+type Codec struct {
+	typ    *Type
+	family family
+	nul    table.Action
+	// reading is empty unless it fits this type itself, rather than a part.
+	reading table.Reading
+	// size is the scale for Decimal and the length for Bits, if hasSize.
+	size    int
+	hasSize bool
+	// finite refuses NaN and the infinities as numbers.
+	finite bool
+	// parts has the codec of the type's Element, or of each of its Fields.
+	parts []*Codec
+}
+
+// NewCodec returns the codec for a type. It fails only if a reading is given
+// that does not fit. nul says what becomes of U+0000: Reject or "", Strip or Replace.
+func NewCodec(t *Type, reading table.Reading, nul table.Action) (*Codec, error) {
+	c := newCodec(t, reading, nul)
+	if reading == "" {
+		return c, nil
+	}
+	if err := reading.Check(); err != nil {
+		return nil, err
+	}
+	if !c.reads() {
+		name, _, _ := reading.Split()
+		_, columns := fits(name, c.family)
+		return nil, fmt.Errorf("%s is for %s columns, and this one is %s: remove it, or choose another reading", reading, columns, t.label())
+	}
+	return c, nil
+}
+
+func newCodec(t *Type, reading table.Reading, nul table.Action) *Codec {
+	c := &Codec{typ: t, family: t.family(), nul: nul}
+	name, size, hasSize := reading.Split()
+	// In an array of documents it is each element that holds one.
+	if ok, _ := fits(name, c.family); ok && (c.family != arrayFamily || t.Element.family() != jsonFamily) {
+		c.reading, c.size, c.hasSize = name, size, hasSize
+		reading = ""
+	}
+	if !c.hasSize && c.family == bitFamily {
+		c.size, c.hasSize = int(t.Modifier), t.OID == bitOID && t.Modifier > 0
+	} else if !c.hasSize {
+		_, c.size, c.hasSize = t.precision()
+	}
+	if t.Element != nil {
+		c.parts = append(c.parts, newCodec(t.Element, reading, nul))
+	}
+	for _, field := range t.Fields {
+		c.parts = append(c.parts, newCodec(field.Type, reading, nul))
+	}
+	return c
+}
+
+// requireFinite is for a new codec whose values are folded into others.
+func (c *Codec) requireFinite() {
+	c.finite = true
+	for _, part := range c.parts {
+		part.requireFinite()
+	}
+}
+
+func (c *Codec) reads() bool { return c.reading != "" || slices.ContainsFunc(c.parts, (*Codec).reads) }
+
+// Append appends v as one [Cell]. An error is a [record.Reject] that does not
+// name the column; dst then comes back at its old length.
+func (c *Codec) Append(dst []byte, v *record.Value) ([]byte, error) {
+	switch v.Kind {
+	case record.Absent:
+		return AppendState(dst, Absent), nil
+	case record.Null:
+		return AppendState(dst, Null), nil
+	case record.Unavailable:
+		return AppendState(dst, Unavailable), nil
+	case record.Object, record.Array:
+		if holdsUnavailable(v.Items) {
+			return dst, record.RejectUnavailable(UnavailableValue, "a part of the value")
+		}
+	default:
+	}
+	cell, err := c.encode(AppendState(dst, Present), v)
+	if err != nil {
+		return dst, err
+	}
+	return closeCell(cell, len(dst)), nil
+}
+
+// closeCell fills in the length of the cell that runs from start to the end.
+func closeCell(dst []byte, start int) []byte {
+	binary.BigEndian.PutUint32(dst[start:], uint32(len(dst)-start-4))
+	return dst
+}
+
+func holdsUnavailable(items []record.Value) bool {
+	for i := range items {
+		if items[i].Kind == record.Unavailable || holdsUnavailable(items[i].Items) {
+			return true
+		}
+	}
+	return false
+}
+
+// encode appends a cell's bytes. Like each encoder, it may return nil with an
+// error. It is a switch because a call through a function value would move
+// every caller's v to the heap.
+func (c *Codec) encode(dst []byte, v *record.Value) ([]byte, error) {
+	switch c.family {
+	case integerFamily:
+		return c.appendInteger(dst, v)
+	case floatFamily:
+		return c.appendFloat(dst, v)
+	case numericFamily, moneyFamily:
+		return c.appendNumeric(dst, v)
+	case boolFamily:
+		return c.appendBool(dst, v)
+	case uuidFamily:
+		return c.appendUUID(dst, v)
+	case byteaFamily:
+		return c.appendBytea(dst, v)
+	case jsonFamily:
+		return c.appendJSON(dst, v)
+	case dateFamily:
+		return c.appendDate(dst, v)
+	case timeFamily:
+		return c.appendTime(dst, v)
+	case timestampFamily:
+		return c.appendTimestamp(dst, v)
+	case intervalFamily:
+		return c.appendInterval(dst, v)
+	case textFamily, labelFamily:
+		return c.appendText(dst, v)
+	case bitFamily:
+		return c.appendBits(dst, v)
+	case otherFamily:
+		return c.appendOther(dst, v)
+	default:
+		return c.appendContainer(dst, *v)
+	}
+}
+
+// appendContainer writes a type that has parts. They may come as a JSON document
+// in a string, as Debezium sends an hstore.
+func (c *Codec) appendContainer(dst []byte, v record.Value) ([]byte, error) {
+	if c.holdsDocument(&v) {
+		opened, ok := parseDocument(v.Text)
+		if !ok {
+			return nil, c.mismatch(&v, "one valid JSON document")
+		}
+		v = opened
+	}
+	switch c.family {
+	case hstoreFamily:
+		return c.appendHstore(dst, &v)
+	case vectorFamily:
+		return c.appendVector(dst, &v)
+	case arrayFamily:
+		return c.appendArray(dst, &v)
+	case rangeFamily:
+		return c.appendRange(dst, &v)
+	case multirangeFamily:
+		return c.appendMultirange(dst, &v)
+	default:
+		return c.appendComposite(dst, &v)
+	}
+}

@@ -1,0 +1,145 @@
+package relation
+
+import (
+	"encoding/json/jsontext"
+	"strconv"
+	"strings"
+	"unicode/utf16"
+	"unicode/utf8"
+
+	"github.com/lockstep/lockstep/record"
+	"github.com/lockstep/lockstep/txsink/table"
+)
+
+// jsonbVersion starts the binary form of jsonb, whose text follows.
+const jsonbVersion = 1
+
+// holdsDocument reports whether v's text is a JSON document, by the word of its
+// format or of the reading.
+func (c *Codec) holdsDocument(v *record.Value) bool {
+	return v.Kind == record.JSON || c.reading == table.JSON && (v.Kind == record.String || v.Kind == record.Bytes)
+}
+
+func (c *Codec) appendJSON(dst []byte, v *record.Value) ([]byte, error) {
+	parsed := c.typ.OID == jsonbOID
+	if parsed {
+		dst = append(dst, jsonbVersion)
+	}
+	start := len(dst)
+	whole := *v
+	if c.holdsDocument(v) {
+		whole.Kind = record.JSON
+	}
+	if !whole.EveryDocument(c.isDocument) {
+		return nil, c.mismatch(v, "only valid JSON documents, in which jsonb allows no name twice")
+	}
+	dst = record.AppendJSON(dst, whole)
+	hasNul, err := c.checkDocument(record.Borrow(dst[start:]), parsed)
+	if err != nil || !hasNul {
+		return dst, err
+	}
+	return c.replaceNulEscapes(dst, start)
+}
+
+// isDocument reports whether text is one JSON document. Every type but jsonb
+// keeps the text, with any repeated name or lone surrogate.
+func (c *Codec) isDocument(text string) bool {
+	return utf8.ValidString(text) &&
+		jsontext.Value(view(text)).IsValid(jsontext.AllowDuplicateNames(c.typ.OID != jsonbOID), jsontext.AllowInvalidUTF8(true))
+}
+
+// checkDocument looks through valid JSON for what Postgres would refuse. Only
+// if it is parsed, as for jsonb, do its strings and numbers matter.
+func (c *Codec) checkDocument(text string, parsed bool) (hasNul bool, err error) {
+	depth := 0
+	for i := 0; i < len(text); i++ {
+		switch b := text[i]; {
+		case b == '"':
+			length, nul, broken := scanString(text[i+1:])
+			if broken && parsed {
+				return false, record.Rejectf(InvalidValue, "the string at %s has half of a surrogate pair, which jsonb cannot store; correct the producer", record.Excerpt(text[i:]))
+			}
+			i, hasNul = i+length+1, hasNul || nul && parsed
+		case b == '[' || b == '{':
+			if depth++; depth > record.MaxDepth {
+				return false, record.Rejectf(OutOfRange, "the document is nested more than %d levels deep; flatten it, or store it as text", record.MaxDepth)
+			}
+		case b == ']' || b == '}':
+			depth--
+		case b-'0' <= 9 && parsed:
+			length, ok := scanNumber(text[i:])
+			if !ok {
+				return false, record.Rejectf(OutOfRange, "the number %s is out of range for jsonb; send it as a string, or make the column json", record.Excerpt(text[i:i+length]))
+			}
+			i += length - 1
+		}
+	}
+	return hasNul, nil
+}
+
+// scanString returns the length of a JSON string up to its closing quote, and
+// whether it escapes U+0000 or a lone surrogate.
+func scanString(text string) (length int, hasNul, broken bool) {
+	for ; length < len(text) && text[length] != '"'; length++ {
+		if text[length] != '\\' {
+			continue
+		}
+		switch unit := escapedUnit(text[length:]); {
+		case unit == 0:
+			hasNul = true
+		case !utf16.IsSurrogate(unit):
+		case utf16.DecodeRune(unit, escapedUnit(text[length+len(nulEscape):])) == utf8.RuneError:
+			broken = true
+		default:
+			length += len(nulEscape)
+		}
+		length++
+	}
+	return length, hasNul, broken
+}
+
+const nulEscape = `\u0000`
+
+// escapedUnit returns the code unit of the \u escape that text starts with, or -1.
+func escapedUnit(text string) rune {
+	if len(text) < len(nulEscape) || text[:2] != `\u` {
+		return -1
+	}
+	unit, err := strconv.ParseUint(text[2:len(nulEscape)], 16, 16)
+	if err != nil {
+		return -1
+	}
+	return rune(unit)
+}
+
+// scanNumber returns the length of the unsigned number that text starts with,
+// and whether a numeric can hold it.
+func scanNumber(text string) (length int, ok bool) {
+	plain := true
+	for ; length < len(text); length++ {
+		if b := text[length]; b == 'e' || b == 'E' || b == '+' || b == '-' {
+			plain = false
+		} else if b-'0' > 9 && b != '.' {
+			break
+		}
+	}
+	if plain && length <= maxNumericScale {
+		return length, true
+	}
+	d, ok := parseDecimal(text[:length])
+	return length, ok && d.storable()
+}
+
+// replaceNulEscapes applies the nul setting to the document at dst[start:].
+func (c *Codec) replaceNulEscapes(dst []byte, start int) ([]byte, error) {
+	substitute, err := c.forNul()
+	if err != nil {
+		return nil, err
+	}
+	// An escaped backslash is matched too, so that the u0000 after one is left alone.
+	document := strings.NewReplacer(`\\`, `\\`, nulEscape, substitute).Replace(string(dst[start:]))
+	if !jsontext.Value(document).IsValid() {
+		return nil, record.Rejectf(NulCharacter, "two names in an object are the same once U+0000 is gone, and jsonb would drop one; rename it, or make the column json")
+	}
+	return append(dst[:start], document...), nil
+}

@@ -21,7 +21,7 @@ groups:
           remedy: Its /readyz says which, and why.
 
       - alert: LockstepHeld
-        expr: sum by (job, reason) (lockstep_held{reason!="foreign_key_wait"}) > 0
+        expr: sum by (job, reason) (lockstep_held{reason!~"foreign_key_wait|table_locked"}) > 0
         for: 1m
         labels: {severity: critical}
         annotations:

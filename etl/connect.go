@@ -14,7 +14,6 @@ import (
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgxpool"
 
-	"github.com/lockstep/lockstep/internal/pg"
 	"github.com/lockstep/lockstep/internal/setting"
 	"github.com/lockstep/lockstep/record"
 )
@@ -68,22 +67,4 @@ func readPasswordFrom(path string) func(context.Context, *pgx.ConnConfig) error 
 		conn.Password = strings.TrimRight(string(password), "\r\n")
 		return nil
 	}
-}
-
-// Ping reports whether the database can be reached, with the remedy if not.
-func (p *Pipeline) Ping(ctx context.Context) error {
-	err := p.pool.Ping(ctx)
-	if err == nil {
-		return nil
-	}
-	if fault, ok := errors.AsType[*setting.Error](err); ok {
-		return setupError{fault}
-	}
-	remedy := "check postgres.url, and that the server is up"
-	if code := pg.Code(err); strings.HasPrefix(code, "28") {
-		remedy = "check the user and the password in postgres.url or postgres.password_file, and the server's pg_hba.conf"
-	} else if code != "" {
-		remedy = "check postgres.url"
-	}
-	return fmt.Errorf("cannot reach Postgres: %w; %s", err, remedy)
 }

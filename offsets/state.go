@@ -59,8 +59,8 @@ type Glance struct {
 	Ours, Free bool
 }
 
-// Survey glances at the group's rows. It takes no lock, so proves nothing.
-func (s *Store) Survey(ctx context.Context, owner Owner, partitions []Partition) ([]Glance, error) {
+// Glance looks at the group's rows. It takes no lock, so proves nothing.
+func (s *Store) Glance(ctx context.Context, owner Owner, partitions []Partition) ([]Glance, error) {
 	rows, _ := s.Pool.Query(ctx, s.SQL(`
 		SELECT o.topic, o.partition, o."offset", o.owner IS NOT DISTINCT FROM $2::uuid, lease.owner IS NULL`+stateSource+`
 		WHERE o.consumer_group = $1 AND (o.topic, o.partition) IN (SELECT unnest($3::text[]), unnest($4::int[]))`),

@@ -29,13 +29,14 @@ type Mapper struct {
 	scope   expr.Scope
 
 	// What has been made of it so far.
-	drafts    []draft
-	rows      []relation.Row
+	drafts []draft
+	rows   []relation.Row
+	// cells is the unused end of a block. What a row was given of it is never written again.
 	cells     []byte
 	additions []*addition
-	// spent is the cost of that.
-	spent  int
-	former former
+	// spent is the cost of that, and size the bytes of its rows.
+	spent, size int
+	former      former
 	// printed and compared are scratch for reading the Kafka key.
 	printed  []record.Value
 	compared []byte
@@ -74,7 +75,7 @@ func (p *Program) NewMapper(formats *format.Set) *Mapper {
 	return m
 }
 
-// Map returns all the rows of a record, which last until the next call. With no
+// Map returns all the rows of a record, in a slice that lasts until the next call. With no
 // rows and no error the record is skipped. An error is a [record.Reject], is
 // made by [record.Retry], or else is the operator's and quotes no contents.
 func (m *Mapper) Map(ctx context.Context, rec *record.Record, tables Tables) ([]relation.Row, error) {
@@ -109,7 +110,7 @@ func (m *Mapper) Map(ctx context.Context, rec *record.Record, tables Tables) ([]
 // mapChange makes the rows of the change in hand, or else notes the columns
 // that they first need.
 func (m *Mapper) mapChange() error {
-	m.rows, m.cells, m.additions, m.spent = m.rows[:0], m.cells[:0], nil, 0
+	m.rows, m.additions, m.spent, m.size = m.rows[:0], nil, 0, 0
 	switch m.change.kind {
 	case nothing:
 		return nil
@@ -137,7 +138,7 @@ func (m *Mapper) pass(kind changeKind) error {
 		if err := m.build(d, kind); err != nil {
 			return record.Within(d.place(), err)
 		}
-		if len(m.cells) > maxRecordBytes {
+		if m.size > maxRecordBytes {
 			return record.Rejectf(codeTooLarge, "the rows of this record pass %d MiB; split it, or repeat less of it in each row", maxRecordBytes>>20)
 		}
 		if m.spent > maxRecordCost {
@@ -176,9 +177,17 @@ func tooCostly() error {
 	return record.Rejectf(codeTooLarge, "mapping this record passes the cost limit; split it, or read less of it for each item")
 }
 
+const blockSize = 64 << 10
+
 // addRow ends the row whose cells began at start.
 func (m *Mapper) addRow(d *draft, op relation.Op, start int, move string) {
 	m.rows = append(m.rows, relation.Row{Target: d.target, Op: op, Cells: m.cells[start:len(m.cells):len(m.cells)], Move: move})
+	size := len(m.cells) - start
+	m.size, m.cells = m.size+size, m.cells[len(m.cells):]
+	// A row that outgrows the block is moved by append, so this need only guess.
+	if cap(m.cells) < 2*size && size < blockSize/4 {
+		m.cells = make([]byte, 0, blockSize)
+	}
 }
 
 // prepare sees that f may run, and decodes the key only now that f needs it.

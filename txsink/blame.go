@@ -9,69 +9,26 @@ import (
 
 	"github.com/jackc/pgx/v5/pgconn"
 
+	"github.com/lockstep/lockstep/internal/hold"
 	"github.com/lockstep/lockstep/internal/pg"
 	"github.com/lockstep/lockstep/internal/plan"
 	"github.com/lockstep/lockstep/internal/relation"
-	"github.com/lockstep/lockstep/offsets"
 	"github.com/lockstep/lockstep/record"
 	"github.com/lockstep/lockstep/txsink/table"
 )
-
-// Reason is the fixed word for the cause of a [Hold].
-type Reason string
-
-// The reasons for which writing holds a partition.
-const (
-	// Database is a refusal that is no record's fault: a grant, a full disk, a missing partition.
-	Database Reason = "database"
-	// BadRecord is a bad record under on_bad_record: hold.
-	BadRecord Reason = "bad_record"
-	// Flood is more bad records than max_bad allows.
-	Flood Reason = "max_bad"
-	// Waiting is a record whose parent row may yet come.
-	Waiting Reason = "foreign_key_wait"
-	// HookFailed is an error or a panic in the hook.
-	HookFailed Reason = "hook"
-)
-
-// A Hold is a failure that is the operator's. Its text names the cause and the
-// remedy, and quotes no record.
-type Hold struct {
-	Reason Reason
-	Err    error
-}
-
-func holdf(reason Reason, format string, args ...any) *Hold {
-	return &Hold{reason, fmt.Errorf(format, args...)}
-}
-
-func (h *Hold) Error() string { return h.Err.Error() }
-func (h *Hold) Unwrap() error { return h.Err }
 
 // ErrStale says that a table has changed since the records were mapped. They
 // must be mapped again, with the catalog read anew.
 var ErrStale = errors.New("a target table has changed")
 
-// RejectCommand returns the command that lets a partition's failing records up to offset become dead letters.
-func RejectCommand(partition offsets.Partition, offset int64) string {
-	return fmt.Sprintf("`lockstep resolve --topic %s --partition %d --reject-through %d --execute`", partition.Topic, partition.Number, offset)
-}
-
-// Reject returns the dead letter's reason for a held record that the operator has given up.
-func (h *Hold) Reject() *record.Reject {
-	return &record.Reject{Code: "resolved", Detail: fmt.Sprintf("it held its partition for %s: %v", h.Reason, h.Err)}
-}
-
 // A refusal is a failure that some record may have caused.
 type refusal struct {
 	// Only one of reject and hold is set.
 	reject *record.Reject
-	hold   *Hold
+	hold   *hold.Error
 	// late, duplicate and racy qualify a reject: another partition may mend it,
 	// on_conflict skips it, or it may not happen twice.
 	late, duplicate, racy bool
-	// constraint names the one that a reject broke, if any.
-	constraint string
 	// particular is set on a hold that other records need not meet.
 	particular bool
 	// slow is set if time ran out, and overdue if that was our own, which is too long to search by.
@@ -95,9 +52,9 @@ func tooSlow(err error, what string) *refusal {
 	r := &refusal{racy: true, particular: true, slow: true}
 	switch {
 	case pg.Code(err) == pg.Canceled:
-		r.hold = holdf(Database, "%s: %w; raise the role's statement_timeout, or mend the trigger or the lock that takes the time", what, pg.Redact(err))
+		r.hold = hold.Errorf(hold.Database, "%s: %w; raise the role's statement_timeout, or mend the trigger or the lock that takes the time", what, pg.Redact(err))
 	case errors.Is(err, context.DeadlineExceeded):
-		r.hold, r.overdue = holdf(Database, "%s does not end, and gets longer at each try; look for a slow trigger", what), err
+		r.hold, r.overdue = hold.Errorf(hold.Database, "%s does not end, and gets longer at each try; look for a slow trigger", what), err
 	default:
 		return nil
 	}
@@ -130,6 +87,9 @@ func blame(err error, step *plan.Step) error {
 		if slow := tooSlow(err, "writing "+target.Table.Name.String()); slow != nil {
 			return slow
 		}
+		if pg.Code(err) == pg.LockTimeout {
+			return &lockedError{target, err}
+		}
 	}
 	cause, isServers := errors.AsType[*pgconn.PgError](err)
 	if !isServers || pg.Passing(err) {
@@ -155,7 +115,7 @@ func blame(err error, step *plan.Step) error {
 	r.late = code == rejectCodes[pg.ForeignKeyViolation]
 	// A trigger's RAISE can put anything there.
 	if cause.Routine != "exec_stmt_raise" {
-		r.constraint, r.reject.Place = cause.ConstraintName, placeOf(cause)
+		r.reject.Place = placeOf(cause)
 	}
 	if conflict := cause.Code == pg.UniqueViolation || cause.Code == pg.ExclusionViolation; conflict && target != nil {
 		// A conflict inside a trigger is not the row's own.
@@ -177,7 +137,7 @@ func placeOf(cause *pgconn.PgError) string {
 }
 
 // databaseHold words a refusal that is the operator's, with the remedy where one is known.
-func databaseHold(err error, target *relation.Target) *Hold {
+func databaseHold(err error, target *relation.Target) *hold.Error {
 	remedy := "the partition goes on by itself once that is mended"
 	cause, _ := errors.AsType[*pgconn.PgError](err)
 	switch {
@@ -194,9 +154,9 @@ func databaseHold(err error, target *relation.Target) *Hold {
 		remedy = "the database has run out of transaction or multixact ids: end its oldest transactions, and VACUUM it"
 	}
 	if target == nil {
-		return holdf(Database, "%w; %s", pg.Redact(err), remedy)
+		return hold.Errorf(hold.Database, "%w; %s", pg.Redact(err), remedy)
 	}
-	return holdf(Database, "writing %s: %w; %s", target.Table.Name, pg.Redact(err), remedy)
+	return hold.Errorf(hold.Database, "writing %s: %w; %s", target.Table.Name, pg.Redact(err), remedy)
 }
 
 // missingRow is the refusal of a row that needed a stored one.

@@ -10,49 +10,46 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 
 	"github.com/lockstep/lockstep/internal/plan"
-	"github.com/lockstep/lockstep/internal/relation"
 )
 
 const (
 	// minCopyRows is where COPY pays for the round trip that it takes by itself.
 	minCopyRows = 16
-	// flightSteps and flightRows bound what is sent before any answer is read.
-	flightSteps = 256
-	flightRows  = 8192
+	// tripSteps and tripRows bound what is sent before any answer is read.
+	tripSteps = 256
+	tripRows  = 8192
 )
 
 var binaryFormat = []int16{1}
 
-func (w *Writer) plan(r *run) []*plan.Step {
+func (w *Writer) plan(a *attempt) []*plan.Step {
 	checking := w.checking
-	if _, _, count := w.suspects(r.start, r.end); count <= 1 {
+	if _, _, count := w.suspects(a.start, a.end); count <= 1 {
 		checking = plan.AtCommit
 	}
-	w.planner.Begin(r.targets, checking)
-	var rows []relation.Row
-	for i := r.start; i < r.end; i++ {
-		if e := &w.batch.entries[i]; r.rows != nil {
-			w.planner.Add(i, r.rows)
+	w.planner.Begin(a.targets, checking)
+	for i := a.start; i < a.end; i++ {
+		if e := &w.entries[i]; a.rows != nil {
+			w.planner.Add(i, a.rows)
 		} else if w.canFail(e) {
-			rows, _ = w.batch.packed.rows(rows[:0], e.place)
-			w.planner.Add(i, rows)
+			w.planner.Add(i, e.rows())
 		}
 	}
 	steps := w.planner.Steps()
-	if r.start < r.end {
-		w.turns.notePlan(&w.batch.entries[r.start], r.targets, len(steps))
+	if a.start < a.end {
+		w.turns.notePlan(&w.entries[a.start], a.targets, len(steps))
 	}
 	return inParts(steps)
 }
 
-// inParts cuts long steps to the size of a flight, which bounds the memory of
+// inParts cuts long steps to the size of a round trip, which bounds the memory of
 // their parameters, here and in Postgres. A COPY is a stream, and stays whole.
 func inParts(steps []*plan.Step) (parts []*plan.Step) {
 	for _, step := range steps {
 		if copies(step) {
 			parts = append(parts, step)
 		} else {
-			parts = append(parts, step.Parts(flightRows)...)
+			parts = append(parts, step.Parts(tripRows)...)
 		}
 	}
 	return parts
@@ -72,10 +69,10 @@ func (w *Writer) execute(ctx context.Context, conn *pgconn.PgConn, steps []*plan
 			continue
 		}
 		n, rows := 0, 0
-		for n < min(len(steps), flightSteps) && rows < flightRows && !copies(steps[n]) {
+		for n < min(len(steps), tripSteps) && rows < tripRows && !copies(steps[n]) {
 			n, rows = n+1, rows+steps[n].Rows()
 		}
-		if err := w.fly(ctx, conn, steps[:n], prepared); err != nil {
+		if err := w.sendTogether(ctx, conn, steps[:n], prepared); err != nil {
 			return err
 		}
 		steps = steps[n:]
@@ -130,8 +127,8 @@ func (p prepared) send(pipeline *pgconn.Pipeline, step *plan.Step, params [][]by
 	return answers
 }
 
-// fly sends steps in one round trip.
-func (w *Writer) fly(ctx context.Context, conn *pgconn.PgConn, steps []*plan.Step, prepared prepared) (err error) {
+// sendTogether sends steps in one round trip.
+func (w *Writer) sendTogether(ctx context.Context, conn *pgconn.PgConn, steps []*plan.Step, prepared prepared) (err error) {
 	pipeline := conn.StartPipeline(ctx)
 	defer func() {
 		if closed := pipeline.Close(); err == nil {

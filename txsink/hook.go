@@ -7,6 +7,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
+	"github.com/lockstep/lockstep/internal/hold"
 	"github.com/lockstep/lockstep/internal/panics"
 	"github.com/lockstep/lockstep/internal/pg"
 	"github.com/lockstep/lockstep/record"
@@ -30,14 +31,14 @@ const (
 	allowCommit  = `CLOSE lockstep_hook`
 )
 
-func (w *Writer) runHook(ctx context.Context, tx pgx.Tx, r *run) error {
-	if w.Hook == nil || r.rows != nil {
+func (w *Writer) runHook(ctx context.Context, tx pgx.Tx, a *attempt) error {
+	if w.Hook == nil || a.rows != nil {
 		return nil
 	}
-	records := make([]record.Record, 0, r.end-r.start)
-	for i := r.start; i < r.end; i++ {
-		if e := &w.batch.entries[i]; w.canFail(e) {
-			records = append(records, w.batch.record(e))
+	records := make([]record.Record, 0, a.end-a.start)
+	for i := a.start; i < a.end; i++ {
+		if e := &w.entries[i]; w.canFail(e) {
+			records = append(records, e.record())
 		}
 	}
 	if len(records) == 0 {
@@ -68,7 +69,7 @@ func (w *Writer) runHook(ctx context.Context, tx pgx.Tx, r *run) error {
 		}
 	}
 	// Only its text goes on, so that nothing takes its cause for one of Lockstep's own.
-	return &refusal{hold: holdf(HookFailed, "the hook failed: %s", pg.Redact(err).Error()), particular: true}
+	return &refusal{hold: hold.Errorf(hold.Hook, "the hook failed: %s", pg.Redact(err).Error()), particular: true}
 }
 
 func (w *Writer) callHook(ctx context.Context, tx Tx, records []record.Record) (err error) {

@@ -23,13 +23,13 @@ var letterColumns = []string{
 	"redacted", "needs_kafka", "key_digest",
 }
 
-// storeLetters writes the run's dead letters, in place of any that its records
+// storeLetters writes the attempt's dead letters, in place of any that its records
 // got when they were read before.
-func (w *Writer) storeLetters(ctx context.Context, tx pgx.Tx, r *run) error {
-	if n := len(r.reread); n > 0 {
+func (w *Writer) storeLetters(ctx context.Context, tx pgx.Tx, a *attempt) error {
+	if n := len(a.reread); n > 0 {
 		topics, ids, partitions, epochs, positions := make([]string, n), make([]string, n), make([]int32, n), make([]int32, n), make([]int64, n)
-		for i, e := range r.reread {
-			topics[i], ids[i], partitions[i], epochs[i], positions[i] = e.partition().Topic, e.span.Cursor.TopicID, e.partition().Number, e.LeaderEpoch, e.Offset
+		for i, e := range a.reread {
+			topics[i], ids[i], partitions[i], epochs[i], positions[i] = e.partition().Topic, e.span.cursor.TopicID, e.partition().Number, e.chunk.Epoch(int(e.index)), e.offset
 		}
 		_, err := tx.Exec(ctx, w.Store.SQL(`
 			DELETE FROM {schema}.kafka_dead_letters WHERE consumer_group = $1 AND (topic, topic_id, partition, leader_epoch, "offset") IN
@@ -39,11 +39,11 @@ func (w *Writer) storeLetters(ctx context.Context, tx pgx.Tx, r *run) error {
 			return err
 		}
 	}
-	if len(r.letters) == 0 {
+	if len(a.letters) == 0 {
 		return nil
 	}
-	rows := make([][]any, len(r.letters))
-	for i, e := range r.letters {
+	rows := make([][]any, len(a.letters))
+	for i, e := range a.letters {
 		var err error
 		if rows[i], err = w.letterRow(ctx, tx, e); err != nil {
 			return err
@@ -55,13 +55,13 @@ func (w *Writer) storeLetters(ctx context.Context, tx pgx.Tx, r *run) error {
 
 // letterRow returns the values of letterColumns for a rejected record.
 func (w *Writer) letterRow(ctx context.Context, tx pgx.Tx, e *entry) (_ []any, err error) {
-	rec, reason := w.batch.record(e), e.reject.Detail
+	rec, reason := e.record(), e.reject().Detail
 	stored := &record.Redaction{Key: rec.Key, Value: rec.Value, Headers: rec.Headers}
 	if w.Redact != nil {
 		if stored, err = w.Redact(ctx, &rec, e.span.targets); err != nil {
 			return nil, err
 		}
-		reason = RedactedReason(e.reject, e.partition(), e.Offset)
+		reason = RedactedReason(e.reject(), e.partition(), e.offset)
 	}
 	var keyDigest []byte
 	if !bytes.Equal(stored.Key, rec.Key) {
@@ -73,9 +73,9 @@ func (w *Writer) letterRow(ctx context.Context, tx pgx.Tx, e *entry) (_ []any, e
 		headers = append(headers, []byte(header.Key), header.Value)
 	}
 	return []any{
-		w.Store.Group, rec.Topic, rec.Partition, rec.Offset, e.span.Cursor.TopicID, rec.LeaderEpoch,
+		w.Store.Group, rec.Topic, rec.Partition, rec.Offset, e.span.cursor.TopicID, rec.LeaderEpoch,
 		stored.Key, stored.Value, headers, offsets.Timestamp(rec.Timestamp),
-		pg.Storable(tx, shortened(e.reject.Code)), pg.Storable(tx, shortened(reason)),
+		pg.Storable(tx, shortened(e.reject().Code)), pg.Storable(tx, shortened(reason)),
 		stored.Kept, stored.NeedsKafka, keyDigest,
 	}, nil
 }

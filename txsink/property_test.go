@@ -47,7 +47,7 @@ func TestBatchingIsInvisible(t *testing.T) {
 					t.Fatalf("with batches of up to %d the tables have %q, and row by row %q; rejected are %v, and row by row %v",
 						largest, without(got, want), without(want, got), b.letters(), rejected)
 				}
-				letters := db.Rows(`SELECT "offset" FROM kafka_dead_letters WHERE consumer_group = $1`, b.writer.Store.Group)
+				letters := db.Rows(`SELECT "offset" FROM kafka_dead_letters WHERE consumer_group = $1`, b.Sink.Store.Group)
 				for _, offset := range letters {
 					if !slices.Contains(rejected, offset) {
 						t.Fatalf("with batches of up to %d, record %s is rejected, and not row by row: %v", largest, offset, b.letters())

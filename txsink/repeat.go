@@ -15,8 +15,7 @@ import (
 // isRepeat reports whether a record with a conflict under skip_record has been
 // seen before: whether all of its rows in some such entry are stored.
 func (w *Writer) isRepeat(ctx context.Context, e *entry) (bool, error) {
-	rows, _ := w.batch.packed.rows(nil, e.place)
-	rows = slices.DeleteFunc(rows, func(row relation.Row) bool {
+	rows := slices.DeleteFunc(slices.Clone(e.rows()), func(row relation.Row) bool {
 		return row.Target.Spec.OnConflict != table.SkipRecord || row.Op != relation.Write
 	})
 	if len(rows) == 1 {
@@ -39,7 +38,7 @@ func (w *Writer) isRepeat(ctx context.Context, e *entry) (bool, error) {
 func (w *Writer) areStored(ctx context.Context, rows []relation.Row) (bool, error) {
 	spec := *rows[0].Target.Spec
 	spec.OnConflict = table.Ignore
-	trial := &run{end: 1, rows: rows}
+	trial := &attempt{end: 1, rows: rows}
 	ignoring := map[*relation.Target]*relation.Target{}
 	for i, row := range rows {
 		if ignoring[row.Target] == nil {
@@ -61,8 +60,8 @@ func (w *Writer) areStored(ctx context.Context, rows []relation.Row) (bool, erro
 }
 
 func partlyRepeated(conflict *refusal) *refusal {
-	return &refusal{constraint: conflict.constraint, reject: &record.Reject{
-		Code: conflict.reject.Code,
+	return &refusal{reject: &record.Reject{
+		Code: conflict.reject.Code, Place: conflict.reject.Place,
 		Detail: "only some of the record's rows are repeats, so skip_record would lose the others; on_conflict: ignore stores those: " +
 			conflict.reject.Detail,
 	}}

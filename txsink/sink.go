@@ -1,11 +1,10 @@
 // Package txsink writes batches of records to PostgreSQL, each in the
 // transaction that advances its offsets.
 //
-// A [Batch] gathers records with their rows. A [Writer] commits it: whole if it
-// can, and otherwise in shorter and shorter runs of records, each a transaction
-// with its own offsets, until the record that fails stands alone. No savepoints
-// are used. What the culprit's failure means is a matter of blame: it becomes a
-// dead letter, or its partition stops while the others go on.
+// A [Batch] is staged chunks of records. A [Writer] commits it: whole if it can,
+// and otherwise in shorter and shorter attempts, each a transaction with its own
+// offsets, until the record that fails stands alone. What that failure means is a
+// matter of blame: it becomes a dead letter, or its partition stops while the others go on.
 package txsink
 
 import (
@@ -76,14 +75,9 @@ type Sink struct {
 	Policy Policy
 	// Hook, if set, runs in each transaction.
 	Hook Hook
-	// HookOnly is set if there are no tables, so that the hook is all that applies a record.
-	HookOnly bool
 	// Redact, if set, says what a dead letter keeps in place of its record.
 	// targets are the tables that the record may have been mapped to.
 	Redact func(ctx context.Context, rec *record.Record, targets []*relation.Target) (*record.Redaction, error)
 
 	turns turns
 }
-
-// applies reports whether an entry that was not rejected counts as applied, and not as skipped.
-func (s *Sink) applies(e *entry) bool { return e.fate == pending && (e.rows > 0 || s.HookOnly) }

@@ -4,11 +4,12 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/lockstep/lockstep/internal/hold"
 	"github.com/lockstep/lockstep/txsink/table"
 )
 
-// Tolerance is a partition's recent history of bad records. It outlasts a claim.
-type Tolerance struct {
+// tolerance is a partition's recent history of bad records. It outlasts a claim.
+type tolerance struct {
 	windowStart time.Time
 	good, bad   int
 	inARow      int
@@ -28,13 +29,13 @@ type wait struct {
 // outage, in which the parent could not have landed either.
 const longestStep = 4 * time.Second
 
-func (t *Tolerance) roll(policy *Policy, now time.Time) {
+func (t *tolerance) roll(policy *Policy, now time.Time) {
 	if now.Sub(t.windowStart) > policy.MaxBad.Window {
 		t.windowStart, t.good, t.bad = now, 0, 0
 	}
 }
 
-func (t *Tolerance) noteGood() {
+func (t *tolerance) noteGood() {
 	if t.flooded {
 		t.flooded, t.good, t.bad = false, 0, 0
 	}
@@ -42,28 +43,28 @@ func (t *Tolerance) noteGood() {
 }
 
 // admit counts a rejected record, or returns the hold that keeps it from
-// becoming a dead letter. through is the partition's reject_through.
-func (t *Tolerance) admit(policy *Policy, e *entry, through int64, now time.Time) *Hold {
-	if e.Offset <= through {
+// becoming a dead letter.
+func (t *tolerance) admit(policy *Policy, e *entry, now time.Time) *hold.Error {
+	if e.offset <= e.span.cursor.RejectThrough {
 		return nil
 	}
-	resolve := RejectCommand(e.partition(), e.Offset)
-	preview := fmt.Sprintf("`lockstep preview --topic %s --partition %d --offset %d` shows why", e.partition().Topic, e.partition().Number, e.Offset)
-	if e.late {
-		if t.wait.offset != e.Offset || t.wait.triedAt.IsZero() {
-			t.wait = wait{offset: e.Offset, triedAt: now}
+	resolve := hold.RejectCommand(e.partition(), e.offset)
+	preview := fmt.Sprintf("`lockstep preview --topic %s --partition %d --offset %d` shows why", e.partition().Topic, e.partition().Number, e.offset)
+	if e.refusal != nil && e.refusal.late {
+		if t.wait.offset != e.offset || t.wait.triedAt.IsZero() {
+			t.wait = wait{offset: e.offset, triedAt: now}
 		}
 		t.wait.lasted, t.wait.triedAt = t.wait.lasted+min(now.Sub(t.wait.triedAt), longestStep), now
 		if limit := *policy.ForeignKeyWait; t.wait.lasted < limit {
-			return holdf(Waiting, "record %d needs a row that is not there (%s), and waits up to %s for it, as errors.foreign_key_wait says; %s rejects it now", e.Offset, e.cause(), limit, resolve)
+			return hold.Errorf(hold.ForeignKeyWait, "record %d needs a row that is not there (%s), and waits up to %s for it, as errors.foreign_key_wait says; %s rejects it now", e.offset, e.cause(), limit, resolve)
 		}
 	}
 	if policy.OnBadRecord == table.Hold {
-		return holdf(BadRecord, "record %d is bad (%s), and errors.on_bad_record is hold; %s. Mend the table or the configuration, or make it a dead letter with %s", e.Offset, e.cause(), preview, resolve)
+		return hold.Errorf(hold.BadRecord, "record %d is bad (%s), and errors.on_bad_record is hold; %s. Mend the table or the configuration, or make it a dead letter with %s", e.offset, e.cause(), preview, resolve)
 	}
 	limit := policy.MaxBad
 	if t.flooded || t.inARow >= limit.Records || t.bad >= limit.Records && float64(t.bad+1) > limit.Ratio*float64(t.bad+t.good+1) {
-		return holdf(Flood, "too many records are bad for errors.max_bad, the next being %d (%s); %s. Mend the table or the configuration, or let them become dead letters with %s or a later offset", e.Offset, e.cause(), preview, resolve)
+		return hold.Errorf(hold.MaxBad, "too many records are bad for errors.max_bad, the next being %d (%s); %s. Mend the table or the configuration, or let them become dead letters with %s or a later offset", e.offset, e.cause(), preview, resolve)
 	}
 	t.bad, t.inARow = t.bad+1, t.inARow+1
 	return nil

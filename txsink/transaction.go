@@ -1,10 +1,12 @@
 package txsink
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/jackc/pgx/v5"
@@ -17,8 +19,10 @@ import (
 const (
 	// lockTimeout is when a wait for a lock is given up, logged and begun again.
 	lockTimeout = 5 * time.Second
-	minTimeout  = 15 * time.Second
-	maxTimeout  = time.Hour
+	// tableLockTimeout is short, since the batch's other partitions wait too.
+	tableLockTimeout = 200 * time.Millisecond
+	minTimeout       = 15 * time.Second
+	maxTimeout       = time.Hour
 )
 
 // transact is the one place where a transaction with records begins and ends.
@@ -28,11 +32,11 @@ const (
 // It has three outcomes. With no error it is done. With a refusal, a fence or
 // ErrStale nothing happened. With any other error the outcome is unknown, and
 // only kafka_offsets, read under its lock, can tell.
-func (w *Writer) transact(parent context.Context, r *run, guard func(*pgx.Batch), finish func(context.Context, pgx.Tx) error) (err error) {
+func (w *Writer) transact(parent context.Context, a *attempt, guard func(*pgx.Batch), finish func(context.Context, pgx.Tx) error) (err error) {
 	ctx, cancel := context.WithTimeout(parent, w.timeout)
 	defer cancel()
 	// Planned before the transaction begins, so that it holds its locks briefly.
-	steps := w.plan(r)
+	steps := w.plan(a)
 	began := time.Now()
 	defer func() { w.learn(err, time.Since(began), ctx.Err() != nil && parent.Err() == nil) }()
 
@@ -49,18 +53,18 @@ func (w *Writer) transact(parent context.Context, r *run, guard func(*pgx.Batch)
 		_ = tx.Rollback(ctx) // A no-op after the commit. If it fails, pgx closes the connection.
 	}()
 
-	if err := w.open(ctx, tx, r, guard); err != nil {
+	if err := w.open(ctx, tx, a, guard); err != nil {
 		return err
 	}
-	if r.approve != nil {
-		if err := r.approve(ctx, tx); err != nil {
+	if a.approve != nil {
+		if err := a.approve(ctx, tx); err != nil {
 			return err
 		}
 	}
 	if err := w.execute(ctx, conn.Conn().PgConn(), steps); err != nil {
 		return err
 	}
-	if err := w.runHook(ctx, tx, r); err != nil {
+	if err := w.runHook(ctx, tx, a); err != nil {
 		return err
 	}
 	if err := finish(ctx, tx); err != nil {
@@ -97,75 +101,61 @@ func (w *Writer) learn(err error, took time.Duration, timedOut bool) {
 
 // open runs the guard, then checks under each table's lock that its catalog
 // entries are those that the rows were made for.
-func (w *Writer) open(ctx context.Context, tx pgx.Tx, r *run, guard func(*pgx.Batch)) error {
+func (w *Writer) open(ctx context.Context, tx pgx.Tx, a *attempt, guard func(*pgx.Batch)) error {
 	if guard == nil {
 		return nil
 	}
 	var statements pgx.Batch
 	guard(&statements)
-	w.storeFindings(&statements, r)
-	if w.turns.needed(r.targets) {
-		w.Store.TakeTurn(&statements)
-	}
-	// locking is the table whose lock is next to be answered.
-	var tables []*relation.Table
-	locking := -1
-	statements.Queue(`SELECT`).Exec(func(pgconn.CommandTag) error { locking++; return nil })
-	for _, target := range r.targets {
-		t := target.Table
-		if slices.ContainsFunc(tables, func(known *relation.Table) bool { return known.Name == t.Name && known.Version == t.Version }) {
-			continue
+	for _, s := range a.spans {
+		if len(s.findings) > 0 {
+			w.Store.AddFindings(&statements, s.cursor.Partition, s.findings)
 		}
-		tables = append(tables, t)
+	}
+	// locking has the targets whose locks are yet to be answered, once it is their turn.
+	var locking []*relation.Target
+	tables := slices.CompactFunc(slices.SortedFunc(slices.Values(a.targets), compareTables), func(a, b *relation.Target) bool { return compareTables(a, b) == 0 })
+	statements.Queue(setLockTimeout(tableLockTimeout)).Exec(func(pgconn.CommandTag) error { locking = tables; return nil })
+	for _, target := range tables {
+		t := target.Table
 		statements.Queue(`LOCK TABLE ONLY ` + t.Name.SQL() + ` IN ROW EXCLUSIVE MODE`)
-		statements.Queue(w.Store.SQL(`SELECT {schema}.lockstep_catalog_version(to_regclass($1), $2::bigint[]::oid[])`), t.Name.SQL(), t.Relations).QueryRow(func(row pgx.Row) error {
-			var version string
-			if err := row.Scan(&version); err != nil || version == t.Version {
-				locking++
-				return err
-			}
-			return ErrStale
-		})
+		statements.Queue(w.Store.SQL(`SELECT {schema}.lockstep_catalog_version(to_regclass($1), $2::bigint[]::oid[])`), t.Name.SQL(), t.Relations).
+			QueryRow(func(row pgx.Row) error {
+				var version string
+				if err := row.Scan(&version); err != nil {
+					return err
+				}
+				if version != t.Version {
+					return ErrStale
+				}
+				locking = locking[1:]
+				return nil
+			})
+	}
+	statements.Queue(setLockTimeout(lockTimeout))
+	if w.turns.needed(a.targets) {
+		w.Store.TakeTurn(&statements)
 	}
 
 	err := tx.SendBatch(ctx, &statements).Close()
-	code := pg.Code(err)
-	switch {
-	case code == "" || pg.Passing(err) || locking < 0 || locking >= len(tables):
+	switch code := pg.Code(err); {
+	case code == "" || len(locking) == 0:
+		return err
+	case code == pg.LockTimeout:
+		return &lockedError{locking[0], err}
+	case pg.Passing(err):
 		return err
 	case code == pg.UndefinedTable || code == pg.UndefinedSchema:
 		return ErrStale
 	}
-	refuses := func(target *relation.Target) bool { return target.Table.Name == tables[locking].Name }
-	hold := databaseHold(err, r.targets[slices.IndexFunc(r.targets, refuses)])
-	w.stopSpans(hold, func(span *Span) bool { return slices.ContainsFunc(span.targets, refuses) })
+	w.stopWriting(locking[0], databaseHold(err, locking[0]))
 	return errSpansStopped
 }
 
-// explain adds to a passing failure what the operator would want to know.
-func (w *Writer) explain(ctx context.Context, err error) error {
-	if errors.Is(err, context.DeadlineExceeded) {
-		return fmt.Errorf("the database did not finish a transaction in time: %w", err)
-	}
-	if err = pg.Redact(err); pg.Code(err) != pg.LockTimeout {
-		return err
-	}
-	var tables []int64
-	for _, span := range w.batch.Spans {
-		for _, target := range span.targets {
-			tables = append(tables, int64(target.Table.OID))
-		}
-	}
-	ctx, cancel := context.WithTimeout(ctx, lockTimeout)
-	defer cancel()
-	var holder string
-	if w.Store.Pool.QueryRow(ctx, `
-		SELECT format('backend %s (user %s, application "%s") holds %s on %s', l.pid, a.usename, a.application_name, l.mode, l.relation::regclass)
-		FROM pg_locks l LEFT JOIN pg_stat_activity a USING (pid)
-		WHERE l.relation = ANY ($1::bigint[]::oid[]) AND l.granted AND l.mode <> 'AccessShareLock'
-			AND l.database = (SELECT oid FROM pg_database WHERE datname = current_database())
-		ORDER BY l.mode IN ('RowExclusiveLock', 'RowShareLock', 'ShareUpdateExclusiveLock'), a.xact_start LIMIT 1`, tables).Scan(&holder) != nil {
-		return err
-	}
-	return fmt.Errorf("%w; %s", err, holder)
+func compareTables(a, b *relation.Target) int {
+	return cmp.Or(cmp.Compare(a.Table.OID, b.Table.OID), strings.Compare(a.Table.Version, b.Table.Version))
+}
+
+func setLockTimeout(timeout time.Duration) string {
+	return fmt.Sprint(`SET LOCAL lock_timeout = `, timeout.Milliseconds())
 }

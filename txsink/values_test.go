@@ -78,7 +78,7 @@ func TestValuesInEveryMode(t *testing.T) {
 			if got := db.Rows(`SELECT id, concat(` + list + `) FROM t WHERE touched ORDER BY id`); !slices.Equal(got, want) {
 				t.Errorf("%s in batches of %d: got %q, want %q", spec.Mode, size, got, want)
 			}
-			if got := db.Rows(`SELECT "offset" FROM kafka_dead_letters WHERE consumer_group = $1 ORDER BY 1`, b.writer.Store.Group); !slices.Equal(got, letters) {
+			if got := db.Rows(`SELECT "offset" FROM kafka_dead_letters WHERE consumer_group = $1 ORDER BY 1`, b.Sink.Store.Group); !slices.Equal(got, letters) {
 				t.Errorf("%s in batches of %d: rejected %q, want %q", spec.Mode, size, got, letters)
 			}
 		}

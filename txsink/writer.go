@@ -3,17 +3,21 @@ package txsink
 import (
 	"context"
 	"errors"
+	"fmt"
 	"math"
 	"slices"
 	"time"
 
+	"github.com/lockstep/lockstep/internal/hold"
 	"github.com/lockstep/lockstep/internal/pg"
 	"github.com/lockstep/lockstep/internal/plan"
+	"github.com/lockstep/lockstep/internal/relation"
+	"github.com/lockstep/lockstep/internal/stage"
 	"github.com/lockstep/lockstep/offsets"
 	"github.com/lockstep/lockstep/record"
 )
 
-// minWindow is the shortest run that is tried, however often records are refused.
+// minWindow is the shortest attempt that is tried, however often records are refused.
 const minWindow = 16
 
 // A Writer writes one batch at a time.
@@ -26,10 +30,12 @@ type Writer struct {
 	timeout    time.Duration
 	timedOutAt time.Time
 	// clean counts the records since Postgres last refused one, and gap the usual
-	// distance between two. They size the runs, so that a refusal wastes little.
+	// distance between two. They size the attempts, so that a refusal wastes little.
 	clean, gap int
 
-	batch    *Batch
+	// The batch in hand.
+	spans    []*span
+	entries  []entry
 	verify   func() error
 	checking plan.Checking
 	report   Report
@@ -42,8 +48,9 @@ func (s *Sink) NewWriter() *Writer {
 	return &Writer{Sink: s, planner: plan.New(s.Store.Table("lockstep_moved_rows").Sanitize()), timeout: minTimeout, clean: math.MaxInt32}
 }
 
-// A Report tells how a write went. Each span tells its own outcome.
+// A Report tells how a batch went.
 type Report struct {
+	Outcomes map[offsets.Partition]Outcome
 	// Commits are the transactions that were done, and Failures the others.
 	Commits, Failures int
 	// Write and Commit are the time spent in statements, and in COMMIT.
@@ -56,38 +63,35 @@ type Report struct {
 	Rejects []string
 }
 
-// Write commits as much of the batch as it can. Afterwards each span either
-// has no Err and is committed to its End, or must be claimed and read again.
+// Commit commits as much of a batch as it can, and changes nothing of it.
 // verify runs before each commit, and can forbid it.
-func (w *Writer) Write(ctx context.Context, batch *Batch, verify func() error) Report {
-	w.batch, w.verify, w.checking, w.report = batch, verify, plan.AtOnce, Report{}
-	for _, span := range batch.Spans {
-		if span.Cursor.stopped {
-			span.End, span.Err = span.From, nil
-		}
-	}
+func (w *Writer) Commit(ctx context.Context, batch Batch, verify func() error) Report {
+	w.load(batch)
+	defer w.unload()
+	w.verify, w.checking = verify, plan.AtOnce
 	if err := w.isolate(ctx); err != nil {
-		if pg.Passing(err) {
-			err = record.Retry(w.explain(ctx, err))
-		} else if !errors.Is(err, ErrStale) && !errors.Is(err, record.ErrPassing) {
+		switch {
+		case errors.Is(err, ErrStale), errors.Is(err, record.ErrPassing):
+		case errors.Is(err, context.DeadlineExceeded):
+			err = record.Retry(fmt.Errorf("the database did not finish a transaction in time: %w", err))
+		case pg.Passing(err):
+			err = record.Retry(pg.Redact(err))
+		default:
 			err = databaseHold(err, nil)
 		}
-		for _, span := range batch.Spans {
-			if span.From < span.End {
-				span.stopAt(span.From, err)
-			}
-		}
+		w.stopSpans(err, func(*span) bool { return true })
 	}
-	for _, span := range batch.Spans {
-		span.Cursor.stopped = span.Cursor.stopped || span.Err != nil
+	w.report.Outcomes = make(map[offsets.Partition]Outcome, len(w.spans))
+	for _, s := range w.spans {
+		w.report.Outcomes[s.cursor.Partition] = Outcome{s.cursor, s.err}
 	}
 	return w.report
 }
 
-// isolate commits the batch run by run. A refusal narrows the suspects, and
+// isolate commits the batch attempt by attempt. A refusal narrows the suspects, and
 // only a record that fails alone, on top of all before it, is blamed.
 func (w *Writer) isolate(ctx context.Context) error {
-	count := len(w.batch.entries)
+	count := len(w.entries)
 	// Records before start are committed. One in [from, to) is expected to fail.
 	start, from, to := 0, 0, 0
 	confirmed := -1
@@ -104,7 +108,11 @@ func (w *Writer) isolate(ctx context.Context) error {
 
 		err := w.commit(ctx, start, end)
 		if fenced, ok := errors.AsType[*offsets.FencedError](err); ok {
-			w.stopSpans(err, func(span *Span) bool { return slices.Contains(fenced.Partitions, span.Cursor.Partition) })
+			w.stopSpans(err, func(s *span) bool { return slices.Contains(fenced.Partitions, s.cursor.Partition) })
+			continue
+		}
+		if locked, ok := errors.AsType[*lockedError](err); ok {
+			w.stopWriting(locked.target, w.holdForLock(ctx, locked.target))
 			continue
 		}
 		refused, ok := errors.AsType[*refusal](err)
@@ -136,10 +144,10 @@ func (w *Writer) isolate(ctx context.Context) error {
 			if w.planner.HasDeferred() {
 				w.checking = plan.AfterEachRecord
 			}
-		case refused.racy && confirmed != first && (refused.hold == nil || !w.batch.entries[first].isHeld()):
+		case refused.racy && confirmed != first && (refused.hold == nil || !w.entries[first].isHeld()):
 			confirmed = first
 		default:
-			if err := w.convict(ctx, &w.batch.entries[first], refused); err != nil {
+			if err := w.settle(ctx, &w.entries[first], refused); err != nil {
 				return err
 			}
 			from, to = 0, 0
@@ -150,17 +158,17 @@ func (w *Writer) isolate(ctx context.Context) error {
 // resumesHold reports whether the batch begins with a record that has held its
 // partition, and so is likely to fail again.
 func (w *Writer) resumesHold() bool {
-	return len(w.batch.entries) > 1 && w.batch.entries[0].isHeld()
+	return len(w.entries) > 1 && w.entries[0].isHeld()
 }
 
 // canFail reports whether anything is done for the entry that could be refused.
 func (w *Writer) canFail(e *entry) bool {
-	return e.fate == pending && !e.dropped() && (e.rows > 0 || w.Hook != nil)
+	return !e.settled && !e.dropped() && (e.fate == stage.Applied || w.Hook != nil)
 }
 
 func (w *Writer) suspects(start, end int) (first, last, count int) {
 	for i := start; i < end; i++ {
-		if w.canFail(&w.batch.entries[i]) {
+		if w.canFail(&w.entries[i]) {
 			if count++; count == 1 {
 				first = i
 			}
@@ -170,8 +178,8 @@ func (w *Writer) suspects(start, end int) (first, last, count int) {
 	return first, last, count
 }
 
-// convict gives its fate to a record that was refused alone.
-func (w *Writer) convict(ctx context.Context, e *entry, refused *refusal) error {
+// settle gives its fate to a record that was refused alone.
+func (w *Writer) settle(ctx context.Context, e *entry, refused *refusal) error {
 	if refused.duplicate {
 		repeat, err := w.isRepeat(ctx, e)
 		if err != nil {
@@ -181,20 +189,21 @@ func (w *Writer) convict(ctx context.Context, e *entry, refused *refusal) error 
 			refused = partlyRepeated(refused)
 		}
 	}
-	switch hold := refused.hold; {
-	case hold != nil && e.Offset <= e.span.Cursor.RejectThrough:
-		e.fate, e.reject = rejected, hold.Reject()
-	case hold != nil:
+	switch cause := refused.hold; {
+	case cause != nil && e.offset <= e.span.cursor.RejectThrough:
+		e.fate, e.refusal = stage.Rejected, &refusal{reject: cause.Reject()}
+	case cause != nil:
 		if refused.particular {
-			hold = holdf(hold.Reason, "record %d: %w. Or make it a dead letter with %s", e.Offset, hold.Err, RejectCommand(e.partition(), e.Offset))
+			cause = cause.At(e.partition(), e.offset)
 		}
-		e.span.stopAt(e.Offset, hold)
+		e.span.stopAt(e.offset, cause)
 		return nil
 	case refused.duplicate:
-		e.fate = duplicate
+		e.fate = stage.Skipped
 	default:
-		e.fate, e.reject, e.late, e.constraint = rejected, refused.reject, refused.late, refused.constraint
+		e.fate, e.refusal = stage.Rejected, refused
 	}
+	e.settled = true
 	const widest = 1 << 16
 	w.clean, w.gap = 0, (w.gap+min(w.clean, widest))/2
 	return nil
@@ -205,10 +214,17 @@ func (w *Writer) convict(ctx context.Context, e *entry, refused *refusal) error 
 var errSpansStopped = errors.New("some partitions have stopped")
 
 // stopSpans ends the spans that meet err where they stand.
-func (w *Writer) stopSpans(err error, meets func(*Span) bool) {
-	for _, span := range w.batch.Spans {
-		if span.From < span.End && meets(span) {
-			span.stopAt(span.From, err)
+func (w *Writer) stopSpans(err error, meets func(*span) bool) {
+	for _, span := range w.spans {
+		if span.cursor.Offset < span.end && meets(span) {
+			span.stopAt(span.cursor.Offset, err)
 		}
 	}
+}
+
+// stopWriting ends the spans that have to do with a target's table.
+func (w *Writer) stopWriting(target *relation.Target, cause *hold.Error) {
+	w.stopSpans(cause, func(s *span) bool {
+		return slices.ContainsFunc(s.targets, func(theirs *relation.Target) bool { return theirs.Table.Name == target.Table.Name })
+	})
 }

@@ -3,11 +3,14 @@
 package catalog
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
+	"reflect"
 	"slices"
 	"strconv"
+	"sync"
 	"time"
 
 	"github.com/jackc/pgx/v5"
@@ -27,47 +30,56 @@ const (
 )
 
 // A Catalog binds the configuration's entries to their tables, and remembers
-// them until told to forget. It serves one goroutine.
+// them until told to forget. Goroutines may share it, and none waits for another's query.
 type Catalog struct {
 	store *offsets.Store
 	specs []table.Spec
-	// targets has, for each entry, those loaded by name.
-	targets []map[table.Name]*relation.Target
-	// recent spares the usual record a look-up.
-	recent []named
+
+	mu sync.Mutex
+	// former are the targets before the last Forget. One that has not changed is used again, and so stays one target.
+	targets, former map[use]*relation.Target
+	findings        map[string]*findings
 }
 
-type named struct {
-	name   table.Name
-	target *relation.Target
+type use struct {
+	entry int
+	name  table.Name
 }
 
 // New returns a catalog for resolved specs. It does no I/O.
 func New(store *offsets.Store, specs []table.Spec) *Catalog {
-	c := &Catalog{store: store, specs: specs}
-	c.Forget()
-	return c
+	return &Catalog{store: store, specs: specs, targets: map[use]*relation.Target{}, former: map[use]*relation.Target{}, findings: map[string]*findings{}}
 }
 
 // Forget makes the catalog read each table again.
 func (c *Catalog) Forget() {
-	c.targets, c.recent = make([]map[table.Name]*relation.Target, len(c.specs)), make([]named, len(c.specs))
-	for entry := range c.targets {
-		c.targets[entry] = map[table.Name]*relation.Target{}
-	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	maps.Copy(c.former, c.targets)
+	clear(c.targets)
 }
 
 // Target returns an entry bound to the named table. Errors blame as package
 // record says, and wrap [relation.ErrNoTable] if there is no such table.
 func (c *Catalog) Target(ctx context.Context, entry int, name table.Name) (*relation.Target, error) {
-	if recent := c.recent[entry]; recent.target != nil && recent.name == name {
-		return recent.target, nil
-	}
-	if target := c.targets[entry][name]; target != nil {
-		c.recent[entry] = named{name, target}
+	c.mu.Lock()
+	target := c.targets[use{entry, name}]
+	c.mu.Unlock()
+	if target != nil {
 		return target, nil
 	}
 	return c.load(ctx, entry, name, nil)
+}
+
+// remember returns the target to use in place of one that was just read.
+func (c *Catalog) remember(u use, target *relation.Target) *relation.Target {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if known := cmp.Or(c.targets[u], c.former[u]); known != nil && reflect.DeepEqual(known.Table, target.Table) {
+		target = known
+	}
+	c.targets[u] = target
+	return target
 }
 
 // load runs change, if there is one, and reads the table in its transaction.
@@ -101,8 +113,7 @@ func (c *Catalog) load(ctx context.Context, entry int, name table.Name, change f
 	if err != nil {
 		return nil, err
 	}
-	c.targets[entry][name], c.recent[entry] = target, named{name, target}
-	return target, nil
+	return c.remember(use{entry, name}, target), nil
 }
 
 // describeInput puts the columns of the relation batch in place of the table's.

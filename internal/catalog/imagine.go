@@ -43,6 +43,5 @@ func (c *Catalog) Imagine(ctx context.Context, entry int, name table.Name, t rel
 	if err != nil {
 		return nil, setting.Under(err, "tables", strconv.Itoa(entry))
 	}
-	c.targets[entry][name], c.recent[entry] = target, named{name, target}
-	return target, nil
+	return c.remember(use{entry, name}, target), nil
 }

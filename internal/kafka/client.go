@@ -72,16 +72,12 @@ func (c *client) pulse() error {
 	return err
 }
 
-// poll returns the events that take gets from the consumer, or else errStuck as one.
-func (c *client) poll(take func() []kafka.Event) []kafka.Event {
+// poll returns what take gets from the consumer, and now and then sees that it lives.
+func poll[T any](c *client, take func() T) (T, error) {
 	if time.Since(c.pulseAt) >= pulseInterval {
 		_, c.pulseAt = c.pulse(), time.Now() // If it fails, so does the next call.
 	}
-	events, err := ask(c, func() ([]kafka.Event, error) { return take(), nil })
-	if err != nil {
-		return []kafka.Event{errStuck}
-	}
-	return events
+	return ask(c, func() (T, error) { return take(), nil })
 }
 
 // metadata asks about a topic or, if that is nil, about those in use or all.

@@ -62,12 +62,12 @@ func Connect(config *source.Config) (*Cluster, error) {
 }
 
 func (c *Cluster) listen() {
-	takeOne := func() []kafka.Event { return []kafka.Event{c.consumer.Poll(100)} }
 	for !c.closing.Load() {
 		c.polling.Lock()
-		failure, failed := c.poll(takeOne)[0].(kafka.Error)
+		event, err := poll(c.client, func() kafka.Event { return c.consumer.Poll(100) })
 		c.polling.Unlock()
-		if c.stuck.Load() {
+		failure, failed := event.(kafka.Error)
+		if err != nil {
 			c.fatal <- fmt.Errorf("the client that watches %s has deadlocked; nothing is lost, so start Lockstep again", c.config)
 			return
 		}

@@ -85,28 +85,14 @@ func compactionOf(settings map[string]kafka.ConfigEntryResult) Compaction {
 	return Compaction{Enabled: true, DeleteRetention: min(time.Duration(millis), longest) * time.Millisecond}
 }
 
-// Skips reports whether an event at offset, met when reading from next, passes over what may have been a record.
-// Compaction spares a log's end, so one last offset without a record is a transaction's marker.
-func (e Event) Skips(next, offset int64) bool {
-	return offset > next && (e == Fetched || offset > next+1)
-}
-
 // GapEnd returns the offset after those that reading at a position skips at once, or else the position's own.
 func (c *Cluster) GapEnd(ctx context.Context, at offsets.Position) (int64, error) {
-	reader, err := NewReader(c.config)
-	if err != nil {
-		return 0, err
-	}
-	defer reader.Close()
-	if err := reader.Read([]offsets.Position{at}); err != nil {
-		return 0, err
-	}
-	event, rec, err := c.next(ctx, reader)
+	run, err := c.firstRun(ctx, at)
 	if err != nil {
 		return 0, record.Retry(err) // The next check of the position sorts out the cause.
 	}
-	if event.Skips(at.Offset, rec.Offset) {
-		return rec.Offset, nil
+	if from, end, found := run.FirstGap(); found && from == at.Offset {
+		return end, nil
 	}
 	return at.Offset, nil
 }

@@ -1,102 +1,145 @@
 package kafka
 
+// #include "take.h"
+import "C"
+
 import (
-	"context"
+	"errors"
+	"reflect"
+	"slices"
+	"time"
+	"unsafe"
+
+	"github.com/confluentinc/confluent-kafka-go/v2/kafka"
 
 	"github.com/lockstep/lockstep/offsets"
-	"github.com/lockstep/lockstep/record"
 )
 
-// longestSkip is how many offsets a Fetcher reads past, rather than seek.
-const longestSkip = 2000
+// Go's entry must be C's.
+var _ = [1]struct{}{}[unsafe.Sizeof(entry{})-C.sizeof_entry]
 
-// A Fetcher reads single records, and is quickest in offset order. It joins no
-// group and commits nothing.
-type Fetcher struct {
-	cluster *Cluster
-	reader  *Reader
-	// reading is set while the reader is at next in partition.
-	reading   bool
-	partition offsets.Partition
-	next      int64
-	topicID   string
+const (
+	// fetchBytes and fetchRecords end a fetch, which should fit into the processor's cache.
+	fetchBytes   = 256 << 10
+	fetchRecords = 2048
+	// farBehind is how many unread offsets make a backlog. Transaction markers make a few.
+	farBehind = 1000
+)
+
+// Fetched is what a reader had at hand.
+type Fetched struct {
+	Runs []Run
+	// Backlog says that more records are to be had at once.
+	Backlog bool
+	// Trouble is a failure that the client gets over by itself.
+	Trouble error
+	// Fault is a failure after which some partition has stopped, or would pass over
+	// records. The client does not say which, so nothing after Runs can be trusted.
+	Fault *Fault
 }
 
-// NewFetcher returns a Fetcher, which connects on first use.
-func (c *Cluster) NewFetcher() *Fetcher { return &Fetcher{cluster: c} }
+// A queue takes records from a consumer in runs. Poll would cost four calls into C
+// and eight allocations for each. librdkafka's own call for batches is no use: it drops the client's errors.
+type queue struct {
+	consumer *kafka.Consumer
+	handle   unsafe.Pointer
+	// entries and data are where C writes a run, which then gets memory of just its size.
+	entries []entry
+	data    []byte
+}
 
-// Close frees the Fetcher's client.
-func (f *Fetcher) Close() {
-	if f.reader != nil {
-		f.reader.Close()
+func newQueue(consumer *kafka.Consumer) (*queue, error) {
+	field := reflect.ValueOf(consumer).Elem().FieldByName("handle")
+	if field.Kind() == reflect.Struct {
+		field = field.FieldByName("rkq")
 	}
-	f.reader, f.reading = nil, false
+	if field.Kind() != reflect.Pointer || field.IsNil() {
+		return nil, errors.New("this confluent-kafka-go keeps no queue in Consumer.handle.rkq; build with the version that Lockstep's go.mod names")
+	}
+	return &queue{consumer: consumer, handle: field.UnsafePointer(), entries: make([]entry, fetchRecords), data: make([]byte, fetchBytes+fetchBytes/8)}, nil
 }
 
-// Fetch returns the record at an offset, or nil if Kafka no longer has it. The
-// position's topic id and leader epoch tell it from another that took its place.
-func (f *Fetcher) Fetch(ctx context.Context, at offsets.Position) (*record.Record, error) {
-	rec, err := f.readUpTo(ctx, at)
+// Fetch waits up to wait for the first event, and returns all that is then at hand, up to about 256 KiB.
+func (r *Reader) Fetch(wait time.Duration) Fetched {
+	fetched, err := poll(r.client, func() Fetched { return r.queue.fetch(wait) })
 	if err != nil {
-		f.Close()
-		return nil, err
+		return Fetched{Fault: &Fault{errStuck}}
 	}
-	if rec == nil || rec.Offset != at.Offset || differ(f.topicID, at.TopicID, "") || differ(rec.LeaderEpoch, at.LeaderEpoch, offsets.NoEpoch) {
-		return nil, nil
-	}
-	return rec, nil
+	return fetched
 }
 
-func differ[T comparable](a, b, unknown T) bool { return a != b && a != unknown && b != unknown }
+// Wake ends the wait of the Fetch that is under way, or else of the next. It may be called beside that, but not beside Close.
+func (r *Reader) Wake() { r.calls.Go(func() { C.rd_kafka_queue_yield(r.queue.handle) }) }
 
-// readUpTo returns the first record at or after a position, or nil.
-func (f *Fetcher) readUpTo(ctx context.Context, at offsets.Position) (*record.Record, error) {
-	if !f.reading || f.partition != at.Partition || at.Offset < f.next || at.Offset > f.next+longestSkip {
-		if err := f.seek(ctx, at); err != nil || !f.reading {
-			return nil, err
+// fetch leaves no event in hand, where a later Stop could not drop it.
+func (q *queue) fetch(wait time.Duration) (f Fetched) {
+	var head C.head
+	bytesLeft, recordsLeft := fetchBytes, fetchRecords
+	for C.advance(q.handle, C.int(wait.Milliseconds()), &head); head.event != nil; {
+		if head.message != nil {
+			run := q.take(&head, recordsLeft, bytesLeft)
+			f.Runs, bytesLeft, recordsLeft = append(f.Runs, run), bytesLeft-len(run.data), recordsLeft-run.Len()
+		} else if q.note(&f, head.event); f.Fault == nil {
+			C.advance(q.handle, 0, &head)
+		} else {
+			C.drop(&head)
 		}
 	}
-	for {
-		event, rec, err := f.cluster.next(ctx, f.reader)
-		switch {
-		case err != nil:
-			return nil, err
-		case event == CaughtUp && rec.Offset > at.Offset:
-			f.next = rec.Offset
-			return nil, nil
-		case event == CaughtUp:
-			// The log may have grown since, or been cut short: its bounds tell which.
-			if err := f.seek(ctx, at); err != nil || !f.reading {
-				return nil, err
-			}
-		case rec.Offset >= at.Offset:
-			f.next = rec.Offset + 1
-			return &rec, nil
+	f.Backlog = bytesLeft <= 0 || recordsLeft == 0 || len(f.Runs) > 0 && q.isFarBehind(&f.Runs[len(f.Runs)-1])
+	return f
+}
+
+func (q *queue) take(head *C.head, most, enough int) Run {
+	run := Run{Partition: offsets.Partition{Topic: C.GoString(C.rd_kafka_topic_name(head.message.topic)), Number: int32(head.message.partition)}}
+	outsize := int(head.size) > len(q.data)
+	if run.data = q.data; outsize {
+		run.data = make([]byte, head.size)
+	}
+	n := C.take(q.handle, head, (*C.entry)(unsafe.Pointer(&q.entries[0])), C.int(most),
+		(*C.char)(unsafe.Pointer(&run.data[0])), C.size_t(len(run.data)), C.size_t(enough))
+	last := q.entries[n-1]
+	run.entries, run.End, run.EndEpoch = slices.Clone(q.entries[:n]), last.offset+1, last.epoch
+	if !outsize {
+		run.data = slices.Clone(q.data[:last.end])
+	}
+	return run
+}
+
+func (q *queue) isFarBehind(run *Run) bool {
+	_, high, err := q.consumer.GetWatermarkOffsets(run.Topic, run.Number)
+	return err == nil && high-run.End > farBehind
+}
+
+// A batch that cannot be read is skipped, and since gaps are normal nothing else would show it.
+var faults = []kafka.ErrorCode{
+	kafka.ErrAutoOffsetReset, kafka.ErrTopicAuthorizationFailed, kafka.ErrBadMsg, kafka.ErrNotImplemented, kafka.ErrBadCompression,
+}
+
+// note adds an event that is no record.
+func (q *queue) note(f *Fetched, event unsafe.Pointer) {
+	switch code := kafka.ErrorCode(C.rd_kafka_event_error(event)); code {
+	case kafka.ErrNoError:
+	case kafka.ErrPartitionEOF:
+		if at := C.rd_kafka_event_topic_partition(event); at != nil {
+			partition := offsets.Partition{Topic: C.GoString(at.topic), Number: int32(at.partition)}
+			f.Runs = append(f.Runs, Run{Partition: partition, End: int64(at.offset), EndEpoch: q.epochAt(partition, int64(at.offset)), AtEnd: true})
+			C.rd_kafka_topic_partition_destroy(at)
+		}
+	default:
+		err := kafka.NewError(code, C.GoString(C.rd_kafka_event_error_string(event)), C.rd_kafka_event_error_is_fatal(event) != 0)
+		if err.IsFatal() || slices.Contains(faults, code) {
+			f.Fault = &Fault{err}
+		} else {
+			f.Trouble = err
 		}
 	}
 }
 
-// seek starts reading at a position, if the log has that offset.
-func (f *Fetcher) seek(ctx context.Context, at offsets.Position) error {
-	if f.reading {
-		f.reading = false
-		if err := f.reader.Stop(f.partition); err != nil {
-			return err
-		}
+// epochAt returns the leader epoch that goes with the end of a partition. An older record's would look like a truncated log.
+func (q *queue) epochAt(partition offsets.Partition, offset int64) int32 {
+	positions, err := q.consumer.Position([]kafka.TopicPartition{topicPartition(partition, 0)})
+	if err != nil || int64(positions[0].Offset) != offset || positions[0].LeaderEpoch == nil {
+		return offsets.NoEpoch
 	}
-	topology, err := f.cluster.Describe(ctx, []string{at.Topic})
-	if err != nil || !topology.Has(at.Partition) {
-		return err
-	}
-	bounds, err := f.cluster.Bounds(ctx, []offsets.Partition{at.Partition}, true)
-	if err != nil || at.Offset < bounds[at.Partition].Low || at.Offset >= bounds[at.Partition].High {
-		return err
-	}
-	if f.reader == nil {
-		if f.reader, err = NewReader(f.cluster.config); err != nil {
-			return err
-		}
-	}
-	f.reading, f.partition, f.next, f.topicID = true, at.Partition, at.Offset, topology.Topics[at.Topic].ID
-	return f.reader.Read([]offsets.Position{topology.Position(at.Partition, at.Offset)})
+	return *positions[0].LeaderEpoch
 }

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"regexp"
 	"strconv"
-	"time"
 
 	"github.com/confluentinc/confluent-kafka-go/v2/kafka"
 
@@ -64,7 +63,8 @@ func (c *Cluster) Check(ctx context.Context, t Topology, bounds Bounds, at offse
 	if !probe && at.Offset <= bounds.High {
 		return nil
 	}
-	fault, err := c.probe(ctx, at)
+	_, err := c.firstRun(ctx, at)
+	fault, _ := errors.AsType[*Fault](err)
 	switch {
 	case fault == nil:
 		return err
@@ -89,25 +89,3 @@ func (c *Cluster) Check(ctx context.Context, t Topology, bounds Bounds, at offse
 
 // The client gives the offset at which the logs diverge only in its message.
 var brokerEnd = regexp.MustCompile(`broker end offset is (\d{1,18})`)
-
-// probe fetches at one position alone, and returns the fault that it meets, if any.
-func (c *Cluster) probe(ctx context.Context, at offsets.Position) (*Fault, error) {
-	reader, err := NewReader(c.config)
-	if err != nil {
-		return nil, err
-	}
-	defer reader.Close()
-	if err := reader.Read([]offsets.Position{at}); err != nil {
-		return nil, err
-	}
-	for deadline := time.Now().Add(requestTimeout); time.Now().Before(deadline) && ctx.Err() == nil; {
-		switch event, err := reader.Poll(100*time.Millisecond, &record.Record{}); event {
-		case Fetched, CaughtUp:
-			return nil, nil
-		case Broken:
-			fault, _ := errors.AsType[*Fault](err)
-			return fault, nil
-		}
-	}
-	return nil, record.Retry(fmt.Errorf("%s did not answer a fetch of %s", c.config, at.Partition))
-}

@@ -1,6 +1,8 @@
 package kafka
 
 import (
+	"cmp"
+	"context"
 	"fmt"
 	"slices"
 	"strings"
@@ -29,8 +31,10 @@ type Reader struct {
 	*client
 	// known has, by topic, how many partitions the client has heard of.
 	known map[string]int32
-	// burst has the events that the client has handed over, and Poll has not.
-	burst burst
+	queue *queue
+	// unread and fault were fetched for next, which has not returned them yet.
+	unread []Run
+	fault  *Fault
 }
 
 // NewReader returns a reader of no partitions yet.
@@ -39,7 +43,12 @@ func NewReader(config *source.Config) (*Reader, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Reader{client: client, known: map[string]int32{}}, nil
+	queue, err := newQueue(client.consumer)
+	if err != nil {
+		client.close()
+		return nil, err
+	}
+	return &Reader{client: client, queue: queue, known: map[string]int32{}}, nil
 }
 
 // Close frees the reader.
@@ -90,30 +99,10 @@ func (r *Reader) assign(all, withEpoch []kafka.TopicPartition) error {
 
 // Stop ends the fetching of partitions that are being read, and drops what was fetched of them.
 func (r *Reader) Stop(partitions ...offsets.Partition) error {
-	r.burst.drop(partitions)
+	r.unread = slices.DeleteFunc(r.unread, func(run Run) bool { return slices.Contains(partitions, run.Partition) })
 	stopped := list.Map(partitions, func(p offsets.Partition) kafka.TopicPartition { return topicPartition(p, kafka.OffsetInvalid) })
 	return r.do(func() error { return r.consumer.IncrementalUnassign(stopped) })
 }
-
-// Event is what [Reader.Poll] found.
-type Event int
-
-// The events.
-const (
-	// Nothing came in time.
-	Nothing Event = iota
-	// Fetched is a record.
-	Fetched
-	// CaughtUp says that a partition has no more committed records below an
-	// offset. The record has only the partition and that offset.
-	CaughtUp
-	// Troubled is a failure that the client gets over by itself.
-	Troubled
-	// Broken is a failure after which some partition has stopped, or would pass
-	// over records. The client does not say which, so nothing more from this
-	// reader can be trusted. The error is a [*Fault].
-	Broken
-)
 
 // A Fault is what broke a reader.
 type Fault struct{ cause kafka.Error }
@@ -130,54 +119,36 @@ func (f *Fault) isLasting() bool {
 
 func (f *Fault) isTruncation() bool { return strings.Contains(f.cause.String(), "truncation") }
 
-// Poll waits up to timeout for the next event, and fills rec if it has one.
-func (r *Reader) Poll(timeout time.Duration, rec *record.Record) (Event, error) {
-	switch event := r.burst.next(r.client, timeout).(type) {
-	case *kafka.Message:
-		if err := event.TopicPartition.Error; err != nil {
-			return Troubled, err
+// next waits for a run, which may be only the end of a partition. Its error may be a [*Fault].
+func (c *Cluster) next(ctx context.Context, r *Reader, patience time.Duration) (run Run, err error) {
+	trouble := context.DeadlineExceeded
+	for deadline := time.Now().Add(patience); len(r.unread) == 0; {
+		switch {
+		case r.fault != nil:
+			return run, fmt.Errorf("reading from %s: %w", c.config, r.fault)
+		case ctx.Err() != nil:
+			return run, ctx.Err()
+		case time.Now().After(deadline):
+			return run, c.failed(trouble)
 		}
-		*rec = record.Record{
-			Topic: *event.TopicPartition.Topic, Partition: event.TopicPartition.Partition, Offset: int64(event.TopicPartition.Offset),
-			LeaderEpoch: epoch(event.TopicPartition), Timestamp: event.Timestamp, Key: event.Key, Value: event.Value,
-		}
-		if len(event.Headers) > 0 {
-			rec.Headers = make([]record.Header, len(event.Headers))
-			for i, header := range event.Headers {
-				rec.Headers[i] = record.Header(header)
-			}
-		}
-		return Fetched, nil
-	case kafka.PartitionEOF:
-		*rec = record.Record{Topic: *event.Topic, Partition: event.Partition, Offset: int64(event.Offset)}
-		return CaughtUp, nil
-	case kafka.Error:
-		// A batch that cannot be read is skipped, and since gaps are normal nothing else would show it.
-		if event.IsFatal() || slices.Contains([]kafka.ErrorCode{
-			kafka.ErrAutoOffsetReset, kafka.ErrTopicAuthorizationFailed, kafka.ErrBadMsg, kafka.ErrNotImplemented, kafka.ErrBadCompression,
-		}, event.Code()) {
-			return Broken, &Fault{event}
-		}
-		return Troubled, event
+		fetched := r.Fetch(100 * time.Millisecond)
+		r.unread, r.fault, trouble = fetched.Runs, fetched.Fault, cmp.Or(fetched.Trouble, trouble)
 	}
-	return Nothing, nil
+	run, r.unread = r.unread[0], r.unread[1:]
+	return run, nil
 }
 
-// EpochAt returns the leader epoch that goes with the offset of a [CaughtUp].
-// An older record's would look like a truncated log.
-func (r *Reader) EpochAt(partition offsets.Partition, offset int64) int32 {
-	positions, err := ask(r.client, func() ([]kafka.TopicPartition, error) {
-		return r.consumer.Position([]kafka.TopicPartition{topicPartition(partition, 0)})
-	})
-	if err != nil || int64(positions[0].Offset) != offset {
-		return offsets.NoEpoch
+// firstRun fetches at one position alone, with a client of its own.
+func (c *Cluster) firstRun(ctx context.Context, at offsets.Position) (Run, error) {
+	reader, err := NewReader(c.config)
+	if err != nil {
+		return Run{}, err
 	}
-	return epoch(positions[0])
-}
-
-func epoch(tp kafka.TopicPartition) int32 {
-	if tp.LeaderEpoch == nil {
-		return offsets.NoEpoch
+	defer reader.Close()
+	if err := reader.Read([]offsets.Position{at}); err != nil {
+		return Run{}, err
 	}
-	return *tp.LeaderEpoch
+	run, err := c.next(ctx, reader, requestTimeout)
+	run.From = at.Offset
+	return run, err
 }

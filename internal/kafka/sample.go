@@ -3,10 +3,8 @@ package kafka
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"maps"
 	"slices"
-	"time"
 
 	"github.com/lockstep/lockstep/offsets"
 	"github.com/lockstep/lockstep/record"
@@ -56,21 +54,18 @@ func (c *Cluster) Sample(ctx context.Context, ranges map[offsets.Partition]Bound
 
 	taken := map[offsets.Partition][]record.Record{}
 	for size := 0; len(shares) > 0 && size < maxSampleBytes; {
-		event, rec, err := c.next(ctx, reader)
+		run, err := c.next(ctx, reader, 2*requestTimeout)
 		if err != nil {
 			return nil, err
 		}
-		partition := offsets.Partition{Topic: rec.Topic, Number: rec.Partition}
+		partition := run.Partition
 		wanted, high := shares[partition], ranges[partition].High
-		if wanted == 0 {
-			continue
-		}
-		if event == Fetched && rec.Offset < high {
-			records := append(taken[partition], rec)
+		for i := 0; wanted > 0 && i < run.Len() && run.Offset(i) < high && (end == Newest || len(taken[partition]) < wanted); i++ {
+			records := append(taken[partition], run.Record(i))
 			taken[partition] = records[max(0, len(records)-wanted):]
-			size += len(rec.Key) + len(rec.Value)
 		}
-		if event == CaughtUp || rec.Offset >= high-1 || end == Oldest && len(taken[partition]) == wanted {
+		size += run.Size()
+		if wanted > 0 && (run.AtEnd || run.End >= high || end == Oldest && len(taken[partition]) == wanted) {
 			delete(shares, partition)
 			if err := reader.Stop(partition); err != nil {
 				return nil, err
@@ -82,23 +77,6 @@ func (c *Cluster) Sample(ctx context.Context, ranges map[offsets.Partition]Bound
 		records = append(records, taken[partition]...)
 	}
 	return records, nil
-}
-
-// next waits for a record, or for the end of a partition.
-func (c *Cluster) next(ctx context.Context, reader *Reader) (Event, record.Record, error) {
-	var rec record.Record
-	trouble := context.DeadlineExceeded
-	for deadline := time.Now().Add(2 * requestTimeout); time.Now().Before(deadline); {
-		switch event, err := reader.Poll(100*time.Millisecond, &rec); {
-		case event == Fetched, event == CaughtUp, ctx.Err() != nil:
-			return event, rec, ctx.Err()
-		case event == Broken:
-			return event, rec, fmt.Errorf("reading from %s: %w", c.config, err)
-		case event == Troubled:
-			trouble = err
-		}
-	}
-	return Nothing, rec, c.failed(trouble)
 }
 
 // share deals count out among the ranges that have room, each topic's first

@@ -96,6 +96,7 @@ const (
 
 // Begin starts a plan for rows of targets, and ends the life of the last one.
 func (p *Planner) Begin(targets []*relation.Target, checking Checking) {
+	p.End()
 	p.generation++
 	p.ops, p.steps, p.merged, p.active = p.ops[:0], p.steps[:0], p.merged[:0], p.active[:0]
 	p.floor, p.check = 0, nil
@@ -125,6 +126,13 @@ func (p *Planner) Begin(targets []*relation.Target, checking Checking) {
 	} else {
 		p.check = &Statement{SQL: []string{set + " IMMEDIATE", set + " DEFERRED"}}
 	}
+}
+
+// End lets go of the plan's rows.
+func (p *Planner) End() {
+	clear(p.ops)
+	clear(p.cells)
+	clear(p.earlier)
 }
 
 func (p *Planner) activate(target *relation.Target) {

@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/lockstep/lockstep/etl"
-	"github.com/lockstep/lockstep/txsink"
+	"github.com/lockstep/lockstep/internal/hold"
 )
 
 // mostListed bounds the answer to a probe, since one cause can hold every partition.
@@ -27,7 +27,7 @@ func (s *site) serveReadiness(w http.ResponseWriter, _ *http.Request) {
 func readiness(snapshot etl.Snapshot) (ready bool, why string) {
 	var holds []string
 	for _, p := range snapshot.Partitions {
-		if p.Hold != nil && p.Hold.Reason != string(txsink.Waiting) {
+		if p.Hold != nil && !hold.Reason(p.Hold.Reason).IsWait() {
 			holds = append(holds, describeHold(p))
 		}
 	}

@@ -1,0 +1,36 @@
+// Package admin does what an operator asks of a pipeline, beside any run of it:
+// check, preview, status, moves and imports of offsets, and the care of dead letters.
+package admin
+
+import (
+	"context"
+	"errors"
+
+	"github.com/lockstep/lockstep/internal/session"
+	"github.com/lockstep/lockstep/record"
+)
+
+// Admin has the operations on one pipeline.
+type Admin struct{ pipeline *session.Pipeline }
+
+// New returns the operations on a pipeline. It does no I/O.
+func New(pipeline *session.Pipeline) *Admin { return &Admin{pipeline} }
+
+// Ping reports whether the database can be reached, with the remedy if not.
+func (a *Admin) Ping(ctx context.Context) error { return a.pipeline.Ping(ctx) }
+
+// An operation is one command's session.
+type operation struct{ *session.Session }
+
+func (a *Admin) open() (operation, error) {
+	s, err := a.pipeline.Open()
+	return operation{s}, err
+}
+
+func (a *Admin) openStore() operation { return operation{a.pipeline.OpenStore()} }
+
+// asReject returns the rejection that err is, or nil.
+func asReject(err error) *record.Reject {
+	reject, _ := errors.AsType[*record.Reject](err)
+	return reject
+}

@@ -1,0 +1,112 @@
+package admin
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/lockstep/lockstep/internal/kafka"
+	"github.com/lockstep/lockstep/internal/session"
+	"github.com/lockstep/lockstep/internal/setting"
+	"github.com/lockstep/lockstep/offsets"
+	"github.com/lockstep/lockstep/record"
+)
+
+// A Selection picks some of a pipeline's records. Only Count is required.
+type Selection struct {
+	Topic     string
+	Partition *int32
+	// Offset is the first to read, in each partition that is picked.
+	Offset *int64
+	Count  int
+}
+
+// Sample reads a few records from Kafka, and moves no position. Without an
+// offset they are those that Run would read next, or else the newest.
+func (a *Admin) Sample(ctx context.Context, selection Selection) ([]record.Record, error) {
+	s, err := a.open()
+	if err != nil {
+		return nil, err
+	}
+	defer s.Close()
+	stored, err := s.storedStates(ctx)
+	if err != nil {
+		return nil, err
+	}
+	topology, partitions, err := s.Cluster.Discover(ctx, s.RelayTopic)
+	if err == nil {
+		err = s.CheckTopics(topology, stored)
+	}
+	if err == nil {
+		partitions, err = selection.narrow(partitions)
+	}
+	if err != nil {
+		return nil, err
+	}
+	if selection.Offset == nil {
+		return s.sampleNext(ctx, partitions, stored, selection.Count)
+	}
+	ranges, err := s.Cluster.Bounds(ctx, partitions, true)
+	if err != nil {
+		return nil, err
+	}
+	for _, partition := range partitions {
+		log, offset := ranges[partition], *selection.Offset
+		if offset >= log.Low && offset < log.High {
+			ranges[partition] = kafka.Bounds{Low: offset, High: log.High}
+		} else if delete(ranges, partition); len(ranges) == 0 {
+			return nil, session.WrongSetup(fmt.Errorf("%s has no offset %d: its log starts at %d, and ends before %d", partition, offset, log.Low, log.High))
+		}
+	}
+	return s.Cluster.Sample(ctx, ranges, selection.Count, kafka.Oldest)
+}
+
+func (sel Selection) narrow(partitions []offsets.Partition) ([]offsets.Partition, error) {
+	var topics []string
+	var picked []offsets.Partition
+	for _, partition := range partitions {
+		topics = append(topics, partition.Topic)
+		if (sel.Topic == "" || sel.Topic == partition.Topic) && (sel.Partition == nil || *sel.Partition == partition.Number) {
+			picked = append(picked, partition)
+		}
+	}
+	switch {
+	case sel.Topic != "" && !slices.Contains(topics, sel.Topic):
+		return nil, unreadTopic(sel.Topic, slices.Compact(topics))
+	case sel.Partition != nil && len(picked) == 0:
+		return nil, session.WrongSetup(fmt.Errorf("the configuration reads no such partition as %d; `lockstep status` lists those that it does", *sel.Partition))
+	}
+	return picked, nil
+}
+
+func unreadTopic(topic string, read []string) error {
+	return session.WrongSetup(fmt.Errorf("the configuration reads no topic %q%s", topic, setting.Suggest(topic, read)))
+}
+
+// sampleNext reads the records that a run would begin with, or else the newest.
+func (s operation) sampleNext(ctx context.Context, partitions []offsets.Partition, stored []offsets.State, count int) ([]record.Record, error) {
+	logs, err := s.Cluster.Bounds(ctx, partitions, true)
+	if err != nil {
+		return nil, err
+	}
+	next := map[offsets.Partition]int64{}
+	if len(stored) == 0 {
+		// Offsets that do not fit the picked partitions leave them at their beginning.
+		if next, err = s.Cluster.Locate(ctx, s.Kafka.Start, partitions); err != nil && !errors.Is(err, kafka.ErrPosition) {
+			return nil, err
+		}
+	}
+	for _, state := range stored {
+		next[state.Partition] = state.Offset
+	}
+	unread := map[offsets.Partition]kafka.Bounds{}
+	for partition, log := range logs {
+		unread[partition] = kafka.Bounds{Low: max(log.Low, next[partition]), High: log.High}
+	}
+	records, err := s.Cluster.Sample(ctx, unread, count, kafka.Oldest)
+	if err != nil || len(records) > 0 {
+		return records, err
+	}
+	return s.Cluster.Sample(ctx, logs, count, kafka.Newest)
+}

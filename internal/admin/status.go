@@ -1,0 +1,147 @@
+package admin
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/lockstep/lockstep/internal/engine/partition"
+	"github.com/lockstep/lockstep/internal/kafka"
+	"github.com/lockstep/lockstep/offsets"
+	"github.com/lockstep/lockstep/txsink/deadletter"
+)
+
+const (
+	// statusTimeout is how long a server may take before the status does without it.
+	statusTimeout = 5 * time.Second
+	// refusedTimeout is the same for Kafka, once a broker has turned us away.
+	refusedTimeout = 2 * time.Second
+)
+
+// A Status is where a group stands, across all of its instances.
+type Status struct {
+	Group string `json:"group"`
+	// Partitions are those that have a row or that the configuration reads, in order.
+	Partitions []PartitionReport `json:"partitions"`
+	// Instances are the running processes, the newest first.
+	Instances []offsets.Instance `json:"instances"`
+	// DeadLetters counts the stored dead letters by their code.
+	DeadLetters map[string]int64 `json:"dead_letters"`
+	// DatabaseError and KafkaError say why that server's part is missing.
+	DatabaseError string `json:"database_error,omitempty"`
+	KafkaError    string `json:"kafka_error,omitempty"`
+}
+
+// A PartitionReport is one partition of a [Status]. What is not known is nil.
+type PartitionReport struct {
+	offsets.Partition
+	// Offset is the next one to read.
+	Offset *int64 `json:"offset"`
+	// End is the offset after the log's last record, and Lag its distance from Offset.
+	End *int64 `json:"end"`
+	Lag *int64 `json:"lag"`
+	// Owner names the running instance that has the partition, or is "".
+	Owner string `json:"owner"`
+	offsets.Counts
+	// RecordTime is the Kafka timestamp of the last record.
+	RecordTime *time.Time      `json:"record_time"`
+	Hold       *partition.Hold `json:"hold"`
+}
+
+// Status asks Postgres and Kafka where the group stands, whether or not it is
+// running. If a server fails to answer within a few seconds, the status has
+// what the other knows, and the error says what is missing.
+func (a *Admin) Status(ctx context.Context) (Status, error) {
+	ctx, cancel := context.WithTimeout(ctx, statusTimeout)
+	defer cancel()
+	measured := make(chan logs, 1)
+	go a.measureLogs(ctx, measured)
+
+	status, err := a.StoredStatus(ctx)
+	if err != nil {
+		status.DatabaseError = err.Error()
+	}
+	found := <-measured
+	if found.err != nil {
+		status.KafkaError = found.err.Error()
+	}
+	status.addLogs(found.bounds)
+	return status, errors.Join(err, found.err)
+}
+
+// StoredStatus is the part of [Admin.Status] that the database has: all but
+// the ends of the logs, and so the lag.
+func (a *Admin) StoredStatus(ctx context.Context) (Status, error) {
+	s := a.openStore()
+	defer s.Close()
+	status := Status{Group: a.pipeline.Group, Partitions: []PartitionReport{}, Instances: []offsets.Instance{}, DeadLetters: map[string]int64{}}
+	if err := s.Ping(ctx); err != nil {
+		return status, err
+	}
+	err := s.readStatus(ctx, &status)
+	return status, s.unreadable(err)
+}
+
+func (s operation) readStatus(ctx context.Context, status *Status) error {
+	states, err := s.Store.States(ctx)
+	if err != nil {
+		return err
+	}
+	for _, state := range states {
+		report := PartitionReport{Partition: state.Partition, Offset: &state.Offset, Owner: state.Instance, Counts: state.Counts, RecordTime: state.RecordTime}
+		if state.HoldReason != "" && state.HeldSince != nil {
+			report.Hold = &partition.Hold{Reason: state.HoldReason, Detail: state.HoldDetail, Since: *state.HeldSince}
+		}
+		status.Partitions = append(status.Partitions, report)
+	}
+	if status.Instances, err = s.Store.Instances(ctx); err != nil {
+		return err
+	}
+	counts, err := deadletter.New(s.Store).Counts(ctx, deadletter.Filter{})
+	for _, letters := range counts {
+		status.DeadLetters[letters.Code] = letters.Count
+	}
+	return err
+}
+
+// logs are the bounds of the partitions that answered, and why any did not.
+type logs struct {
+	bounds map[offsets.Partition]kafka.Bounds
+	err    error
+}
+
+// measureLogs answers before it closes its client, which is slow.
+func (a *Admin) measureLogs(ctx context.Context, answer chan<- logs) {
+	cluster, err := kafka.Connect(a.pipeline.Kafka)
+	if err != nil {
+		answer <- logs{err: err}
+		return
+	}
+	defer cluster.Close()
+	var found logs
+	briefly, cancel := context.WithTimeout(ctx, refusedTimeout)
+	defer cancel()
+	_, partitions, err := cluster.Discover(briefly, a.pipeline.RelayTopic)
+	if err != nil && !cluster.Troubled() {
+		_, partitions, err = cluster.Discover(ctx, a.pipeline.RelayTopic)
+	}
+	if found.err = err; err == nil {
+		found.bounds, found.err = cluster.Bounds(ctx, partitions, false)
+	}
+	answer <- found
+}
+
+func (s *Status) addLogs(bounds map[offsets.Partition]kafka.Bounds) {
+	for i := range s.Partitions {
+		report := &s.Partitions[i]
+		if log, known := bounds[report.Partition]; known {
+			report.End, report.Lag = &log.High, new(max(0, log.High-*report.Offset))
+			delete(bounds, report.Partition)
+		}
+	}
+	for partition, log := range bounds {
+		s.Partitions = append(s.Partitions, PartitionReport{Partition: partition, End: &log.High})
+	}
+	slices.SortFunc(s.Partitions, func(a, b PartitionReport) int { return a.Compare(b.Partition) })
+}

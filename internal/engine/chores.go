@@ -1,0 +1,173 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/lockstep/lockstep/etl/source"
+	"github.com/lockstep/lockstep/internal/engine/partition"
+	"github.com/lockstep/lockstep/internal/hold"
+	"github.com/lockstep/lockstep/internal/session"
+	"github.com/lockstep/lockstep/migrations"
+	"github.com/lockstep/lockstep/offsets"
+	"github.com/lockstep/lockstep/txsink"
+	"github.com/lockstep/lockstep/txsink/deadletter"
+)
+
+const historyInterval = 50 * time.Second
+
+// startChores starts what runs beside the workers, each at its own pace, so
+// that none waits for another.
+func (s *service) startChores(ctx context.Context, running *sync.WaitGroup) *mirror {
+	every := func(interval time.Duration, activity string, chore func(context.Context) error) {
+		running.Go(func() { s.repeat(ctx, interval, activity, chore) })
+	}
+	every(offsets.LeaseTimeout/5, "renewing the lease", s.renew)
+	// The client's work on this grows faster than the partitions, and would be most of an idle instance's.
+	every(5*time.Second+time.Duration(len(s.known))*10*time.Millisecond, "measuring the lag", s.measureLag)
+	every(historyInterval, "writing the history", func(ctx context.Context) error {
+		return s.Store.NotePositions(ctx, s.Sink.Owner, historyInterval+choreTimeout)
+	})
+	every(historyInterval, "noting how far reading has caught up", func(ctx context.Context) error {
+		return s.StoreCatchUps(ctx, s.CatchUps.All())
+	})
+	every(10*time.Minute, "pruning", func(ctx context.Context) error {
+		return errors.Join(s.Store.Prune(ctx), txsink.PruneMovedRows(ctx, s.Store))
+	})
+	every(10*time.Second, "counting the dead letters that need Kafka", s.countLettersInKafka)
+	if s.Until.IsZero() {
+		every(3*time.Second, "looking for new partitions", s.discover)
+	} else {
+		every(100*time.Millisecond, "reading the stored offsets", s.checkEnd)
+	}
+	if s.Kafka.Assignment == source.Group {
+		// Rows name us after a revoke, and after a restore to before one.
+		every(2*time.Second, "releasing partitions that are not ours", func(ctx context.Context) error {
+			return s.Store.Release(ctx, s.Sink.Owner, s.monitor.partitionList())
+		})
+	}
+	if s.RelayTopic != "" {
+		running.Go(func() { s.relay(ctx) })
+	}
+	return s.startMirror()
+}
+
+// repeat runs a chore now, and again after each interval, until ctx ends.
+func (s *service) repeat(ctx context.Context, interval time.Duration, activity string, chore func(context.Context) error) {
+	for {
+		attempt, cancel := context.WithTimeout(ctx, choreTimeout)
+		err := chore(attempt)
+		cancel()
+		if err != nil && ctx.Err() == nil {
+			s.retrying(activity, err)
+		}
+		select {
+		case <-time.After(interval):
+		case <-ctx.Done():
+			return
+		}
+	}
+}
+
+// renew also notices that another binary has upgraded the tables past this one.
+func (s *service) renew(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, offsets.LeaseTimeout/3)
+	defer cancel()
+	err := migrations.Check(ctx, s.Pool, s.Schema)
+	if errors.Is(err, migrations.ErrNewer) {
+		s.finish(session.WrongSetup(err))
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	return s.Store.Renew(ctx, &s.lease)
+}
+
+func (s *service) discover(ctx context.Context) error {
+	topology, partitions, err := s.Cluster.Discover(ctx, s.RelayTopic)
+	if err != nil {
+		return err
+	}
+	if trouble := s.Cluster.Trouble(); trouble != nil {
+		s.warn("Kafka reports", trouble)
+	}
+	s.topology.Store(&topology)
+	found := slices.DeleteFunc(partitions, func(partition offsets.Partition) bool { return s.known[partition] })
+	if len(s.known) == 0 {
+		err = s.seed(ctx, topology, found, source.Position{})
+	} else {
+		err = s.seedLater(ctx, topology, found)
+	}
+	if err == nil {
+		err = s.AcceptGaps(ctx, found...) // They are new, so no row has come from them.
+	}
+	if err != nil {
+		return err
+	}
+	if len(found) > 0 {
+		s.log.Info("found new partitions", "partitions", len(found), "first", found[0].String())
+	}
+	return s.adopt(found)
+}
+
+func (s *service) measureLag(ctx context.Context) error {
+	topology := s.topology.Load()
+	partitions := slices.DeleteFunc(s.monitor.partitionList(), func(partition offsets.Partition) bool { return !topology.Has(partition) })
+	_, err := s.measure(ctx, partitions, true)
+	return err
+}
+
+// checkEnd finishes a run whose stored offsets have reached its end, whoever moved them.
+func (s *service) checkEnd(ctx context.Context) error {
+	states, err := s.Store.States(ctx)
+	if err != nil {
+		return err
+	}
+	ours := map[offsets.Partition]PartitionStatus{}
+	for _, status := range s.monitor.snapshot().Partitions {
+		ours[status.Partition] = status
+	}
+	var held []string
+	for _, state := range states {
+		status, isOurs := ours[state.Partition]
+		delete(ours, state.Partition)
+		switch {
+		case !s.known[state.Partition]:
+		case status.Hold != nil && !hold.Reason(status.Hold.Reason).IsWait():
+			held = append(held, fmt.Sprintf("%s: %s", state.Partition, status.Hold.Detail))
+		case isOurs && status.Phase == partition.Claiming, state.Offset < s.until[state.Partition], s.topology.Load().CheckIdentity(state.Position) != nil:
+			return nil
+		}
+	}
+	// Those left have lost their rows.
+	for partition, status := range ours {
+		if status.Hold == nil {
+			return nil
+		}
+		held = append(held, fmt.Sprintf("%s: %s", partition, status.Hold.Detail))
+	}
+	if len(held) > 0 {
+		s.finish(fmt.Errorf("%w: %s", ErrHeld, strings.Join(held[:min(len(held), 10)], "\n")))
+	}
+	s.finish(errFinished)
+	return nil
+}
+
+func (s *service) countLettersInKafka(ctx context.Context) error {
+	counts, err := deadletter.New(s.Store).Counts(ctx, deadletter.Filter{NeedsKafka: true})
+	if err != nil {
+		return err
+	}
+	var total int64
+	for _, count := range counts {
+		total += count.Count
+	}
+	s.monitor.metrics.lettersInKafka.Set(float64(total))
+	return nil
+}

@@ -1,0 +1,16 @@
+package session
+
+import (
+	"context"
+
+	"github.com/lockstep/lockstep/internal/relation"
+	"github.com/lockstep/lockstep/record"
+)
+
+func (s *Session) redact(ctx context.Context, rec *record.Record, targets []*relation.Target) (*record.Redaction, error) {
+	redaction, err := s.Program.Redact(ctx, s.Formats, rec, targets)
+	if err == nil && s.RunsGoCode() {
+		redaction.NeedsKafka = true
+	}
+	return redaction, err
+}

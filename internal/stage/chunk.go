@@ -1,0 +1,85 @@
+package stage
+
+import (
+	"time"
+
+	"github.com/lockstep/lockstep/internal/kafka"
+	"github.com/lockstep/lockstep/internal/relation"
+	"github.com/lockstep/lockstep/record"
+)
+
+// Fate is what becomes of a record, unless the database refuses it.
+type Fate uint8
+
+// The fates.
+const (
+	Applied Fate = iota
+	Skipped
+	Rejected
+)
+
+// A Chunk is a run of records with their fates and their rows. It never changes, and may be cut after any record.
+type Chunk struct {
+	kafka.Run
+	// Targets are those whose catalog entries shaped the fates: if one changes before the commit, so may they.
+	Targets []*relation.Target
+	// Findings are what its records have shown about their topic.
+	Findings []string
+	// Err says why the partition cannot go on past End: it is passing, or a [hold.Error].
+	Err error
+	// Took is the time that staging took.
+	Took time.Duration
+
+	results []result
+	rows    []relation.Row
+	// rejects has the reasons of the rejected records, by offset.
+	rejects map[int64]*record.Reject
+}
+
+// A result places a record's rows among the chunk's.
+type result struct {
+	first, end uint32
+	// sizeBefore is the bytes of the rows before its own, and size includes these.
+	sizeBefore, size uint32
+	fate             Fate
+}
+
+// Fate returns that of record i.
+func (c *Chunk) Fate(i int) Fate { return c.results[i].fate }
+
+// Rows returns those of record i.
+func (c *Chunk) Rows(i int) []relation.Row {
+	r := c.results[i]
+	return c.rows[r.first:r.end:r.end]
+}
+
+// Reject returns why record i is rejected, or nil.
+func (c *Chunk) Reject(i int) *record.Reject { return c.rejects[c.Offset(i)] }
+
+// Size returns the bytes that the records and their rows take in memory.
+func (c *Chunk) Size() int {
+	if len(c.results) == 0 {
+		return 0
+	}
+	return c.Run.Size() + int(c.results[len(c.results)-1].size-c.results[0].sizeBefore)
+}
+
+// Cut returns the first n records, and the rest, of which there must be some.
+func (c Chunk) Cut(n int) (first, rest *Chunk) {
+	first, rest = new(c), new(c)
+	first.Run, rest.Run = c.Run.Cut(n)
+	first.results, rest.results = c.results[:n], c.results[n:]
+	first.Err, rest.Took = nil, 0
+	return first, rest
+}
+
+// Result returns what a chunk of one record came to: its rows, or else its Err or its rejection.
+func (c *Chunk) Result() ([]relation.Row, error) {
+	switch {
+	case c.Err != nil:
+		return nil, c.Err
+	case c.Fate(0) == Rejected:
+		return nil, c.Reject(0)
+	}
+	return c.Rows(0), nil
+}

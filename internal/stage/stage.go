@@ -1,0 +1,144 @@
+// Package stage turns runs of records into chunks. It alone decides whether a record is
+// applied, skipped or rejected before the database does, and so does it alike for every command.
+package stage
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+	"unsafe"
+
+	"github.com/lockstep/lockstep/internal/hold"
+	"github.com/lockstep/lockstep/internal/kafka"
+	"github.com/lockstep/lockstep/internal/relation"
+	"github.com/lockstep/lockstep/offsets"
+	"github.com/lockstep/lockstep/record"
+	"github.com/lockstep/lockstep/transform"
+)
+
+const (
+	// A chunk ends at this size or time, so that records which multiply or crawl are committed as they go.
+	fullSize = 1 << 20
+	fullTime = 100 * time.Millisecond
+	// clockEvery is how many records are staged between two looks at the clock, once it is known that they are quick.
+	clockEvery = 64
+)
+
+// A Stager stages one run at a time.
+type Stager struct {
+	Mapper  *transform.Mapper
+	Catalog Catalog
+	// Partitions returns how many a topic has.
+	Partitions func(ctx context.Context, topic string) (int32, error)
+	// HookOnly is set if there are no tables, so that the hook is all that applies a record.
+	HookOnly bool
+
+	record record.Record
+	tables chunkTables
+}
+
+// A Job is a run to stage.
+type Job struct {
+	kafka.Run
+	// RejectThrough is the offset up to which a record that would hold its partition is rejected instead.
+	RejectThrough int64
+	// Ahead is set if earlier records of the partition are not staged yet. Whatever they could
+	// change must then wait: the first record decides a new column's type, and writes tell whether to trust a tombstone.
+	Ahead bool
+}
+
+// ErrAhead is the Err of a chunk that ends at a record which depends on those before it.
+var ErrAhead = errors.New("earlier records must be staged first")
+
+// Stage returns the chunk of the job's first records, and the rest of its run.
+func (s *Stager) Stage(ctx context.Context, job Job) (chunk *Chunk, rest kafka.Run) {
+	began := time.Now()
+	chunk = &Chunk{results: make([]result, 0, job.Len()), rows: make([]relation.Row, 0, job.Len())}
+	s.tables = chunkTables{catalog: s.Catalog, chunk: chunk, topic: job.Topic, ahead: job.Ahead, next: job.From, known: map[use]*relation.Target{}}
+	size := 0
+	for i := 0; i < job.Len() && size < fullSize; i++ {
+		if i&(i-1) == 0 || i%clockEvery == 0 {
+			if ctx.Err() != nil {
+				chunk.Err = record.Retry(ctx.Err())
+			}
+			if chunk.Err != nil || i > 0 && time.Since(began) > fullTime {
+				break
+			}
+		}
+		job.Load(&s.record, i)
+		rows, reject, err := s.decide(ctx, job.RejectThrough)
+		if err != nil {
+			chunk.Err = err
+			break
+		}
+		size = chunk.add(rows, reject, s.record.Offset, s.HookOnly, size)
+		s.tables.next = s.record.Offset + 1
+	}
+	chunk.Run, rest = job.Cut(len(chunk.results))
+	chunk.Took, s.record, s.tables = time.Since(began), record.Record{}, chunkTables{}
+	return chunk, rest
+}
+
+// add appends a record's result to a chunk whose rows have size bytes, and returns their new size.
+func (c *Chunk) add(rows []relation.Row, reject *record.Reject, offset int64, hookOnly bool, size int) int {
+	r := result{first: uint32(len(c.rows)), end: uint32(len(c.rows) + len(rows)), sizeBefore: uint32(size)}
+	size += int(unsafe.Sizeof(r))
+	switch {
+	case reject != nil:
+		if c.rejects == nil {
+			c.rejects = map[int64]*record.Reject{}
+		}
+		r.fate, c.rejects[offset], size = Rejected, reject, size+len(reject.Detail)
+	case len(rows) == 0 && !hookOnly:
+		r.fate = Skipped
+	}
+	for i := range rows {
+		c.rows, size = append(c.rows, rows[i]), size+len(rows[i].Cells)+int(unsafe.Sizeof(rows[i]))
+	}
+	r.size = uint32(size)
+	c.results = append(c.results, r)
+	return size
+}
+
+// decide returns the rows of the record in hand, its rejection, or what stops its partition.
+func (s *Stager) decide(ctx context.Context, rejectThrough int64) ([]relation.Row, *record.Reject, error) {
+	rec := &s.record
+	rows, err := s.Mapper.Map(ctx, rec, &s.tables)
+	if err == nil && slices.ContainsFunc(rows, func(row relation.Row) bool { return row.Op == relation.Truncate }) {
+		err = s.checkTruncate(ctx)
+	}
+	if err == nil {
+		return rows, nil, nil
+	}
+	if reject, ok := errors.AsType[*record.Reject](err); ok {
+		return nil, reject, nil
+	}
+	if errors.Is(err, ErrAhead) {
+		return nil, nil, ErrAhead
+	}
+	if errors.Is(err, record.ErrPassing) || ctx.Err() != nil {
+		return nil, nil, record.Retry(fmt.Errorf("record %d: %w", rec.Offset, err))
+	}
+	cause := &hold.Error{Reason: hold.Setup, Err: err}
+	if rec.Offset <= rejectThrough {
+		return nil, cause.Reject(), nil
+	}
+	return nil, nil, cause.At(offsets.Partition{Topic: rec.Topic, Number: rec.Partition}, rec.Offset)
+}
+
+func (s *Stager) checkTruncate(ctx context.Context) error {
+	partitions, err := s.Partitions(ctx, s.record.Topic)
+	if err != nil || partitions <= 1 {
+		return err
+	}
+	return errors.New("it truncates a table, and a topic of several partitions cannot tell which of their records came before; " +
+		"set on_truncate: skip, and once Lockstep has caught up delete the rows that the source no longer has")
+}
+
+// StageOne returns the chunk of a record by itself. It has no record if it has an Err.
+func (s *Stager) StageOne(ctx context.Context, rec *record.Record) *Chunk {
+	chunk, _ := s.Stage(ctx, Job{Run: kafka.RunOf(*rec), RejectThrough: -1})
+	return chunk
+}

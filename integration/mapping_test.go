@@ -128,7 +128,7 @@ func TestFormsOfUnknownFields(t *testing.T) {
 		"add_column":   {want: map[string][]string{`SELECT id, user_name, n, pg_typeof(n) FROM t ORDER BY id`: {"1|NULL|NULL|numeric", "2|x|1.50|numeric"}}},
 	} {
 		c.ddl = `CREATE TABLE t (id bigint, rest jsonb)`
-		c.config = `tables: [{name: t, exclude: [secret], unknown_fields: ` + form + `}]`
+		c.config = "errors: {store: record}\ntables: [{name: t, exclude: [secret], unknown_fields: " + form + "}]"
 		c.records = recordsOf(`{"id":1,"secret":1}`, `{"id":2,"userName":"x","n":1.50}`)
 		t.Run(form, c.run)
 	}

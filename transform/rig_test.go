@@ -13,8 +13,8 @@ import (
 
 	"github.com/jackc/pgx/v5/pgtype"
 
+	"github.com/lockstep/lockstep/cmd/lockstep/yamltest"
 	"github.com/lockstep/lockstep/internal/relation"
-	"github.com/lockstep/lockstep/internal/yamlconfig"
 	"github.com/lockstep/lockstep/record"
 	"github.com/lockstep/lockstep/transform"
 	"github.com/lockstep/lockstep/transform/format"
@@ -143,8 +143,7 @@ func configure(t testing.TB, text string) transform.Config {
 	}
 	path := filepath.Join(t.TempDir(), "mapping.yaml")
 	must(t, os.WriteFile(path, []byte(text), 0o600))
-	file, _, err := yamlconfig.Load[settings](path, os.LookupEnv)
-	must(t, err)
+	file := yamltest.Load[settings](t, path)
 	must(t, file.Format.Resolve())
 	mode := table.Insert
 	if file.Format.Envelope == format.Debezium {

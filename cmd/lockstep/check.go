@@ -8,9 +8,9 @@ import (
 
 	"github.com/dustin/go-humanize/english"
 
+	"github.com/lockstep/lockstep/cmd/lockstep/internal/display"
+	"github.com/lockstep/lockstep/cmd/lockstep/internal/show"
 	"github.com/lockstep/lockstep/etl"
-	"github.com/lockstep/lockstep/internal/display"
-	"github.com/lockstep/lockstep/internal/show"
 )
 
 type checkCommand struct {

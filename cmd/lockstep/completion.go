@@ -5,7 +5,7 @@ import (
 
 	"github.com/alecthomas/kong"
 
-	"github.com/lockstep/lockstep/internal/completion"
+	"github.com/lockstep/lockstep/cmd/lockstep/internal/completion"
 )
 
 type completionCommand struct {

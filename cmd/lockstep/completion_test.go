@@ -4,7 +4,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/lockstep/lockstep/internal/completion"
+	"github.com/lockstep/lockstep/cmd/lockstep/internal/completion"
 )
 
 func TestCompletion(t *testing.T) {

@@ -11,8 +11,8 @@ import (
 	"github.com/jackc/pgx/v5/pgxpool"
 	"go.yaml.in/yaml/v4"
 
+	"github.com/lockstep/lockstep/cmd/lockstep/internal/yamlconfig"
 	"github.com/lockstep/lockstep/etl"
-	"github.com/lockstep/lockstep/internal/yamlconfig"
 )
 
 // faultsOf loads a configuration and builds its pipeline, which takes no server.

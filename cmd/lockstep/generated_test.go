@@ -15,7 +15,7 @@ import (
 
 	"github.com/alecthomas/kong"
 
-	"github.com/lockstep/lockstep/internal/yamlconfig"
+	"github.com/lockstep/lockstep/cmd/lockstep/internal/yamlconfig"
 )
 
 var update = flag.Bool("update", false, "rewrite the generated files")

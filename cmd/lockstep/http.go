@@ -9,9 +9,9 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
 
+	"github.com/lockstep/lockstep/cmd/lockstep/internal/web"
 	"github.com/lockstep/lockstep/etl"
 	"github.com/lockstep/lockstep/internal/setting"
-	"github.com/lockstep/lockstep/internal/web"
 )
 
 const (

@@ -8,8 +8,8 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/lockstep/lockstep/internal/display"
-	"github.com/lockstep/lockstep/internal/propose"
+	"github.com/lockstep/lockstep/cmd/lockstep/internal/display"
+	"github.com/lockstep/lockstep/cmd/lockstep/internal/propose"
 )
 
 type initCommand struct {

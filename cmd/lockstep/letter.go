@@ -9,8 +9,8 @@ import (
 
 	"golang.org/x/term"
 
+	"github.com/lockstep/lockstep/cmd/lockstep/internal/show"
 	"github.com/lockstep/lockstep/etl"
-	"github.com/lockstep/lockstep/internal/show"
 	"github.com/lockstep/lockstep/txsink/deadletter"
 )
 

@@ -7,8 +7,8 @@ import (
 
 	"github.com/jackc/pgx/v5/pgxpool"
 
+	"github.com/lockstep/lockstep/cmd/lockstep/internal/show"
 	"github.com/lockstep/lockstep/etl"
-	"github.com/lockstep/lockstep/internal/show"
 	"github.com/lockstep/lockstep/migrations"
 )
 

@@ -9,8 +9,8 @@ import (
 	"github.com/jackc/pgx/v5/pgxpool"
 	"github.com/xhit/go-str2duration/v2"
 
+	"github.com/lockstep/lockstep/cmd/lockstep/internal/show"
 	"github.com/lockstep/lockstep/etl"
-	"github.com/lockstep/lockstep/internal/show"
 )
 
 // repairCommands move positions and settle dead letters.

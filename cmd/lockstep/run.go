@@ -8,8 +8,8 @@ import (
 
 	"golang.org/x/term"
 
+	"github.com/lockstep/lockstep/cmd/lockstep/internal/display"
 	"github.com/lockstep/lockstep/etl"
-	"github.com/lockstep/lockstep/internal/display"
 )
 
 type runCommand struct {

@@ -5,8 +5,8 @@ import (
 	"os"
 	"runtime/debug"
 
+	"github.com/lockstep/lockstep/cmd/lockstep/internal/show"
 	"github.com/lockstep/lockstep/internal/kafka"
-	"github.com/lockstep/lockstep/internal/show"
 )
 
 // version is set by `make`. Otherwise it is the module's, as `go install` records it.

@@ -7,8 +7,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/lockstep/lockstep/cmd/lockstep/yamltest"
 	"github.com/lockstep/lockstep/integration/harness/registry"
-	"github.com/lockstep/lockstep/internal/yamlconfig"
 	"github.com/lockstep/lockstep/record"
 	"github.com/lockstep/lockstep/transform/format"
 )
@@ -36,12 +36,9 @@ func TestManual(t *testing.T) {
 					writeFile(t, dir, block[2], block[3])
 				}
 			}
-			config, _, err := yamlconfig.Load[struct {
+			config := yamltest.Load[struct {
 				Format format.Config `yaml:"format"`
-			}](path, os.LookupEnv)
-			if err != nil {
-				t.Fatal(err)
-			}
+			}](t, path)
 			d := valueDecoder(t, config.Format)
 			if config.Format.Value == format.Registry {
 				expect(t, d, framed(server.Add(t, "s", registry.Avro, `"int"`), "\x02"), "1")

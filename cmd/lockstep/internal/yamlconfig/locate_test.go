@@ -7,8 +7,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/lockstep/lockstep/cmd/lockstep/internal/yamlconfig"
 	"github.com/lockstep/lockstep/internal/setting"
-	"github.com/lockstep/lockstep/internal/yamlconfig"
 )
 
 func TestLocate(t *testing.T) {

@@ -13,8 +13,8 @@ import (
 
 	"golang.org/x/text/encoding/unicode"
 
+	"github.com/lockstep/lockstep/cmd/lockstep/internal/yamlconfig"
 	"github.com/lockstep/lockstep/internal/setting"
-	"github.com/lockstep/lockstep/internal/yamlconfig"
 	"github.com/lockstep/lockstep/txsink/table"
 )
 

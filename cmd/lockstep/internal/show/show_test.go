@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/lockstep/lockstep/internal/show"
+	"github.com/lockstep/lockstep/cmd/lockstep/internal/show"
 )
 
 func TestTextEscapesWhatATerminalWouldObey(t *testing.T) {

@@ -9,7 +9,7 @@ import (
 	"github.com/santhosh-tekuri/jsonschema/v6"
 	"go.yaml.in/yaml/v4"
 
-	"github.com/lockstep/lockstep/internal/yamlconfig"
+	"github.com/lockstep/lockstep/cmd/lockstep/internal/yamlconfig"
 )
 
 // asJSON reads YAML as an editor does.

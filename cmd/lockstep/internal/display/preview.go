@@ -7,8 +7,8 @@ import (
 
 	"github.com/dustin/go-humanize/english"
 
+	"github.com/lockstep/lockstep/cmd/lockstep/internal/show"
 	"github.com/lockstep/lockstep/etl"
-	"github.com/lockstep/lockstep/internal/show"
 	"github.com/lockstep/lockstep/txsink/table"
 )
 

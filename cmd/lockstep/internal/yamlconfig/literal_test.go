@@ -7,9 +7,9 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/lockstep/lockstep/cmd/lockstep/internal/yamlconfig"
 	"github.com/lockstep/lockstep/internal/expr"
 	"github.com/lockstep/lockstep/internal/setting"
-	"github.com/lockstep/lockstep/internal/yamlconfig"
 	"github.com/lockstep/lockstep/record"
 	"github.com/lockstep/lockstep/txsink/table"
 )

@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/lockstep/lockstep/internal/show"
+	"github.com/lockstep/lockstep/cmd/lockstep/internal/show"
 )
 
 // Lines is [show.Text] for a text of several lines. Each after the first is indented.

@@ -6,9 +6,9 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/lockstep/lockstep/cmd/lockstep/internal/propose"
+	"github.com/lockstep/lockstep/cmd/lockstep/internal/yamlconfig"
 	"github.com/lockstep/lockstep/etl"
-	"github.com/lockstep/lockstep/internal/propose"
-	"github.com/lockstep/lockstep/internal/yamlconfig"
 	"github.com/lockstep/lockstep/record"
 )
 

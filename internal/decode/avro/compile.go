@@ -2,8 +2,7 @@ package avro
 
 import (
 	"fmt"
-	"reflect"
-	"strconv"
+	"math"
 	"strings"
 
 	"github.com/twmb/avro"
@@ -12,11 +11,7 @@ import (
 	"github.com/lockstep/lockstep/record"
 )
 
-// maxWeight bounds the Go type of one record. Named types that each use the one
-// before twice would double it at every step.
-const maxWeight = 10_000
-
-// variable is the size of a type whose values differ in size.
+// variable is the size of a type whose values start with a number.
 const variable = -1
 
 type kind uint8
@@ -28,6 +23,7 @@ const (
 	floatKind
 	doubleKind
 	stringKind
+	enumKind
 	bytesKind
 	recordKind
 	arrayKind
@@ -42,66 +38,61 @@ type node struct {
 	// tag is the type's name as the branch of a union.
 	tag   string
 	label record.Label
-	// target is what the library decodes into. Where no Go type will do it is
-	// any, and everything below then has the library's generic types.
-	target reflect.Type
-	// names and children are a record's fields. The children of an array or a
-	// map are its one item type; of a union, its branches.
+	// names are a record's fields, or an enum's symbols. children are the types of
+	// those fields, the one item type of an array or a map, or a union's branches.
 	names    []string
 	children []*node
-	// present is the branch beside null, in a union of two.
-	present *node
 
-	// size is the bytes that a scalar takes.
-	size, weight     int
-	isEnum, hasArray bool
+	// size is the number of a value, unless that is read first. It must be from least to most.
+	size        int
+	least, most int64
+	// hasBytes is set if the number counts the bytes that hold the value.
+	hasBytes bool
 	// open is set while a record's fields are being compiled.
 	open bool
 }
 
-type compiler struct {
-	named map[string]*node
-	// nests is set if an array may lie within an array, a map or its own type.
-	nests, keepsState bool
-}
+type compiler struct{ named map[string]*node }
 
 func (c *compiler) compile(s *avro.SchemaNode, namespace string) (*node, error) {
-	n := &node{tag: s.Type, size: variable, weight: 1, isEnum: s.Type == "enum"}
+	n := &node{tag: s.Type, size: variable, least: math.MinInt64, most: math.MaxInt64}
 	var base record.Type
 	var err error
 	switch s.Type {
 	case "null":
-		n.kind, base, n.target, n.size = nullKind, record.TypeJSON, reflect.TypeFor[any](), 0
+		n.kind, base, n.size = nullKind, record.TypeJSON, 0
 	case "boolean":
-		n.kind, base, n.target, n.size = boolKind, record.TypeBool, reflect.TypeFor[bool](), 1
+		n.kind, base, n.size, n.hasBytes = boolKind, record.TypeBool, 1, true
 	case "int":
-		n.kind, base, n.target = intKind, record.TypeInt32, reflect.TypeFor[int32]()
+		n.kind, base, n.least, n.most = intKind, record.TypeInt32, math.MinInt32, math.MaxInt32
 	case "long":
-		n.kind, base, n.target = intKind, record.TypeInt64, reflect.TypeFor[int64]()
+		n.kind, base = intKind, record.TypeInt64
 	case "float":
-		n.kind, base, n.target, n.size = floatKind, record.TypeFloat32, reflect.TypeFor[float32](), 4
+		n.kind, base, n.size, n.hasBytes = floatKind, record.TypeFloat32, 4, true
 	case "double":
-		n.kind, base, n.target, n.size = doubleKind, record.TypeFloat64, reflect.TypeFor[float64](), 8
-	case "string", "enum":
-		n.kind, base, n.target = stringKind, record.TypeString, reflect.TypeFor[string]()
-	case "bytes", "fixed":
-		n.kind, base, n.target = bytesKind, record.TypeBytes, reflect.TypeFor[[]byte]()
-		if s.Type == "fixed" {
-			n.size = s.Size
-		}
+		n.kind, base, n.size, n.hasBytes = doubleKind, record.TypeFloat64, 8, true
+	case "string":
+		n.kind, base, n.hasBytes = stringKind, record.TypeString, true
+	case "enum":
+		n.kind, base, n.names = enumKind, record.TypeString, s.Symbols
+		n.least, n.most = 0, int64(len(s.Symbols)-1)
+	case "bytes":
+		n.kind, base, n.hasBytes = bytesKind, record.TypeBytes, true
+	case "fixed":
+		n.kind, base, n.size, n.hasBytes = bytesKind, record.TypeBytes, s.Size, true
 	case "record", "error":
-		n.kind, base = recordKind, record.TypeObject
+		n.kind, base, n.size = recordKind, record.TypeObject, 0
 	case "array":
-		n.kind, base = arrayKind, record.TypeArray
+		n.kind, base, n.size = arrayKind, record.TypeArray, 0
 	case "map":
-		n.kind, base = mapKind, record.TypeMap
+		n.kind, base, n.size = mapKind, record.TypeMap, 0
 	case "union":
 		return c.union(s, namespace)
 	default:
 		return c.reference(s.Type, namespace)
 	}
 	var name string
-	if n.kind == recordKind || n.isEnum || s.Type == "fixed" {
+	if n.kind == recordKind || n.kind == enumKind || s.Type == "fixed" {
 		name = qualified(s.Name, s.Namespace)
 		n.tag, c.named[name] = name, n
 	}
@@ -137,29 +128,17 @@ func (c *compiler) reference(name, namespace string) (*node, error) {
 	return nil, fmt.Errorf("the type %s is not defined", name)
 }
 
-// adopt makes child a part of n, and returns its Go type and its description.
-func (c *compiler) adopt(n, child *node) (reflect.Type, *record.Schema) {
+// addChild makes child a part of n, and returns its description.
+func (n *node) addChild(child *node) *record.Schema {
 	n.children = append(n.children, child)
-	n.hasArray = n.hasArray || child.hasArray
 	if child.open {
-		c.nests = true
-		return c.generic(), &record.Schema{Type: record.TypeJSON, Name: child.Schema.Name}
+		return &record.Schema{Type: record.TypeJSON, Name: child.Schema.Name}
 	}
-	if n.weight+child.weight > maxWeight {
-		return c.generic(), &child.Schema
-	}
-	n.weight += child.weight
-	return child.target, &child.Schema
-}
-
-func (c *compiler) generic() reflect.Type {
-	c.keepsState = true
-	return reflect.TypeFor[any]()
+	return &child.Schema
 }
 
 func (c *compiler) fields(n *node, fields []avro.SchemaField) error {
 	namespace := n.tag[:max(0, strings.LastIndexByte(n.tag, '.'))]
-	members := make([]reflect.StructField, len(fields))
 	n.open = true
 	for i := range fields {
 		name := fields[i].Name
@@ -167,12 +146,10 @@ func (c *compiler) fields(n *node, fields []avro.SchemaField) error {
 		if err != nil {
 			return fmt.Errorf("%s: %w", name, err)
 		}
-		target, schema := c.adopt(n, child)
-		members[i] = reflect.StructField{Name: "F" + strconv.Itoa(i), Type: target, Tag: reflect.StructTag(`avro:"` + name + `"`)}
 		n.names = append(n.names, name)
-		n.Schema.Fields = append(n.Schema.Fields, record.SchemaField{Name: name, Schema: schema})
+		n.Schema.Fields = append(n.Schema.Fields, record.SchemaField{Name: name, Schema: n.addChild(child)})
 	}
-	n.open, n.target = false, reflect.StructOf(members)
+	n.open = false
 	return nil
 }
 
@@ -181,19 +158,14 @@ func (c *compiler) items(n *node, items *avro.SchemaNode, namespace string) erro
 	if err != nil {
 		return err
 	}
-	c.nests = c.nests || child.hasArray
-	target, schema := c.adopt(n, child)
-	if n.kind == mapKind {
-		n.target, c.keepsState = reflect.MapOf(reflect.TypeFor[string](), target), true
-	} else {
-		n.target, n.Schema.Element, n.hasArray = reflect.SliceOf(target), schema, true
+	if schema := n.addChild(child); n.kind == arrayKind {
+		n.Schema.Element = schema
 	}
 	return nil
 }
 
 func (c *compiler) union(s *avro.SchemaNode, namespace string) (*node, error) {
-	n := &node{kind: unionKind, size: variable}
-	var target reflect.Type
+	n := &node{kind: unionKind, size: variable, most: int64(len(s.Branches) - 1)}
 	var schema *record.Schema
 	others := 0
 	for i := range s.Branches {
@@ -201,8 +173,8 @@ func (c *compiler) union(s *avro.SchemaNode, namespace string) (*node, error) {
 		if err != nil {
 			return nil, err
 		}
-		if branchTarget, branchSchema := c.adopt(n, branch); branch.kind != nullKind {
-			n.present, target, schema = branch, branchTarget, branchSchema
+		if described := n.addChild(branch); branch.kind != nullKind {
+			schema = described
 			others++
 		}
 	}
@@ -211,10 +183,5 @@ func (c *compiler) union(s *avro.SchemaNode, namespace string) (*node, error) {
 		n.Schema = *schema
 	}
 	n.Schema.Optional = others < len(s.Branches)
-	if others == 1 && n.Schema.Optional && target.Kind() != reflect.Interface {
-		n.target = reflect.PointerTo(target)
-	} else {
-		n.target = c.generic()
-	}
 	return n, nil
 }

@@ -1,14 +1,10 @@
 package avro
 
 import (
-	"errors"
-	"reflect"
-	"slices"
+	"encoding/binary"
+	"math"
 	"strconv"
-	"strings"
 	"unicode/utf8"
-
-	"github.com/twmb/avro"
 
 	"github.com/lockstep/lockstep/internal/decode/arena"
 	"github.com/lockstep/lockstep/internal/decode/fault"
@@ -19,90 +15,80 @@ import (
 const (
 	code   = "invalid_avro"
 	remedy = "check that the producer writes with this schema"
-	// maxKept is the largest record whose decoded form stays allocated for the next.
-	maxKept = 4 << 10
+	// maxEmptyItems bounds the elements of a datum that take no bytes, such as those of an array of nulls.
+	maxEmptyItems = 1 << 13
 )
 
 // A Reader reads one datum after another, in one goroutine.
 type Reader struct {
-	schema  *Schema
-	arena   *arena.Arena
-	options []avro.Opt
-	target  reflect.Value
-	value   record.Value
+	schema *Schema
+	arena  *arena.Arena
+
+	data       []byte
+	at         int
+	emptyItems int
+	value      record.Value
 }
 
 // NewReader returns a Reader whose values lie in a.
-func (s *Schema) NewReader(a *arena.Arena) *Reader {
-	return &Reader{
-		schema:  s,
-		arena:   a,
-		options: []avro.Opt{avro.AliasInput(), avro.TaggedUnions()},
-		target:  reflect.New(s.root.target),
-	}
-}
+func (s *Schema) NewReader(a *arena.Arena) *Reader { return &Reader{schema: s, arena: a} }
 
 // Schema describes the values.
 func (r *Reader) Schema() *record.Schema { return &r.schema.root.Schema }
 
 // Parse reads data, which must never change afterwards. The value's Items last
-// until the arena is reset, as each call does.
+// until the arena is reset, as each call does. Every error is a [record.Reject].
 func (r *Reader) Parse(data []byte) (record.Value, error) {
-	if r.schema.guarded {
-		if err := checkCounts(r.schema.root, data); err != nil {
-			return record.Value{}, err
-		}
-	}
-	if !r.schema.reusable || len(data) > maxKept {
-		defer r.target.Elem().SetZero()
-	}
-	rest, err := r.schema.wire.Decode(data, r.target.Interface(), r.options...)
-	if err != nil {
-		return record.Value{}, record.Rejectf(code, "%.300s: %s", strings.ToValidUTF8(err.Error(), "?"), remedy)
-	}
-	if len(rest) > 0 {
-		return record.Value{}, record.Rejectf(code, "%d bytes follow the datum: %s", len(rest), remedy)
-	}
 	r.arena.Reset(len(data))
-	r.value = record.Value{}
-	if err := r.read(&r.value, r.schema.root, r.target.Elem(), 0); err != nil {
+	r.data, r.at, r.emptyItems, r.value = data, 0, 0, record.Value{}
+	if err := r.read(&r.value, r.schema.root, 0); err != nil {
 		return record.Value{}, err
+	}
+	if r.at < len(data) {
+		return record.Value{}, record.Rejectf(code, "%d bytes follow the datum: %s", len(data)-r.at, remedy)
 	}
 	return r.value, nil
 }
 
-// read fills v from what the library decoded for n.
-func (r *Reader) read(v *record.Value, n *node, from reflect.Value, depth int) (err error) {
-	if from.Kind() == reflect.Interface {
-		from = from.Elem()
+func (r *Reader) read(v *record.Value, n *node, depth int) (err error) {
+	var raw []byte
+	number, ok := int64(n.size), true
+	if n.size == variable {
+		number, ok = r.long()
+	}
+	if ok && n.hasBytes {
+		raw, ok = r.take(number)
+	}
+	if !ok || number < n.least || number > n.most {
+		return r.malformed()
 	}
 	switch n.kind {
 	case nullKind:
 		v.Kind = record.Null
 	case boolKind:
 		v.Kind = record.Bool
-		if from.Bool() {
+		if raw[0] == 1 {
 			v.Int = 1
 		}
 	case intKind:
-		v.Kind, v.Int = record.Int, from.Int()
+		v.Kind, v.Int = record.Int, number
 	case floatKind:
-		err = logical.Float(v, from.Float(), 32, r.arena)
+		err = logical.Float(v, float64(math.Float32frombits(binary.LittleEndian.Uint32(raw))), 32, r.arena)
 	case doubleKind:
-		err = logical.Float(v, from.Float(), 64, r.arena)
+		err = logical.Float(v, math.Float64frombits(binary.LittleEndian.Uint64(raw)), 64, r.arena)
 	case stringKind:
-		v.Kind, v.Text = record.String, from.String()
-		err = checkText(v.Text)
+		if !utf8.Valid(raw) {
+			return record.Rejectf(code, "a string is not UTF-8: have the producer write UTF-8, or declare it as bytes")
+		}
+		v.Kind, v.Text = record.String, record.Borrow(raw)
+	case enumKind:
+		v.Kind, v.Text = record.String, n.names[number]
 	case bytesKind:
-		v.Kind, v.Text = record.Bytes, record.Borrow(from.Bytes())
-	case recordKind:
-		err = r.record(v, n, from, depth)
-	case arrayKind:
-		err = r.array(v, n.children[0], from, depth)
-	case mapKind:
-		err = r.entries(v, n.children[0], from, depth)
+		v.Kind, v.Text = record.Bytes, record.Borrow(raw)
+	case recordKind, arrayKind, mapKind:
+		err = r.container(v, n, depth)
 	case unionKind:
-		return r.union(v, n, from, depth)
+		return r.read(v, n.children[number], depth)
 	}
 	if err == nil && n.Convert != nil {
 		err = n.Convert(v, r.arena)
@@ -111,87 +97,107 @@ func (r *Reader) read(v *record.Value, n *node, from reflect.Value, depth int) (
 	return err
 }
 
-func checkText(text string) error {
-	if utf8.ValidString(text) {
-		return nil
-	}
-	return record.Rejectf(code, "a string is not UTF-8: have the producer write UTF-8, or declare it as bytes")
-}
-
-func (r *Reader) union(v *record.Value, n *node, from reflect.Value, depth int) error {
-	if !from.IsValid() || from.IsNil() {
-		v.Kind = record.Null
-		return nil
-	}
-	if from.Kind() == reflect.Pointer {
-		return r.read(v, n.present, from.Elem(), depth)
-	}
-	for _, branch := range n.children {
-		if tagged := from.MapIndex(reflect.ValueOf(branch.tag)); tagged.IsValid() {
-			return r.read(v, branch, tagged, depth)
-		}
-	}
-	return errors.New("the Avro library decoded a branch that the union does not have: report this as a bug")
-}
-
-func (r *Reader) record(v *record.Value, n *node, from reflect.Value, depth int) error {
+func (r *Reader) container(v *record.Value, n *node, depth int) error {
 	list, err := r.arena.Open(depth)
 	if err != nil {
-		return err
+		return r.malformed()
 	}
+	if n.kind == recordKind {
+		err = r.fields(list, n, depth+1)
+	} else {
+		err = r.blocks(list, n, depth+1)
+	}
+	v.Kind, v.Items = record.Object, list.Items()
+	switch n.kind {
+	case arrayKind:
+		v.Kind = record.Array
+	case mapKind:
+		v.Items = logical.MapMembers(v.Items)
+	default:
+	}
+	return err
+}
+
+func (r *Reader) fields(list arena.List, n *node, depth int) error {
 	for i, name := range n.names {
-		var field reflect.Value
-		if from.Kind() == reflect.Struct {
-			field = from.Field(i)
-		} else {
-			field = from.MapIndex(reflect.ValueOf(&n.names[i]).Elem())
+		item, err := list.Add()
+		if err == nil {
+			item.Name = name
+			err = r.read(item, n.children[i], depth)
 		}
-		if err := r.add(list, name, n.children[i], field, depth); err != nil {
+		if err != nil {
 			return fault.Within(name, err)
 		}
 	}
-	v.Kind, v.Items = record.Object, list.Items()
 	return nil
 }
 
-func (r *Reader) array(v *record.Value, items *node, from reflect.Value, depth int) error {
-	list, err := r.arena.Open(depth)
-	if err != nil {
-		return err
-	}
-	for i := range from.Len() {
-		if err := r.add(list, "", items, from.Index(i), depth); err != nil {
-			return fault.Within(strconv.Itoa(i), err)
+// blocks reads the items of an array or a map. Nothing is allocated for a count, which may be false.
+func (r *Reader) blocks(list arena.List, n *node, depth int) error {
+	for {
+		count, ok := r.long()
+		if ok && count < 0 {
+			// The block's size follows, which only a reader that skips it needs.
+			count = -count
+			_, ok = r.long()
+		}
+		if !ok || uint64(count) > uint64(len(r.data)+maxEmptyItems) {
+			return r.malformed()
+		}
+		if count == 0 {
+			return nil
+		}
+		for range count {
+			if err := r.item(list, n, depth); err != nil {
+				return err
+			}
 		}
 	}
-	v.Kind, v.Items = record.Array, list.Items()
-	return nil
 }
 
-// entries sorts a map by name, so that a record always gives the same value.
-func (r *Reader) entries(v *record.Value, values *node, from reflect.Value, depth int) error {
-	list, err := r.arena.Open(depth)
-	if err != nil {
-		return err
-	}
-	for key, value := range from.Seq2() {
-		if err := checkText(key.String()); err != nil {
-			return err
-		}
-		if err := r.add(list, key.String(), values, value, depth); err != nil {
-			return fault.Within(key.String(), err)
-		}
-	}
-	v.Kind, v.Items = record.Object, list.Items()
-	slices.SortFunc(v.Items, func(a, b record.Value) int { return strings.Compare(a.Name, b.Name) })
-	return nil
-}
-
-func (r *Reader) add(list arena.List, name string, n *node, from reflect.Value, depth int) error {
+func (r *Reader) item(list arena.List, n *node, depth int) error {
+	start := r.at
 	item, err := list.Add()
 	if err != nil {
 		return err
 	}
-	item.Name = name
-	return r.read(item, n, from, depth+1)
+	if n.kind == mapKind {
+		var key record.Value
+		if err := r.read(&key, mapKey, depth); err != nil {
+			return err
+		}
+		item.Name = key.Text
+	}
+	switch err := r.read(item, n.children[0], depth); {
+	case err != nil && n.kind == mapKind:
+		return fault.Within(item.Name, err)
+	case err != nil:
+		return fault.Within(strconv.Itoa(len(list.Items())-1), err)
+	case r.at == start:
+		r.emptyItems++
+	}
+	if r.emptyItems > maxEmptyItems {
+		return arena.TooMany()
+	}
+	return nil
+}
+
+var mapKey = &node{kind: stringKind, size: variable, hasBytes: true, most: math.MaxInt64}
+
+func (r *Reader) long() (number int64, ok bool) {
+	number, size := binary.Varint(r.data[r.at:])
+	r.at += max(size, 0)
+	return number, size > 0
+}
+
+func (r *Reader) take(size int64) (raw []byte, ok bool) {
+	if uint64(size) > uint64(len(r.data)-r.at) {
+		return nil, false
+	}
+	r.at += int(size)
+	return r.data[r.at-int(size) : r.at], true
+}
+
+func (r *Reader) malformed() error {
+	return record.Rejectf(code, "the datum is cut short, malformed or nested too deep near byte %d: %s", r.at, remedy)
 }

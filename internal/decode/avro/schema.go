@@ -1,7 +1,7 @@
 // Package avro reads Avro's binary encoding as values, given the writer's schema.
 //
-// The library decodes into a Go type that is built once for each schema, which
-// spares it a map and a box for every field; a [Reader] then walks that.
+// The library parses and checks the schema. A [Reader] follows it through the
+// bytes, straight to values.
 package avro
 
 import (
@@ -18,15 +18,7 @@ import (
 )
 
 // A Schema is a compiled Avro schema. Goroutines may share it.
-type Schema struct {
-	// wire has no logical types, so that the library leaves their values raw.
-	wire *avro.Schema
-	root *node
-	// reusable is set if decoding overwrites all of a target that was used before.
-	reusable bool
-	// guarded is set if counts must be checked before decoding.
-	guarded bool
-}
+type Schema struct{ root *node }
 
 // Compile reads a schema in JSON. Each of references defines named types for
 // the references after it, and for text.
@@ -45,16 +37,12 @@ func Compile(text string, references ...string) (*Schema, error) {
 			return nil, err
 		}
 	}
-	wire, err := avro.Parse(string(parsed.Canonical()), names)
-	if err != nil {
-		return nil, err
-	}
 	c := compiler{named: map[string]*node{}}
 	root, err := c.compile(parsed.Root(), "")
 	if err != nil {
 		return nil, err
 	}
-	return &Schema{wire: wire, root: root, reusable: !c.keepsState, guarded: c.nests}, nil
+	return &Schema{root}, nil
 }
 
 // IsBytes reports whether the whole schema is the type bytes.

@@ -4,6 +4,7 @@ package logical
 
 import (
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -132,4 +133,12 @@ func document(v *record.Value, _ *arena.Arena) error {
 func withoutZone(v *record.Value, _ *arena.Arena) error {
 	v.Text = strings.TrimSuffix(v.Text, "Z")
 	return nil
+}
+
+// MapMembers sorts the entries of a map by name, in place, so that a record always
+// gives the same value. Of two with one name, the later counts.
+func MapMembers(entries []record.Value) []record.Value {
+	slices.Reverse(entries)
+	slices.SortStableFunc(entries, func(a, b record.Value) int { return strings.Compare(a.Name, b.Name) })
+	return slices.CompactFunc(entries, func(a, b record.Value) bool { return a.Name == b.Name })
 }

@@ -2,9 +2,7 @@ package protobuf
 
 import (
 	"math"
-	"slices"
 	"strconv"
-	"strings"
 	"unicode/utf8"
 
 	"google.golang.org/protobuf/encoding/protowire"
@@ -177,8 +175,7 @@ func (r *Reader) unpack(list arena.List, f *field, packed []byte, depth int) (er
 	return err
 }
 
-// members turns a map's entries into members sorted by name. Of two with one
-// key, the later counts.
+// members turns a map's entries into an object's.
 func members(entries []record.Value) []record.Value {
 	for i, entry := range entries {
 		key := entry.Items[0]
@@ -191,9 +188,7 @@ func members(entries []record.Value) []record.Value {
 		}
 		entries[i] = entry.Items[1].Named(key.Text)
 	}
-	slices.Reverse(entries)
-	slices.SortStableFunc(entries, func(a, b record.Value) int { return strings.Compare(a.Name, b.Name) })
-	return slices.CompactFunc(entries, func(a, b record.Value) bool { return a.Name == b.Name })
+	return logical.MapMembers(entries)
 }
 
 func (r *Reader) single(v *record.Value, f *field, o *occurrence, depth int) error {

@@ -4,6 +4,7 @@ import (
 	"math"
 	"math/bits"
 
+	"github.com/lockstep/lockstep/internal/relation"
 	"github.com/lockstep/lockstep/record"
 )
 
@@ -28,29 +29,9 @@ func toSmall(v *record.Value) (small, bool) {
 	return parseSmall(v.Text)
 }
 
-// parseSmall reads digits with an optional minus and point.
-func parseSmall(text string) (n small, ok bool) {
-	negative := text != "" && text[0] == '-'
-	if negative {
-		text = text[1:]
-	}
-	if text == "" || len(text) > smallDigits {
-		return small{}, false
-	}
-	for i := range len(text) {
-		switch c := text[i]; {
-		case '0' <= c && c <= '9':
-			n.units = n.units*10 + int64(c-'0')
-		case c == '.' && n.scale == 0 && i < len(text)-1:
-			n.scale = len(text) - 1 - i
-		default:
-			return small{}, false
-		}
-	}
-	if negative {
-		n.units = -n.units
-	}
-	return n, true
+func parseSmall(text string) (small, bool) {
+	units, scale, ok := relation.ParseShort(text)
+	return small{units, scale}, ok
 }
 
 // smallInteger reads a whole number that fits 64 bits, however it is written.

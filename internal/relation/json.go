@@ -1,6 +1,7 @@
 package relation
 
 import (
+	"encoding/binary"
 	"encoding/json/jsontext"
 	"strconv"
 	"strings"
@@ -51,6 +52,9 @@ func (c *Codec) isDocument(text string) bool {
 // checkDocument looks through valid JSON for what Postgres would refuse. Only
 // if it is parsed, as for jsonb, do its strings and numbers matter.
 func (c *Codec) checkDocument(text string, parsed bool) (hasNul bool, err error) {
+	if isHarmless(text) {
+		return false, nil
+	}
 	depth := 0
 	for i := 0; i < len(text); i++ {
 		switch b := text[i]; {
@@ -75,6 +79,28 @@ func (c *Codec) checkDocument(text string, parsed bool) (hasNul bool, err error)
 		}
 	}
 	return hasNul, nil
+}
+
+// isHarmless is a quick test that text, as most documents, has nothing that could
+// be at fault: no \u, no exponent, few brackets, and no room for a number too long.
+func isHarmless(text string) bool {
+	if len(text) > maxNumericScale || strings.Contains(text, `\u`) || strings.Count(text, "[")+strings.Count(text, "{") > record.MaxDepth {
+		return false
+	}
+	const ones = 0x0101010101010101
+	for ; len(text) > 8; text = text[8:] {
+		// A byte is zero where one from 0 to ? comes before an e or an E.
+		first, second := binary.LittleEndian.Uint64([]byte(text[:8])), binary.LittleEndian.Uint64([]byte(text[1:9]))
+		if w := (first&(0xf0*ones) ^ '0'*ones) | (second&^(0x20*ones) ^ 'E'*ones); (w-ones)&^w&(0x80*ones) != 0 {
+			return false
+		}
+	}
+	for i := 1; i < len(text); i++ {
+		if text[i]|0x20 == 'e' && text[i-1]-'0' <= 9 {
+			return false
+		}
+	}
+	return true
 }
 
 // scanString returns the length of a JSON string up to its closing quote, and

@@ -73,11 +73,8 @@ func (c *Codec) unscaledText(v *record.Value) (string, error) {
 }
 
 func (c *Codec) appendInteger(dst []byte, v *record.Value) ([]byte, error) {
-	n, ok := v.Int, v.Kind == record.Int
-	if v.Kind == record.Number {
-		n, ok = parseSmallInteger(v.Text)
-	}
-	if !ok {
+	n, scale, ok := c.short(v)
+	if !ok || scale > 0 {
 		var err error
 		if n, err = c.integer(v); err != nil {
 			return nil, err
@@ -87,22 +84,6 @@ func (c *Codec) appendInteger(dst []byte, v *record.Value) ([]byte, error) {
 		return nil, c.outOfRange(v)
 	}
 	return dst, nil
-}
-
-// parseSmallInteger is the short cut for plain digits that cannot overflow.
-func parseSmallInteger(text string) (n int64, ok bool) {
-	negative, digits := cutSign(text)
-	for i := range len(digits) {
-		digit := digits[i] - '0'
-		if digit > 9 {
-			return 0, false
-		}
-		n = n*10 + int64(digit)
-	}
-	if negative {
-		n = -n
-	}
-	return n, digits != "" && len(digits) <= 18
 }
 
 func (c *Codec) integer(v *record.Value) (int64, error) {

@@ -57,6 +57,11 @@ func appendNumericHeader(dst []byte, groups, weight, sign, scale int) []byte {
 }
 
 func (c *Codec) appendNumeric(dst []byte, v *record.Value) ([]byte, error) {
+	if units, scale, ok := c.short(v); ok {
+		if dst, ok := c.appendShortNumeric(dst, units, scale); ok {
+			return dst, nil
+		}
+	}
 	var buffer intBuffer
 	d, _, err := c.number(&buffer, v)
 	if err != nil {
@@ -208,5 +213,3 @@ func (n numeric) appendMoneyLiteral(dst []byte) []byte {
 	}
 	return dst
 }
-
-var powersOfTen = [...]int64{1, 10, 100, 1000, 10_000, 100_000, 1_000_000}

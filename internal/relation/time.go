@@ -24,22 +24,26 @@ const (
 )
 
 func (c *Codec) appendTimestamp(dst []byte, v *record.Value) ([]byte, error) {
-	t, ok := *v, v.Kind == record.Timestamp
+	micros, nanos, ok := v.Int, v.Nanos, v.Kind == record.Timestamp
+	if v.Kind == record.String {
+		micros, ok = parseUsualTimestamp(v.Text)
+	}
 	if !ok {
 		m, err := c.dated(v)
 		if err != nil {
 			return nil, err
 		}
-		if t, ok = m.Timestamp(); !ok {
+		t, ok := m.Timestamp()
+		if !ok {
 			return nil, c.outOfRange(v)
 		}
+		micros, nanos = t.Int, t.Nanos
 	}
-	micros := t.Int
 	if !record.IsInfinite(micros) {
 		if micros < firstDay*record.MicrosPerDay {
 			return nil, c.outOfRange(v)
 		}
-		micros = roundToPrecision(roundNanos(micros, t.Nanos)-epochMicros, int(c.typ.Modifier))
+		micros = roundToPrecision(roundNanos(micros, nanos)-epochMicros, int(c.typ.Modifier))
 	}
 	return binary.BigEndian.AppendUint64(dst, uint64(micros)), nil
 }

@@ -21,29 +21,16 @@ const (
 	ambiguousField
 )
 
-// The bounds on what a matcher remembers. Other fields are looked up each time.
-const (
-	rememberedFields = 2048
-	rememberedLength = 128
-)
-
-// A matcher finds the role of each field. Records tend to repeat the order of
-// their fields, so it remembers which field was last at each position.
+// A matcher finds the role of each field.
 type matcher struct {
 	entry         *entry
 	exact, folded map[string]role
-	last          []position
+	known         roleCache
 	buffer        []byte
 }
 
-type position struct {
-	// name is a copy: the field's own would keep its whole record in memory.
-	name []byte
-	role role
-}
-
 func newMatcher(e *entry) matcher {
-	return matcher{entry: e, exact: map[string]role{}, folded: map[string]role{}}
+	return matcher{entry: e, exact: map[string]role{}, folded: map[string]role{}, known: roleCache{slots: make([]cachedRole, fewestSlots)}}
 }
 
 // add gives r to the fields that match a column.
@@ -54,25 +41,6 @@ func (m *matcher) add(column string, r role) {
 		r = ambiguousField
 	}
 	m.folded[folded] = r
-}
-
-// role returns the role of an object's field at index i.
-func (m *matcher) role(i int, field string) role {
-	if i < len(m.last) && string(m.last[i].name) == field {
-		return m.last[i].role
-	}
-	return m.learn(i, field)
-}
-
-func (m *matcher) learn(i int, field string) role {
-	r := m.lookUp(field)
-	if i < rememberedFields && len(field) <= rememberedLength {
-		for i >= len(m.last) {
-			m.last = append(m.last, position{role: m.lookUp("")})
-		}
-		m.last[i] = position{name: append(m.last[i].name[:0], field...), role: r}
-	}
-	return r
 }
 
 func (m *matcher) lookUp(field string) role {
@@ -103,7 +71,7 @@ func (m *matcher) excludes(field string) bool {
 // fold folds field into a buffer, which lasts until the next call.
 func (m *matcher) fold(field string) []byte {
 	folded := table.AppendFolded(m.buffer[:0], field)
-	if len(folded) <= rememberedLength {
+	if len(folded) <= longestCachedName {
 		m.buffer = folded
 	}
 	return folded

@@ -30,7 +30,7 @@ func (m *Mapper) takeDoubtful(d *draft, object *record.Value, i int, r role, wri
 func (m *Mapper) takeUnknown(d *draft, object *record.Value, i int) error {
 	field := &object.Items[i]
 	switch {
-	case field.Kind == record.Absent, m.usedElsewhere(d, i, field.Name):
+	case field.Kind == record.Absent, m.usedElsewhere(d, field.Name):
 		return nil
 	case d.into >= 0:
 		d.gathered = append(d.gathered, *field)
@@ -73,12 +73,12 @@ func wrapperHint(object *record.Value) string {
 }
 
 // usedElsewhere reports whether another entry stores the field of this record.
-func (m *Mapper) usedElsewhere(d *draft, i int, field string) bool {
+func (m *Mapper) usedElsewhere(d *draft, field string) bool {
 	if d.emitted {
 		return false
 	}
 	for n := range m.lanes {
-		if other := m.lanes[n].writes; other != nil && other.entry != d.entry && other.relieves(d.entry, i, field) {
+		if other := m.lanes[n].writes; other != nil && other.entry != d.entry && other.relieves(d.entry, field) {
 			return true
 		}
 	}
@@ -87,10 +87,10 @@ func (m *Mapper) usedElsewhere(d *draft, i int, field string) bool {
 
 // relieves reports whether b stores a field of e's object, so that e need not.
 // Keeping every field spares e a rejection, but not a column that it asked for.
-func (b *binding) relieves(e *entry, i int, field string) bool {
+func (b *binding) relieves(e *entry, field string) bool {
 	keepsAll := b.stores(e.object)
 	if b.matches && b.object.equals(e.object) {
-		if b.fields.role(i, field) >= 0 {
+		if b.fields.role(field) >= 0 {
 			// Tables that both follow their records each get the column.
 			return e.unknown != table.AddColumn || b.unknown != table.AddColumn
 		}

@@ -124,7 +124,7 @@ func (m *Mapper) pickFields(d *draft, object *record.Value, writing bool) error 
 	for i := range object.Items {
 		field := &object.Items[i]
 		var err error
-		switch r := b.fields.role(i, field.Name); {
+		switch r := b.fields.role(field.Name); {
 		case r >= 0 && b.picked[r] == nil:
 			b.picked[r] = field
 		case r >= 0:

@@ -55,7 +55,7 @@ func newRig(t *testing.T, db *postgres.DB, settings map[string]string) *rig {
 // bind chooses how later batches are written.
 func (r *rig) bind(t *testing.T, spec table.Spec) {
 	t.Helper()
-	r.name = table.Name{Table: spec.Name}
+	r.name, spec.UnknownFields.Action = table.Name{Table: spec.Name}, table.Ignore
 	r.Map(func(_ context.Context, m *transform.Message) error {
 		m.Emit(spec.Name, r.objects[0].Items...)
 		r.objects = r.objects[1:]

@@ -5,9 +5,9 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/lockstep/lockstep/internal/decode/schemaregistry"
 	"github.com/lockstep/lockstep/record"
 	"github.com/lockstep/lockstep/transform/format"
-	"github.com/lockstep/lockstep/transform/format/registry"
 )
 
 // The holds for a key that auto would misread. Each wraps errKeyFormat.
@@ -44,7 +44,7 @@ func (m *Message) schemaInKey() error {
 	return nil
 }
 
-var keySchemaHeader = registry.Header(string(format.KeyPart))
+var keySchemaHeader = schemaregistry.Header(string(format.KeyPart))
 
 func (m *Message) keyLooksFramed() bool {
 	const shortestFrame = 5

@@ -7,10 +7,10 @@ import (
 	"errors"
 	"slices"
 
+	"github.com/lockstep/lockstep/internal/decode/schemaregistry"
 	"github.com/lockstep/lockstep/internal/relation"
 	"github.com/lockstep/lockstep/record"
 	"github.com/lockstep/lockstep/transform/format"
-	"github.com/lockstep/lockstep/transform/format/registry"
 	"github.com/lockstep/lockstep/txsink/table"
 )
 
@@ -223,7 +223,7 @@ func (r *redaction) keepsHeader(header record.Header) bool {
 }
 
 func namesSchema(header string) bool {
-	return header == keySchemaHeader || header == registry.Header(string(format.ValuePart))
+	return header == keySchemaHeader || header == schemaregistry.Header(string(format.ValuePart))
 }
 
 func withholdHeaders(headers []record.Header, keeps func(record.Header) bool) []record.Header {

@@ -4,13 +4,13 @@ import (
 	"errors"
 	"slices"
 
+	"github.com/lockstep/lockstep/internal/decode/schemaregistry"
 	"github.com/lockstep/lockstep/internal/hold"
 	"github.com/lockstep/lockstep/internal/kafka"
 	"github.com/lockstep/lockstep/internal/pg"
 	"github.com/lockstep/lockstep/offsets"
 	"github.com/lockstep/lockstep/record"
 	"github.com/lockstep/lockstep/transform/format"
-	"github.com/lockstep/lockstep/transform/format/registry"
 )
 
 // ErrSetup matches the errors that a change of the configuration or of the
@@ -63,7 +63,7 @@ func HoldOf(partition offsets.Partition, err error) *hold.Error {
 
 // LikelyCause explains, without quoting the record, a rejection that tells of the wrong format.
 func LikelyCause(code string, rec *record.Record) string {
-	switch foreign := registry.ForeignFraming(string(format.ValuePart), rec.Value, rec.Headers); {
+	switch foreign := schemaregistry.ForeignFraming(string(format.ValuePart), rec.Value, rec.Headers); {
 	case foreign != "" && slices.Contains([]string{"invalid_framing", "invalid_json", "invalid_avro", "invalid_protobuf"}, code):
 		return "; " + foreign
 	case code != "invalid_json":

@@ -14,9 +14,9 @@ import (
 	"github.com/lockstep/lockstep/internal/decode/fault"
 	"github.com/lockstep/lockstep/internal/decode/json"
 	"github.com/lockstep/lockstep/internal/decode/plain"
+	"github.com/lockstep/lockstep/internal/decode/schemaregistry"
 	"github.com/lockstep/lockstep/internal/setting"
 	"github.com/lockstep/lockstep/record"
-	"github.com/lockstep/lockstep/transform/format/registry"
 )
 
 // Part is the key or the value of a record.
@@ -44,7 +44,7 @@ type Decoder interface {
 type Set struct {
 	config   Config
 	connect  *connect.Cache
-	registry *registry.Client
+	registry *schemaregistry.Client
 	files    map[Part]schemaFile
 }
 
@@ -63,7 +63,7 @@ func Open(c Config) (*Set, error) {
 		s.files[KeyPart], keyErr = openSchemaFile("key_", c.keyFormat(), c.KeySchemaFile, c.KeyMessage, c.ImportPath)
 	}
 	if c.uses(Registry) {
-		s.registry, registryErr = registry.Open(c.Registry)
+		s.registry, registryErr = schemaregistry.Open(c.Registry)
 	}
 	if err := errors.Join(valueErr, keyErr, setting.Under(registryErr, "registry")); err != nil {
 		return nil, err

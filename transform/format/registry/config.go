@@ -1,11 +1,9 @@
+// Package registry has the settings of a schema registry.
 package registry
 
 import (
-	"crypto/tls"
-	"crypto/x509"
 	"errors"
 	"net/url"
-	"os"
 	"strings"
 	"time"
 
@@ -63,7 +61,7 @@ func (c *Config) checkURLs() error {
 	if c.URL == "" {
 		return setting.Errorf("url", "is required by the format registry, such as http://localhost:8081")
 	}
-	for _, address := range c.urls() {
+	for _, address := range c.URLs() {
 		parsed, err := url.Parse(address)
 		if err != nil || parsed.Host == "" || !strings.HasPrefix(address, "http://") && !strings.HasPrefix(address, "https://") {
 			return setting.Errorf("url", "must be a URL that starts with http:// or https://, such as http://localhost:8081")
@@ -75,31 +73,11 @@ func (c *Config) checkURLs() error {
 	return nil
 }
 
-func (c *Config) urls() []string {
+// URLs returns the addresses that URL lists.
+func (c *Config) URLs() []string {
 	urls := strings.Split(c.URL, ",")
 	for i := range urls {
 		urls[i] = strings.TrimSpace(urls[i])
 	}
 	return urls
-}
-
-func (c *Config) readTLS() (*tls.Config, error) {
-	config := &tls.Config{MinVersion: tls.VersionTLS12}
-	if c.CAFile != "" {
-		authorities, err := os.ReadFile(c.CAFile)
-		if err != nil {
-			return nil, setting.Errorf("ca_file", "%v", err)
-		}
-		if config.RootCAs = x509.NewCertPool(); !config.RootCAs.AppendCertsFromPEM(authorities) {
-			return nil, setting.Errorf("ca_file", "%s holds no certificate in PEM", c.CAFile)
-		}
-	}
-	if c.CertFile != "" {
-		certificate, err := tls.LoadX509KeyPair(c.CertFile, c.KeyFile)
-		if err != nil {
-			return nil, setting.Errorf("cert_file", "cannot be loaded with key_file: %v", err)
-		}
-		config.Certificates = []tls.Certificate{certificate}
-	}
-	return config, nil
 }

@@ -10,10 +10,10 @@ import (
 	"slices"
 	"unicode/utf8"
 
+	"github.com/lockstep/lockstep/internal/decode/schemaregistry"
 	"github.com/lockstep/lockstep/internal/setting"
 	"github.com/lockstep/lockstep/record"
 	"github.com/lockstep/lockstep/transform/format"
-	"github.com/lockstep/lockstep/transform/format/registry"
 )
 
 // A sample is a decoded record, out of its envelope. A part that it lacks is absent.
@@ -48,7 +48,7 @@ func (p *Proposal) decode(ctx context.Context, records []record.Record) (found f
 
 	var rejects []*record.Reject
 	for _, rec := range records {
-		p.foreignFraming = cmp.Or(p.foreignFraming, registry.ForeignFraming(string(format.ValuePart), rec.Value, rec.Headers))
+		p.foreignFraming = cmp.Or(p.foreignFraming, schemaregistry.ForeignFraming(string(format.ValuePart), rec.Value, rec.Headers))
 		var s sample
 		s.row, err = read(ctx, formats.Decoder(value, format.ValuePart), &rec, rec.Value)
 		if reject, bad := errors.AsType[*record.Reject](err); bad {
@@ -107,9 +107,9 @@ func commonest(records []record.Record, which format.Part) format.Name {
 			continue
 		}
 		name := looksLike(data)
-		if frame, _ := record.LastHeader(rec.Headers, registry.Header(string(which))); frame != nil {
+		if frame, _ := record.LastHeader(rec.Headers, schemaregistry.Header(string(which))); frame != nil {
 			name = format.Registry
-		} else if name != format.JSON && registry.ForeignFraming(string(which), data, rec.Headers) != "" {
+		} else if name != format.JSON && schemaregistry.ForeignFraming(string(which), data, rec.Headers) != "" {
 			name = format.Bytes
 		}
 		if votes[name]++; votes[name] > votes[winner] {

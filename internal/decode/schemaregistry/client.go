@@ -1,6 +1,6 @@
-// Package registry reads Avro, Protobuf and JSON in Confluent's framing, and
+// Package schemaregistry reads Avro, Protobuf and JSON in Confluent's framing, and
 // fetches their schemas from a schema registry.
-package registry
+package schemaregistry
 
 import (
 	"context"
@@ -14,6 +14,7 @@ import (
 	"github.com/lockstep/lockstep/internal/decode/avro"
 	"github.com/lockstep/lockstep/internal/decode/connect"
 	"github.com/lockstep/lockstep/internal/decode/protobuf"
+	"github.com/lockstep/lockstep/transform/format/registry"
 )
 
 const cachedSchemas = 4096
@@ -42,8 +43,8 @@ type schema struct {
 }
 
 // Open reads the certificates that c names. c must be resolved. It uses no network.
-func Open(c Config) (*Client, error) {
-	security, err := c.readTLS()
+func Open(c registry.Config) (*Client, error) {
+	security, err := readTLS(c)
 	if err != nil {
 		return nil, err
 	}
@@ -51,9 +52,9 @@ func Open(c Config) (*Client, error) {
 	return newClient(c, &http.Transport{Proxy: http.ProxyFromEnvironment, TLSClientConfig: security, DisableKeepAlives: true})
 }
 
-func newClient(c Config, transport http.RoundTripper) (*Client, error) {
+func newClient(c registry.Config, transport http.RoundTripper) (*Client, error) {
 	options := []sr.ClientOpt{
-		sr.URLs(c.urls()...), sr.UserAgent("lockstep"), sr.BearerToken(c.Token),
+		sr.URLs(c.URLs()...), sr.UserAgent("lockstep"), sr.BearerToken(c.Token),
 		sr.HTTPClient(&http.Client{Transport: transport, Timeout: c.Timeout}),
 	}
 	if c.Username != "" {

@@ -1,4 +1,4 @@
-package registry
+package schemaregistry
 
 import (
 	"errors"
@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/lockstep/lockstep/record"
+	"github.com/lockstep/lockstep/transform/format/registry"
 )
 
 // emptyRegistry notes when it is asked, by the test's fake clock.
@@ -23,7 +24,7 @@ func (r *emptyRegistry) RoundTrip(*http.Request) (*http.Response, error) {
 func TestUnknownIDsArePaced(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var server emptyRegistry
-		client, err := newClient(Config{URL: "http://registry.invalid"}, &server)
+		client, err := newClient(registry.Config{URL: "http://registry.invalid"}, &server)
 		if err != nil {
 			t.Fatal(err)
 		}

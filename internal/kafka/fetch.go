@@ -36,6 +36,8 @@ type Fetched struct {
 	// Fault is a failure after which some partition has stopped, or would pass over
 	// records. The client does not say which, so nothing after Runs can be trusted.
 	Fault *Fault
+	// queued is how many events the client still held.
+	queued int
 }
 
 // A queue takes records from a consumer in runs. Poll would cost four calls into C
@@ -59,17 +61,10 @@ func newQueue(consumer *kafka.Consumer) (*queue, error) {
 	return &queue{consumer: consumer, handle: field.UnsafePointer(), entries: make([]entry, fetchRecords), data: make([]byte, fetchBytes+fetchBytes/8)}, nil
 }
 
-// Fetch waits up to wait for the first event, and returns all that is then at hand, up to about 256 KiB.
-func (r *Reader) Fetch(wait time.Duration) Fetched {
-	fetched, err := poll(r.client, func() Fetched { return r.queue.fetch(wait) })
-	if err != nil {
-		return Fetched{Fault: &Fault{errStuck}}
-	}
-	return fetched
-}
+func (q *queue) wake() { C.rd_kafka_queue_yield(q.handle) }
 
-// Wake ends the wait of the Fetch that is under way, or else of the next. It may be called beside that, but not beside Close.
-func (r *Reader) Wake() { r.calls.Go(func() { C.rd_kafka_queue_yield(r.queue.handle) }) }
+// length returns how many events the client holds.
+func (q *queue) length() int { return int(C.rd_kafka_queue_length(q.handle)) }
 
 // fetch leaves no event in hand, where a later Stop could not drop it.
 func (q *queue) fetch(wait time.Duration) (f Fetched) {
@@ -85,7 +80,9 @@ func (q *queue) fetch(wait time.Duration) (f Fetched) {
 			C.drop(&head)
 		}
 	}
-	f.Backlog = bytesLeft <= 0 || recordsLeft == 0 || len(f.Runs) > 0 && q.isFarBehind(&f.Runs[len(f.Runs)-1])
+	last := len(f.Runs) - 1
+	f.Backlog = bytesLeft <= 0 || recordsLeft == 0 || last >= 0 && q.behind(f.Runs[last].Partition, f.Runs[last].End) > farBehind
+	f.queued = q.length()
 	return f
 }
 
@@ -105,9 +102,10 @@ func (q *queue) take(head *C.head, most, enough int) Run {
 	return run
 }
 
-func (q *queue) isFarBehind(run *Run) bool {
-	_, high, err := q.consumer.GetWatermarkOffsets(run.Topic, run.Number)
-	return err == nil && high-run.End > farBehind
+// behind returns how far an offset is from the partition's end, as the last fetch gave that.
+func (q *queue) behind(partition offsets.Partition, offset int64) int {
+	_, high, _ := q.consumer.GetWatermarkOffsets(partition.Topic, partition.Number) // It is not positive if unknown.
+	return int(max(0, high-offset))
 }
 
 // A batch that cannot be read is skipped, and since gaps are normal nothing else would show it.

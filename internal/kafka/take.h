@@ -23,6 +23,7 @@ typedef struct {
 enum { FETCH_EVENT = 0x2 };
 
 void *rd_kafka_queue_poll(void *queue, int timeout_ms);
+size_t rd_kafka_queue_length(void *queue);
 void rd_kafka_queue_yield(void *queue);
 int rd_kafka_event_type(const void *event);
 void rd_kafka_event_destroy(void *event);

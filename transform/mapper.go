@@ -58,13 +58,6 @@ type draft struct {
 	follows bool
 }
 
-// The bounds on the rows of one record, and on the cost of making them, which is
-// counted as an expression's is. each multiplies both.
-const (
-	maxRecordBytes = 128 << 20
-	maxRecordCost  = 512 << 20
-)
-
 // NewMapper returns a Mapper that decodes with formats.
 func (p *Program) NewMapper(formats *format.Set) *Mapper {
 	m := &Mapper{config: &p.config, entries: p.entries, message: newMessage(&p.config.Format, formats)}
@@ -102,6 +95,7 @@ func (m *Mapper) Map(ctx context.Context, rec *record.Record, tables Tables) ([]
 		err = m.addColumnsAndMapAgain()
 	}
 	if err != nil {
+		clear(m.rows) // They may be large.
 		return nil, err
 	}
 	return m.rows, nil
@@ -138,11 +132,8 @@ func (m *Mapper) pass(kind changeKind) error {
 		if err := m.build(d, kind); err != nil {
 			return record.Within(d.place(), err)
 		}
-		if m.size > maxRecordBytes {
-			return record.Rejectf(codeTooLarge, "the rows of this record pass %d MiB; split it, or repeat less of it in each row", maxRecordBytes>>20)
-		}
-		if m.spent > maxRecordCost {
-			return tooCostly()
+		if err := m.checkLimits(i); err != nil {
+			return err
 		}
 	}
 	return nil
@@ -171,10 +162,6 @@ func (m *Mapper) build(d *draft, kind changeKind) error {
 		err = m.testGuesses(d)
 	}
 	return err
-}
-
-func tooCostly() error {
-	return record.Rejectf(codeTooLarge, "mapping this record passes the cost limit; split it, or read less of it for each item")
 }
 
 const blockSize = 64 << 10

@@ -22,6 +22,8 @@ type committer struct {
 	troubled bool
 	pace     pace
 	busy     bool
+	// overfull is set while its batch has the room of the next too, as one very large record does.
+	overfull bool
 	endedAt  time.Time
 }
 
@@ -46,17 +48,19 @@ func (w *worker) commit(c *committer) {
 		return
 	}
 	batch := txsink.Batch{Chunks: w.queue.take(c.takes, c.pace.limit()), Cursors: map[offsets.Partition]txsink.Cursor{}}
+	size := 0
 	for _, chunk := range batch.Chunks {
+		size += chunk.Size()
 		if m := w.members[chunk.Partition]; !m.committing {
 			m.committing, batch.Cursors[m.name] = true, m.Cursor()
 		}
 	}
-	c.busy, c.pace.startedAt = true, w.now
+	c.busy, c.overfull, c.pace.startedAt = true, size > 2*w.service.Batch.MaxBytes, w.now
 	w.start(func() func() {
 		report := w.service.write(w.work, c.writer, batch)
 		holds := w.service.blameOutcomes(report.Outcomes)
 		return func() {
-			c.busy, c.endedAt = false, w.now
+			c.busy, c.overfull, c.endedAt = false, false, w.now
 			c.pace.learn(batch.Len(), report)
 			for name, outcome := range report.Outcomes {
 				w.committed(w.members[name], outcome, holds[name])

@@ -11,8 +11,14 @@ import (
 	"github.com/lockstep/lockstep/record"
 )
 
+// largeChunk is the size past which a stager is not used again. It points into its last record and rows, and would keep them.
+const largeChunk = 4 << 20
+
 // stage starts on the runs that are due, on as many cores as there are.
 func (w *worker) stage() {
+	if w.usual.overfull {
+		return
+	}
 	pieces, ahead := w.queue.toStage(w.service.cores, w.service.Batch.MaxBytes, w.now)
 	for i, p := range pieces {
 		m, stager := p.member, w.takeStager()
@@ -30,7 +36,7 @@ func (w *worker) stage() {
 				chunk.Err = errSuspectGap
 			}
 			return func() {
-				if len(w.stagers) < 2*w.service.cores {
+				if len(w.stagers) < 2*w.service.cores && chunk.Size() < largeChunk {
 					w.stagers = append(w.stagers, stager)
 				}
 				if w.queue.staged(p, chunk, rest) {

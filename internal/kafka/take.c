@@ -9,13 +9,12 @@ static size_t put(char *buffer, size_t at, const void *bytes, size_t size) {
 }
 
 // lay_out writes a record's key, value and headers, or with no buffer only measures them.
-static size_t lay_out(const message *m, char *buffer, size_t at) {
+static size_t lay_out(const head *h, char *buffer, size_t at) {
+	const message *m = h->message;
 	at = put(buffer, put(buffer, at, m->key, m->key_size), m->value, m->value_size);
-	void *headers;
-	if (rd_kafka_message_headers(m, &headers)) return at;
 	const char *name;
 	const void *value;
-	for (size_t i = 0, size; !rd_kafka_header_get_all(headers, i, &name, &value, &size); i++) {
+	for (size_t i = 0, size; h->headers && !rd_kafka_header_get_all(h->headers, i, &name, &value, &size); i++) {
 		int32_t sizes[] = {strlen(name), value ? (int32_t)size : -1};
 		at = put(buffer, put(buffer, put(buffer, at, sizes, sizeof sizes), name, sizes[0]), value, value ? size : 0);
 	}
@@ -34,7 +33,8 @@ void advance(void *queue, int timeout_ms, head *h) {
 	h->event = rd_kafka_queue_poll(queue, timeout_ms);
 	if (rd_kafka_event_type(h->event) != FETCH_EVENT || rd_kafka_event_error(h->event)) return;
 	h->message = rd_kafka_event_message_next(h->event);
-	h->size = lay_out(h->message, NULL, 0);
+	rd_kafka_message_headers(h->message, &h->headers); // It fails if there are none.
+	h->size = lay_out(h, NULL, 0);
 }
 
 // take copies the head, and the records of its partition that follow while they fit, and returns
@@ -48,7 +48,7 @@ int take(void *queue, head *h, entry *entries, int most, char *buffer, size_t ro
 			m->offset, rd_kafka_message_timestamp(m, NULL), rd_kafka_message_leader_epoch(m),
 			m->key ? (int32_t)m->key_size : -1, m->value ? (int32_t)m->value_size : -1, at, at + h->size,
 		};
-		at = lay_out(m, buffer, at);
+		at = lay_out(h, buffer, at);
 		if (n == most || at >= enough) drop(h);
 		else advance(queue, 0, h);
 	}

@@ -50,6 +50,7 @@ typedef struct {
 typedef struct {
 	void *event;
 	const message *message; // NULL unless the event is a record.
+	void *headers;          // NULL unless it has some.
 	size_t size;            // The record's, in a buffer.
 } head;
 

@@ -49,10 +49,12 @@ func (w *worker) commit(c *committer) {
 	}
 	batch := txsink.Batch{Chunks: w.queue.take(c.takes, c.pace.limit()), Cursors: map[offsets.Partition]txsink.Cursor{}}
 	size := 0
+	var members []*member
 	for _, chunk := range batch.Chunks {
 		size += chunk.Size()
 		if m := w.members[chunk.Partition]; !m.committing {
 			m.committing, batch.Cursors[m.name] = true, m.Cursor()
+			members = append(members, m)
 		}
 	}
 	c.busy, c.overfull, c.pace.startedAt = true, size > 2*w.service.Batch.MaxBytes, w.now
@@ -62,8 +64,8 @@ func (w *worker) commit(c *committer) {
 		return func() {
 			c.busy, c.overfull, c.endedAt = false, false, w.now
 			c.pace.learn(batch.Len(), report)
-			for name, outcome := range report.Outcomes {
-				w.committed(w.members[name], outcome, holds[name])
+			for _, m := range members {
+				w.committed(m, report.Outcomes[m.name], holds[m.name])
 			}
 		}
 	})

@@ -15,7 +15,7 @@ export GOTOOLCHAIN = go$(word 2,$(shell grep '^go ' go.mod))
 
 need = command -v $(1) >/dev/null || { echo "$(1) is not on PATH: install $(2)" >&2; exit 1; }
 
-.PHONY: build install dist demo test test-long chaos soak bench lint clean toolchain
+.PHONY: build install dist demo unit test test-long chaos soak bench lint clean toolchain
 
 # Go's check of each pointer that the Kafka client hands to C takes a twentieth of
 # our time. The tests' binary keeps it, and GODEBUG=cgocheck=1 brings it back.
@@ -38,6 +38,10 @@ dist:
 # Needs PostgreSQL, and neither Docker nor Java.
 demo: toolchain
 	@go run ./integration/demo $(ARGS)
+
+# The tests that need no server. integration/unit tells them by the names that they mention.
+unit: toolchain
+	go run ./integration/unit $(ARGS)
 
 # Needs PostgreSQL, PgBouncer, Java and Maven; a test that lacks one names the
 # package to install. -count=1, because Go's cache of results cannot see the

@@ -7,6 +7,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
+	"github.com/lockstep/lockstep/internal/pg"
 	"github.com/lockstep/lockstep/internal/relation"
 	"github.com/lockstep/lockstep/txsink/table"
 )
@@ -39,11 +40,25 @@ func CreateSQL(name table.Name, columns []relation.Definition, key []string) str
 // AddColumns adds those of columns that the table lacks, and binds entry to it
 // again. They take NULL, since the stored rows have no value for them.
 func (c *Catalog) AddColumns(ctx context.Context, entry int, name table.Name, columns []relation.Definition) (*relation.Target, error) {
-	parts := make([]string, len(columns))
-	for i, column := range columns {
-		parts[i] = "ADD COLUMN IF NOT EXISTS " + table.Quote(column.Name) + " " + column.Type
-	}
-	return c.load(ctx, entry, name, change(name, "ALTER TABLE "+name.SQL()+" "+strings.Join(parts, ", ")))
+	return c.load(ctx, entry, name, func(ctx context.Context, tx pgx.Tx) error {
+		t, err := c.describe(ctx, tx, name)
+		if err != nil {
+			return err
+		}
+		var parts []string
+		for _, column := range columns {
+			if t.Column(column.Name) < 0 {
+				parts = append(parts, "ADD COLUMN IF NOT EXISTS "+table.Quote(column.Name)+" "+column.Type)
+			}
+		}
+		if len(parts) == 0 {
+			return nil
+		}
+		if err := awaitHolders(ctx, tx, t); err != nil {
+			return err
+		}
+		return change(name, "ALTER TABLE "+name.SQL()+" "+strings.Join(parts, ", "))(ctx, tx)
+	})
 }
 
 func change(name table.Name, sql string) func(context.Context, pgx.Tx) error {
@@ -53,8 +68,11 @@ func change(name table.Name, sql string) func(context.Context, pgx.Tx) error {
 		if err == nil {
 			_, err = tx.Exec(ctx, sql)
 		}
-		if err != nil {
+		switch {
+		case pg.Code(err) == pg.InsufficientPrivilege:
 			return fmt.Errorf("adding to %s, for which the role must own the table or may create in its schema: %w", name, err)
+		case err != nil:
+			return fmt.Errorf("adding to %s: %w", name, err)
 		}
 		return nil
 	}

@@ -121,6 +121,9 @@ func (s *Stager) decide(ctx context.Context, rejectThrough int64) ([]relation.Ro
 	if errors.Is(err, record.ErrPassing) || ctx.Err() != nil {
 		return nil, nil, record.Retry(fmt.Errorf("record %d: %w", rec.Offset, err))
 	}
+	if wait, ok := errors.AsType[*hold.Error](err); ok && wait.Reason.IsWait() {
+		return nil, nil, wait
+	}
 	cause := &hold.Error{Reason: hold.Setup, Err: err}
 	if rec.Offset <= rejectThrough {
 		return nil, cause.Reject(), nil

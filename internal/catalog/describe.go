@@ -43,7 +43,7 @@ func (c *Catalog) versionSQL(ctx context.Context, tx pgx.Tx) (string, error) {
 	return function.Sanitize() + `(c.oid, relations)`, nil
 }
 
-// tgtype's bits: 1 for each row, 2 before, 4 insert.
+// The table's own CHECKs are left to checksSQL. tgtype's bits: 1 for each row, 2 before, 4 insert.
 const traitsSQL = `
 	WITH relation AS (SELECT * FROM pg_class WHERE oid = ANY ($2::bigint[]::oid[])),
 	trigger AS (
@@ -54,7 +54,7 @@ const traitsSQL = `
 		coalesce((SELECT min(oid::regclass::text) FROM relation WHERE relpersistence <> 'p' OR relkind = 'f'), ''),
 		EXISTS (SELECT FROM pg_rewrite WHERE ev_class = $1::bigint::oid),
 		EXISTS (SELECT FROM relation WHERE (oid = $1::bigint::oid OR NOT relispartition) AND row_security_active(oid)),
-		EXISTS (SELECT FROM pg_constraint c JOIN relation r ON r.oid = c.conrelid WHERE contype = 'c' OR contype = 'f' AND r.oid <> $1::bigint::oid)
+		EXISTS (SELECT FROM pg_constraint c JOIN relation r ON r.oid = c.conrelid WHERE contype IN ('c', 'f') AND conislocal AND r.oid <> $1::bigint::oid)
 			OR EXISTS (SELECT FROM pg_attribute WHERE attrelid = $1::bigint::oid AND attgenerated <> '' AND NOT attisdropped)
 			OR EXISTS (SELECT FROM index WHERE indexprs IS NOT NULL OR indpred IS NOT NULL),
 		EXISTS (SELECT FROM trigger),
@@ -91,6 +91,8 @@ const constraintsSQL = `
 	FROM pg_constraint c JOIN pg_namespace n ON n.oid = c.connamespace
 	WHERE c.conrelid = ANY ($2::bigint[]::oid[]) OR c.confrelid = ANY ($2::bigint[]::oid[]) ORDER BY c.oid`
 
+const checksSQL = `SELECT pg_get_expr(conbin, conrelid), conkey FROM pg_constraint WHERE conrelid = $1::bigint::oid AND contype = 'c' ORDER BY oid`
+
 // A description is a table being read.
 type description struct {
 	relation.Table
@@ -124,6 +126,7 @@ func (c *Catalog) describe(ctx context.Context, tx pgx.Tx, name table.Name) (*re
 	queries.Queue(columnsSQL, oid).Query(d.readColumns)
 	queries.Queue(uniquesSQL, oid).Query(d.readUniques)
 	queries.Queue(constraintsSQL, oid, d.Relations).Query(d.readConstraints)
+	queries.Queue(checksSQL, oid).Query(d.readChecks)
 	if err := tx.SendBatch(ctx, &queries).Close(); err != nil {
 		return nil, err
 	}
@@ -168,6 +171,23 @@ func (d *description) readUniques(rows pgx.Rows) error {
 		d.Uniques = append(d.Uniques, unique)
 		return nil
 	})
+	return err
+}
+
+func (d *description) readChecks(rows pgx.Rows) error {
+	var check string
+	var numbers, read []int16
+	var checks []string
+	_, err := pgx.ForEachRow(rows, []any{&check, &numbers}, func() error {
+		checks, read = append(checks, "("+check+")"), append(read, numbers...)
+		return nil
+	})
+	slices.Sort(read)
+	read = slices.Compact(read)
+	if columns := d.columns(read); !d.Checked && len(columns) == len(read) {
+		d.Checks, d.CheckColumns = checks, columns
+	}
+	d.Checked = d.Checked || len(checks) > 0
 	return err
 }
 

@@ -22,7 +22,8 @@ func appendCell(dst []byte, cell relation.Cell) []byte {
 type Encoder struct {
 	params  [][]byte
 	buffers [][]byte
-	cells   []relation.Cell
+	// fetched keeps the compiler from dropping the reads of fetch.
+	fetched byte
 }
 
 // Params returns the step's binary parameters, in the order that its
@@ -32,7 +33,7 @@ func (e *Encoder) Params(step *Step) [][]byte {
 	if s == nil {
 		return nil
 	}
-	listed, hasStates, many := s.listed(), s.hasStates(), len(step.ops) > 1
+	listed, hasStates, many := s.listed(), s.hasStates, len(step.ops) > 1
 	count := len(listed)
 	if hasStates {
 		count++
@@ -50,17 +51,10 @@ func (e *Encoder) Params(step *Step) [][]byte {
 			}
 		}
 	}
-	for _, i := range step.ops {
-		e.cells = relation.Split(e.cells[:0], step.planner.ops[i].cells)
-		for n, column := range listed {
-			e.buffers[n] = appendCell(e.buffers[n], e.cells[column])
-		}
-		if hasStates {
-			states := binary.BigEndian.AppendUint32(e.buffers[count-1], uint32(len(e.cells)))
-			for column, cell := range e.cells {
-				states = append(states, letter(s.columns[column].state(cell)))
-			}
-			e.buffers[count-1] = states
+	for block := range slices.Chunk(step.ops, fetchRows) {
+		e.fetch(step.planner.ops, block)
+		for _, i := range block {
+			e.appendRow(s, step.planner.ops[i].cells)
 		}
 	}
 
@@ -80,6 +74,41 @@ func (e *Encoder) Params(step *Step) [][]byte {
 		e.params = append(e.params, []byte(s.Table.Name.String()), []byte(step.move))
 	}
 	return e.params
+}
+
+const fetchRows, cacheLine = 32, 64
+
+// fetch reads the start of some rows into the cache. Sorted rows lie scattered,
+// and these reads overlap, while a walk from cell to cell waits for each in turn.
+func (e *Encoder) fetch(ops []op, block []int32) {
+	var sum byte
+	for _, i := range block {
+		cells := ops[i].cells
+		for at := min(len(cells), 4*cacheLine) - 1; at >= 0; at -= cacheLine {
+			sum += cells[at] + cells[0]
+		}
+	}
+	e.fetched = sum
+}
+
+// appendRow adds each listed cell to its parameter, and the row's pattern to the last if the shape has states.
+func (e *Encoder) appendRow(s *shape, cells []byte) {
+	buffers := e.buffers
+	if s.hasStates {
+		states := &buffers[len(buffers)-1]
+		*states = binary.BigEndian.AppendUint32(*states, uint32(len(s.pattern)))
+	}
+	for i, given := range s.pattern {
+		var cell relation.Cell
+		if cell, cells = relation.Next(cells); isListed(given) {
+			buffers[0] = appendCell(buffers[0], cell)
+			buffers = buffers[1:]
+		}
+		if s.hasStates {
+			states := &buffers[len(buffers)-1]
+			*states = append(*states, letter(s.columns[i].state(cell)))
+		}
+	}
 }
 
 // CopyData returns the step's rows in COPY's binary format. They are encoded

@@ -2,6 +2,7 @@ package plan
 
 import (
 	"bytes"
+	"slices"
 
 	"github.com/lockstep/lockstep/internal/relation"
 	"github.com/lockstep/lockstep/txsink/table"
@@ -10,9 +11,8 @@ import (
 // merge folds next into the plan's last op of the same key, where nothing could
 // see the difference. If that leaves nothing to place, it returns the op's step.
 func (p *Planner) merge(s *shape, next *op, earliest int32) (step int32, done bool) {
-	key := p.writes[0]
-	last, found := p.keys[key]
-	if !found || last.op == none || !s.comparable || s.shared || next.unique {
+	last := p.writes[0]
+	if last.op == none || !s.comparable || s.shared || next.unique {
 		return 0, false
 	}
 	previous := &p.ops[last.op]
@@ -20,13 +20,13 @@ func (p *Planner) merge(s *shape, next *op, earliest int32) (step int32, done bo
 	if theirs.profile != s.profile || previous.step < earliest || last.next > previous.step || previous.unique {
 		return 0, false
 	}
-	p.earlier = relation.Split(p.earlier[:0], previous.cells)
 	for _, i := range s.key {
-		if !bytes.Equal(p.earlier[i], p.cells[i]) {
+		if !bytes.Equal(cellAt(previous.cells, i), p.cells[i]) {
 			return 0, false
 		}
 	}
 
+	before := *previous
 	isWrite := func(s *shape) bool { return s.form == upsert || s.form == amend }
 	switch {
 	case isWrite(theirs) && isWrite(s):
@@ -42,12 +42,15 @@ func (p *Planner) merge(s *shape, next *op, earliest int32) (step int32, done bo
 		}
 		previous.dropped = true
 		if done = previous.deleted != none; done {
-			p.keys[key] = touch{op: previous.deleted, next: last.next}
+			last.op = previous.deleted
 			previous = &p.ops[previous.deleted]
 		}
 	}
 	if done {
 		previous.last = next.last
+	}
+	if done && s.aggregates && s.Table.Checked {
+		p.notePassed(before)
 	}
 	return previous.step, done
 }
@@ -56,25 +59,15 @@ func (p *Planner) mergeWrites(previous *op, theirs *shape, next *op, s *shape) b
 	if theirs.missing == rejectMissing && s.missing != rejectMissing || theirs != s && theirs.form == upsert && !next.safe {
 		return false
 	}
-	// covers: next overwrites all that previous wrote. mends: it gives a column
-	// without which previous may fail. adds: it gives any that previous lacks.
 	covers, mends, adds := true, false, false
-	for i := range p.cells {
-		c := &s.columns[i]
-		before, now := writes(c.state(p.earlier[i])), p.own[i] != omitted
-		covers = covers && (now || !before)
-		adds = adds || now && !before
-		mends = mends || now && !before && c.required
-		if p.scratch[i] = p.own[i]; !now && before {
-			p.scratch[i] = letter(c.state(p.earlier[i]))
+	if theirs != s || s.hasStates {
+		if covers, mends, adds = p.overlay(s, previous); !theirs.pattern.carries(p.scratch) {
+			return false
 		}
 	}
 	covers = covers && !next.unavailable
-	if !theirs.pattern.carries(p.scratch) {
-		return false
-	}
 	if s.Version >= 0 {
-		order, comparable := p.compareVersions(s)
+		order, comparable := p.compareVersions(s, previous)
 		if comparable && order < 0 && next.safe {
 			return true // next is stale, whatever is stored.
 		}
@@ -84,28 +77,54 @@ func (p *Planner) mergeWrites(previous *op, theirs *shape, next *op, s *shape) b
 		}
 	}
 
-	cells := next.cells
 	switch {
-	case s.Spec.Mode == table.Aggregate:
-		if !previous.safe || !next.safe || adds {
+	case s.aggregates:
+		if !previous.safe || !next.safe || adds || s.Table.Checked && p.single || !p.combine(s, previous) {
 			return false
 		}
-		cells = p.combine(s)
-	case covers && previous.lone:
-	case !previous.safe || mends:
+		previous.owned = previous.owned && !s.Table.Checked // The former total is yet to be checked.
+		p.keepCombined(previous)
+	case !(covers && previous.lone) && (!previous.safe || mends):
 		return false
-	case !covers:
-		cells = p.combine(s)
+	case covers:
+		previous.cells, previous.owned = next.cells, false
+	default:
+		p.combine(s, previous)
+		p.keepCombined(previous)
 	}
-	if cells == nil {
-		return false
-	}
-	previous.cells, previous.lone = cells, previous.lone && next.lone
+	previous.lone = previous.lone && next.lone
 	previous.safe, previous.incomplete = next.safe, previous.incomplete || next.incomplete
 	return true
 }
 
-func writes(state relation.State) bool { return letter(state) != omitted }
+// overlay fills p.scratch with the pattern of the new row over the previous one.
+// The new row covers if it overwrites all that the previous wrote, mends if it
+// gives a column without which that may fail, and adds if it gives any that that lacks.
+func (p *Planner) overlay(s *shape, previous *op) (covers, mends, adds bool) {
+	covers = true
+	rest := previous.cells
+	for i, own := range p.own {
+		var cell relation.Cell
+		cell, rest = relation.Next(rest)
+		earlier := letter(s.columns[i].state(cell))
+		before, now := earlier != omitted, own != omitted
+		covers = covers && (now || !before)
+		adds = adds || now && !before
+		mends = mends || now && !before && s.columns[i].required
+		if p.scratch[i] = own; !now {
+			p.scratch[i] = earlier
+		}
+	}
+	return covers, mends, adds
+}
+
+func cellAt(cells []byte, column int) relation.Cell {
+	cell, rest := relation.Next(cells)
+	for range column {
+		cell, rest = relation.Next(rest)
+	}
+	return cell
+}
 
 func letter(state relation.State) byte {
 	switch {
@@ -118,38 +137,51 @@ func letter(state relation.State) byte {
 }
 
 // compareVersions orders the new row's version against the earlier one's.
-func (p *Planner) compareVersions(s *shape) (order int, ok bool) {
-	before, now := p.earlier[s.Version], p.cells[s.Version]
+func (p *Planner) compareVersions(s *shape, previous *op) (order int, ok bool) {
+	before, now := cellAt(previous.cells, s.Version), p.cells[s.Version]
 	if before.State() != relation.Present || now.State() != relation.Present {
 		return 0, false
 	}
 	return s.columns[s.Version].Type.Compare(now, before)
 }
 
-// combine returns the cells of the earlier row with the new one applied, or nil
-// if only Postgres can work them out.
-func (p *Planner) combine(s *shape) []byte {
-	start := len(p.merged)
+// combine fills p.combined with the previous row's cells, with the new one
+// applied. It reports false if only Postgres can work them out, or must see both.
+func (p *Planner) combine(s *shape, previous *op) bool {
+	combined, rest := p.combined[:0], previous.cells
 	for i, now := range p.cells {
-		c, cell, ok := &s.columns[i], p.earlier[i], true
+		var earlier relation.Cell
+		earlier, rest = relation.Next(rest)
+		c, start, ok := &s.columns[i], len(combined), true
 		switch {
-		case p.own[i] == omitted:
-		case s.Spec.Mode != table.Aggregate, c.function == table.Last:
-			cell = now
+		case p.own[i] == omitted, s.aggregates && c.function == "":
+			combined = append(combined, earlier...)
 		case c.function == table.Count, c.function == table.Sum:
-			p.merged, ok = c.Type.Add(p.merged, cell, now)
-			cell = nil
+			combined, ok = c.Type.Add(combined, earlier, now)
 		case c.function == table.Min, c.function == table.Max:
 			var order int
-			if order, ok = c.Type.Compare(now, cell); order != 0 && (order < 0) == (c.function == table.Min) {
-				cell = now
+			if order, ok = c.Type.Compare(now, earlier); order == 0 || (order < 0) != (c.function == table.Min) {
+				now = earlier
 			}
+			fallthrough
+		default:
+			combined = append(combined, now...)
 		}
-		if !ok {
-			p.merged = p.merged[:start]
-			return nil
+		if !ok || c.refers && !bytes.Equal(combined[start:], earlier) {
+			return false
 		}
-		p.merged = append(p.merged, cell...)
 	}
-	return p.merged[start:len(p.merged):len(p.merged)]
+	p.combined = combined
+	return true
+}
+
+// keepCombined makes p.combined the op's cells. Those that it owns are
+// overwritten, so that memory grows with the keys and not with the merges.
+func (p *Planner) keepCombined(row *op) {
+	if size := len(p.combined); !row.owned || size > cap(row.cells) {
+		start, end := len(p.merged), len(p.merged)+size+size/4
+		p.merged = slices.Grow(p.merged, end-start)[:end]
+		row.cells, row.owned = p.merged[start:end:end], true
+	}
+	row.cells = append(row.cells[:0], p.combined...)
 }

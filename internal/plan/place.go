@@ -59,7 +59,7 @@ func (p *Planner) mayFollow(step *Step, s *shape, next op, known bool) bool {
 	if !s.inOrder() || !s.comparable || !known || next.referenced || s.tangled || t.View || t.SeesStatement || len(t.ForeignKeys) > 0 {
 		return false
 	}
-	return !slices.ContainsFunc(p.writes, func(key uint64) bool { return p.afterWriter(key) >= p.floor })
+	return !slices.ContainsFunc(p.writes, func(row *touch) bool { return p.afterWriter(row) >= p.floor })
 }
 
 func (p *Planner) newStep(s *shape) int32 {
@@ -69,7 +69,7 @@ func (p *Planner) newStep(s *shape) int32 {
 		p.steps[index] = &Step{}
 	}
 	step := p.steps[index]
-	*step = Step{planner: p, shape: s, ops: step.ops[:0], record: none}
+	*step = Step{planner: p, shape: s, ops: step.ops[:0], passed: step.passed[:0], record: none}
 	return int32(index)
 }
 

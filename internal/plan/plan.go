@@ -38,19 +38,24 @@ type Planner struct {
 	generation uint64
 	ops        []op
 	steps      []*Step
-	keys       map[uint64]touch
+	touches    touches
 	// floor is the first step that a row may join: the one after the last barrier.
 	floor int32
 	// check, if set, ends each record by checking its deferred constraints.
 	check    *Statement
 	deferred bool
-	merged   []byte
-	sorted   []sortable
+	// single is set if the plan is of one record, whose failure must be Postgres's own.
+	single bool
+	// merged has the cells of the ops that own theirs.
+	merged        []byte
+	sorted, spare []sortable
 
 	// Scratch for one row.
-	cells, earlier []relation.Cell
-	own, scratch   pattern
-	reads, writes  []uint64
+	cells         []relation.Cell
+	kind          kind
+	own, scratch  pattern
+	combined      []byte
+	reads, writes []*touch
 }
 
 // An op is a row, or several merged, in its step.
@@ -66,19 +71,15 @@ type op struct {
 	lone bool
 	// dropped is set once a Delete has made it needless.
 	dropped bool
+	// owned is set if cells are the planner's, to overwrite up to their capacity.
+	owned bool
 }
 
 const none = -1
 
-// A touch is how the plan last used one row of one table.
-type touch struct {
-	// op wrote it, or is none. next is the first step after its readers.
-	op, next int32
-}
-
 // New returns a planner. movedRows is the SQL name of lockstep_moved_rows.
 func New(movedRows string) *Planner {
-	return &Planner{movedRows: movedRows, seed: maphash.MakeSeed(), profiles: map[*relation.Target]*profile{}, keys: map[uint64]touch{}}
+	return &Planner{movedRows: movedRows, seed: maphash.MakeSeed(), profiles: map[*relation.Target]*profile{}}
 }
 
 // Checking says when constraints that wait for the commit are checked.
@@ -99,8 +100,9 @@ func (p *Planner) Begin(targets []*relation.Target, checking Checking) {
 	p.End()
 	p.generation++
 	p.ops, p.steps, p.merged, p.active = p.ops[:0], p.steps[:0], p.merged[:0], p.active[:0]
-	p.floor, p.check = 0, nil
-	clear(p.keys)
+	p.floor, p.check, p.single = 0, nil, checking == AtCommit
+	p.touches.reset()
+	p.kind.profile = nil
 	if len(p.profiles) > len(targets)+maxIdleProfiles {
 		clear(p.profiles)
 	}
@@ -132,7 +134,6 @@ func (p *Planner) Begin(targets []*relation.Target, checking Checking) {
 func (p *Planner) End() {
 	clear(p.ops)
 	clear(p.cells)
-	clear(p.earlier)
 }
 
 func (p *Planner) activate(target *relation.Target) {
@@ -196,26 +197,23 @@ func (p *Planner) addRow(row *relation.Row, next op, earliest int32) int32 {
 	}
 	last.open = false
 
-	p.cells = relation.Split(p.cells[:0], row.Cells)
-	// A shape's key is its pattern and a few more bytes.
-	p.own = slices.Grow(p.own[:0], len(p.cells)+4)[:len(p.cells)]
-	p.scratch = slices.Grow(p.scratch[:0], len(p.cells)+4)[:len(p.cells)]
-	next.cells, next.facts = row.Cells, profile.examine(p.own, row, p.cells)
-	shape := profile.choose(row, p.own, p.scratch, next.facts)
+	kind := p.classify(profile, row)
+	shape := kind.shape
+	next.cells, next.facts = row.Cells, kind.facts
 
 	known := p.gatherKeys(shape)
 	barrier := !known || p.isBarrier(shape, next.facts)
-	for _, key := range p.reads {
-		earliest = max(earliest, p.afterWriter(key))
+	for _, read := range p.reads {
+		earliest = max(earliest, p.afterWriter(read))
 	}
-	if !barrier && profile.Spec.Mode.Keyed() {
+	if !barrier && profile.keyed {
 		if step, done := p.merge(shape, &next, earliest); done {
 			p.noteReads(step)
 			return step
 		}
 	}
-	for _, key := range p.writes {
-		earliest = max(earliest, p.afterWriter(key), p.keys[key].next)
+	for _, written := range p.writes {
+		earliest = max(earliest, p.afterWriter(written), written.next)
 	}
 
 	switch {
@@ -229,8 +227,8 @@ func (p *Planner) addRow(row *relation.Row, next op, earliest int32) int32 {
 	p.steps[next.step].move = row.Move
 	p.appendOp(next)
 	p.noteReads(next.step)
-	for _, key := range p.writes {
-		p.keys[key] = touch{op: int32(len(p.ops) - 1), next: p.keys[key].next}
+	for _, written := range p.writes {
+		written.op = int32(len(p.ops) - 1)
 	}
 	last.open = shape.form == insert && last.shape == shape && row.Whole && !barrier && len(shape.needs)+len(shape.offers) == 0
 	return next.step
@@ -248,20 +246,21 @@ func (p *Planner) gatherKeys(s *shape) bool {
 	if s.form == truncate {
 		return false
 	}
-	if s.Spec.Mode.Keyed() {
-		p.writes = append(p.writes, reference{s.Table.OID, s.key}.identify(p.seed, p.cells))
+	p.touches.reserve(1 + len(s.needs) + len(s.offers))
+	if s.keyed {
+		p.writes = append(p.writes, p.touches.of(reference{s.Table.OID, s.key}.identify(p.seed, p.cells)))
 	}
 	known := true
-	gather := func(keys []uint64, references []reference) []uint64 {
+	gather := func(keys []*touch, references []reference) []*touch {
 		for _, r := range references {
 			names, told := r.resolve(s.profile, p.cells)
 			if known = known && told; names {
-				keys = append(keys, r.identify(p.seed, p.cells))
+				keys = append(keys, p.touches.of(r.identify(p.seed, p.cells)))
 			}
 		}
 		return keys
 	}
-	if s.form != remove {
+	if s.form != remove && len(s.needs)+len(s.offers) > 0 {
 		p.reads, p.writes = gather(p.reads, s.needs), gather(p.writes, s.offers)
 	}
 	return known
@@ -275,20 +274,15 @@ func (p *Planner) isBarrier(s *shape, f facts) bool {
 		s.form == remove && len(s.Table.Referenced) > 0
 }
 
-func (p *Planner) afterWriter(key uint64) int32 {
-	if last, found := p.keys[key]; found && last.op != none {
-		return p.ops[last.op].step + 1
+func (p *Planner) afterWriter(row *touch) int32 {
+	if row.op == none {
+		return 0
 	}
-	return 0
+	return p.ops[row.op].step + 1
 }
 
 func (p *Planner) noteReads(step int32) {
-	for _, key := range p.reads {
-		last, found := p.keys[key]
-		if !found {
-			last.op = none
-		}
-		last.next = max(last.next, step+1)
-		p.keys[key] = last
+	for _, read := range p.reads {
+		read.next = max(read.next, step+1)
 	}
 }

@@ -39,12 +39,13 @@ type profile struct {
 	*relation.Target
 	columns []column
 	// key is the target's, sorted.
-	key []int
+	key               []int
+	keyed, aggregates bool
 	// comparable is set if equal keys are exactly those of equal bytes.
 	comparable bool
 	// arbiter is set if ON CONFLICT can find the stored row, unseen.
 	arbiter bool
-	// free is set if nothing but its cells can make a row fail.
+	// free is set if nothing but its cells can make a row fail, or nothing that a merge would hide.
 	free bool
 	// secondKey is set if a unique index besides the key relates the rows.
 	secondKey bool
@@ -63,6 +64,8 @@ type column struct {
 	unique bool
 	// referenced is set if a foreign key points at it, other than as the key.
 	referenced bool
+	// refers is set if it is in a foreign key of an aggregate, which must see each of its values.
+	refers bool
 	// required is set if a new row may fail without it.
 	required bool
 	// checked is set if the codec lets through only what Postgres takes.
@@ -75,14 +78,16 @@ func newProfile(target *relation.Target) *profile {
 	p := &profile{
 		Target: target, key: slices.Sorted(slices.Values(target.Key)), comparable: true,
 		usual: bytes.Repeat(pattern{omitted}, len(t.Columns)), shapes: map[string]*shape{},
-		free: !t.Checked && !t.Triggers && !t.View && len(t.ForeignKeys) == 0,
+		keyed: target.Spec.Mode.Keyed(), aggregates: target.Spec.Mode == table.Aggregate,
 	}
+	p.free = !t.Triggers && !t.View && (!t.Checked && len(t.ForeignKeys) == 0 || p.aggregates && canCheck(t))
 	for i := range t.Columns {
 		c := column{Column: &t.Columns[i], key: slices.Contains(p.key, i)}
 		c.required = (c.NotNull || c.Type.Domain) && !c.HasDefault()
 		c.checked = c.Type.Checked()
 		if target.Functions != nil {
 			c.function = target.Functions[i]
+			c.refers = slices.ContainsFunc(t.ForeignKeys, func(f relation.ForeignKey) bool { return slices.Contains(f.Columns, i) })
 		}
 		p.comparable = p.comparable && (!c.key || equality(c.Column) != "")
 		p.sequenced = p.sequenced || !c.key && (c.Identity || c.Volatile)

@@ -21,6 +21,8 @@ const (
 	remove
 	truncate
 	script
+	// check writes nothing, and finds the first row of an amend that would break a CHECK.
+	check
 )
 
 // missing is what an amend does about a key that no stored row has.
@@ -38,6 +40,8 @@ type shape struct {
 	form    form
 	missing missing
 	pattern pattern
+	// hasStates is set if each row brings its own pattern along.
+	hasStates bool
 	// move is set for a half of a change of key.
 	move bool
 	// parameters and statements, for one row and for many, are built on first use.
@@ -62,7 +66,7 @@ func (p *profile) shape(f form, m missing, letters pattern, move bool) *shape {
 		if len(p.shapes) >= maxShapes {
 			clear(p.shapes)
 		}
-		s = &shape{profile: p, form: f, missing: m, pattern: slices.Clone(letters), move: move}
+		s = &shape{profile: p, form: f, missing: m, pattern: slices.Clone(letters), hasStates: slices.Contains(letters, masked), move: move}
 		p.shapes[string(key)] = s
 	}
 	return s
@@ -162,7 +166,7 @@ func (p *profile) chooseWrite(own, scratch pattern, f facts, move bool) *shape {
 // whole new row before it looks for the stored one, which must neither fail
 // where the update would not, nor use up a sequence.
 func (p *profile) canPropose(own pattern, f facts) bool {
-	if !p.arbiter || f.incomplete || !f.safe && (p.Version >= 0 || p.Spec.Mode == table.Aggregate) {
+	if !p.arbiter || f.incomplete || !f.safe && p.Version >= 0 || p.aggregates && (!f.safe || p.Table.Checked) {
 		return false
 	}
 	for i, letter := range own {

@@ -4,9 +4,9 @@ import (
 	"bytes"
 	"cmp"
 	"encoding/binary"
+	"math/bits"
 	"slices"
 
-	"github.com/lockstep/lockstep/internal/relation"
 	"github.com/lockstep/lockstep/txsink/table"
 )
 
@@ -19,7 +19,7 @@ const minSortedInserts = 4096
 // and workers then lock rows in one order, so that they do not deadlock.
 func (s *shape) sortKey(rows int) []int {
 	switch {
-	case rows < 2 || s.exact():
+	case rows < 2 || s.exact() || s.form == check:
 		return nil
 	case !s.ordered:
 		return s.Key
@@ -46,35 +46,75 @@ type sortable struct {
 }
 
 func (p *Planner) sort(step *Step, key []int) {
-	keyCell := func(op int32, column int) []byte {
-		cell, rest := relation.Next(p.ops[op].cells)
-		for range column {
-			cell, rest = relation.Next(rest)
-		}
-		return cell.Bytes()
-	}
-	rows := p.sorted[:0]
+	keyCell := func(op int32, column int) []byte { return cellAt(p.ops[op].cells, column).Bytes() }
+	rows := slices.Grow(p.sorted[:0], len(step.ops))
 	for _, op := range step.ops {
-		var prefix [8]byte
-		copy(prefix[:], keyCell(op, key[0]))
-		rows = append(rows, sortable{binary.BigEndian.Uint64(prefix[:]), op})
+		rows = append(rows, sortable{prefixOf(keyCell(op, key[0])), op})
 	}
-	if step.shape.form == insert {
-		key = nil // New rows need no order for their locks, so a rough one will do.
-	}
-	slices.SortFunc(rows, func(a, b sortable) int {
-		if a.prefix != b.prefix {
-			return cmp.Compare(a.prefix, b.prefix)
-		}
-		for _, column := range key {
-			if order := bytes.Compare(keyCell(a.op, column), keyCell(b.op, column)); order != 0 {
-				return order
-			}
-		}
-		return cmp.Compare(a.op, b.op)
-	})
+	rows, p.spare = sortByPrefix(rows, slices.Grow(p.spare[:0], len(rows))[:len(rows)])
+	p.sorted = rows
 	for n := range rows {
 		step.ops[n] = rows[n].op
 	}
-	p.sorted = rows
+	if step.shape.form == insert {
+		return // New rows need no order for their locks, so a rough one will do.
+	}
+	byKey := func(a, b int32) int {
+		for _, column := range key {
+			if order := bytes.Compare(keyCell(a, column), keyCell(b, column)); order != 0 {
+				return order
+			}
+		}
+		return cmp.Compare(a, b)
+	}
+	for start, end := 0, 1; start < len(rows); end++ {
+		if end < len(rows) && rows[end].prefix == rows[start].prefix {
+			continue
+		}
+		if end-start > 1 {
+			slices.SortFunc(step.ops[start:end], byKey)
+		}
+		start = end
+	}
+}
+
+func prefixOf(value []byte) uint64 {
+	if len(value) >= 8 {
+		return binary.BigEndian.Uint64(value)
+	}
+	var prefix uint64
+	for i, b := range value {
+		prefix |= uint64(b) << (56 - 8*i)
+	}
+	return prefix
+}
+
+// sortByPrefix is a stable radix sort, which passes over the bits that all rows share.
+// It returns the one of rows and spare that has the result, and the other.
+func sortByPrefix(rows, spare []sortable) (sorted, other []sortable) {
+	const digitBits = 11
+	const mask = 1<<digitBits - 1
+	var differing uint64
+	for _, row := range rows {
+		differing |= row.prefix ^ rows[0].prefix
+	}
+	for differing != 0 {
+		shift := bits.TrailingZeros64(differing)
+		differing &^= mask << shift
+		var places [mask + 1]int32
+		for _, row := range rows {
+			places[row.prefix>>shift&mask]++
+		}
+		var start int32
+		for digit, count := range &places {
+			places[digit], start = start, start+count
+		}
+		for _, row := range rows {
+			place := &places[row.prefix>>shift&mask]
+			spare[*place] = row
+			*place++
+		}
+		rows, spare = spare, rows
+	}
+	return rows, spare
 }

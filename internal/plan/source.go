@@ -10,20 +10,19 @@ import (
 	"github.com/lockstep/lockstep/internal/relation"
 )
 
+func isListed(letter byte) bool { return letter == supplied || letter == masked || letter == optional }
+
 // listed returns the columns that travel as parameters.
 func (s *shape) listed() []int {
 	if s.parameters == nil {
 		for i, letter := range s.pattern {
-			if letter == supplied || letter == masked || letter == optional {
+			if isListed(letter) {
 				s.parameters = append(s.parameters, i)
 			}
 		}
 	}
 	return s.parameters
 }
-
-// hasStates reports whether each row brings its own pattern along.
-func (s *shape) hasStates() bool { return slices.Contains(s.pattern, masked) }
 
 // A builder writes the statement of one shape.
 type builder struct {
@@ -65,7 +64,7 @@ func (b *builder) buildSource(many bool) {
 		}
 		fields = append(fields, fmt.Sprintf("%s AS c%d", field, i))
 	}
-	if b.hasStates() {
+	if b.hasStates {
 		fields = append(fields, values(pgtype.ByteaOID, pgtype.ByteaArrayOID)+" AS states")
 	}
 	if many {

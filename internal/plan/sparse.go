@@ -14,7 +14,7 @@ import (
 // The rows of an unordered step have different keys, so any of them may go first.
 func (p *Planner) splitSparse(step *Step) *Step {
 	s := step.shape
-	if s.form != amend || s.missing != insertMissing || s.ordered || !s.hasStates() {
+	if s.form != amend || s.missing != insertMissing || s.ordered || !s.hasStates {
 		return nil
 	}
 	unmasked := func(letter byte) pattern { return bytes.ReplaceAll(s.pattern, []byte{masked}, []byte{letter}) }

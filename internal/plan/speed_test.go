@@ -3,9 +3,8 @@ package plan_test
 import (
 	"io"
 	"math/rand/v2"
+	"slices"
 	"testing"
-
-	"github.com/jackc/pgx/v5/pgtype"
 
 	"github.com/lockstep/lockstep/internal/plan"
 	"github.com/lockstep/lockstep/internal/relation"
@@ -18,23 +17,25 @@ const batchRecords = 20_000
 type workload struct {
 	name string
 	spec table.Spec
-	// keys is how many ids the records draw from. With 0 they ascend.
+	// keys is how many ids the records draw from. With 0 each has its own.
 	keys int64
 	// sparse leaves each field but the id absent half the time.
 	sparse bool
+	// columns, if set, are the only ones that the table has.
+	columns []string
 }
 
 // BenchmarkPlan takes batches from rows to the bytes that Postgres is sent. An
 // op is one batch.
 func BenchmarkPlan(b *testing.B) {
-	sums := map[string]table.Function{"qty": table.Sum, "amount": table.Sum, "created_at": table.Max}
+	sums := map[string]table.Function{"qty": table.Sum, "amount": table.Sum}
 	for _, w := range []workload{
 		{name: "insert"},
 		{name: "upsert", spec: table.Spec{Mode: table.Upsert}, keys: 1_000_000},
 		{name: "upsert-hot", spec: table.Spec{Mode: table.Upsert}, keys: 100},
 		{name: "upsert-sparse", spec: table.Spec{Mode: table.Upsert}, keys: 1_000_000, sparse: true},
 		{name: "update", spec: table.Spec{Mode: table.Update}, keys: 1_000_000},
-		{name: "aggregate", spec: table.Spec{Mode: table.Aggregate, Aggregate: sums}, keys: 200},
+		{name: "aggregate", spec: table.Spec{Mode: table.Aggregate, Aggregate: sums}, keys: 200, columns: []string{"id", "status", "amount", "qty"}},
 		{name: "sql", spec: table.Spec{Mode: table.SQL, SQL: `INSERT INTO orders SELECT * FROM batch`, Input: map[string]string{"id": "bigint"}}},
 	} {
 		b.Run(w.name, w.run)
@@ -66,11 +67,17 @@ func (w workload) run(b *testing.B) {
 	b.ReportMetric(float64(len(steps)), "statements")
 }
 
-// orderColumns are a table of orders, each column with a value for it.
-var orderColumns = []struct {
+type orderColumn struct {
 	name, typeName string
 	value          record.Value
-}{
+}
+
+func (w workload) chosen() []orderColumn {
+	return slices.DeleteFunc(slices.Clone(orderColumns), func(c orderColumn) bool { return w.columns != nil && !slices.Contains(w.columns, c.name) })
+}
+
+// orderColumns are a table of orders, each column with a value for it.
+var orderColumns = []orderColumn{
 	{"id", "int8", record.Value{}},
 	{"user_id", "int8", record.IntValue(734021)},
 	{"status", "text", record.StringValue("paid")},
@@ -87,13 +94,8 @@ func (w workload) bind(b *testing.B) *relation.Target {
 		OID: 1, Name: table.Name{Schema: "public", Table: "orders"},
 		Uniques: []relation.Unique{{Columns: []int{0}, Primary: true, Plain: true}},
 	}
-	types := pgtype.NewMap()
-	for i, c := range orderColumns {
-		element, _ := types.TypeForName(c.typeName)
-		array, _ := types.TypeForName("_" + c.typeName)
-		orders.Columns = append(orders.Columns, relation.Column{Name: c.name, NotNull: i == 0, Type: &relation.Type{
-			OID: element.OID, ArrayOID: array.OID, Name: c.typeName, SQL: c.typeName, Class: relation.Base, Modifier: -1,
-		}})
+	for i, c := range w.chosen() {
+		orders.Columns = append(orders.Columns, relation.Column{Name: c.name, NotNull: i == 0, Type: baseType(c.typeName)})
 	}
 	w.spec.Name = "orders"
 	if err := w.spec.Resolve(table.Insert); err != nil {
@@ -108,16 +110,16 @@ func (w workload) bind(b *testing.B) *relation.Target {
 
 func (w workload) rows(b *testing.B, target *relation.Target) []relation.Row {
 	dice := rand.New(rand.NewPCG(0, 0))
-	rows := make([]relation.Row, batchRecords)
+	rows, columns := make([]relation.Row, batchRecords), w.chosen()
 	for n := range rows {
 		row := relation.Row{Target: target, Whole: true}
-		for i, c := range orderColumns {
+		for i, c := range columns {
 			switch {
 			case i == 0 && w.keys == 0:
-				c.value = record.IntValue(int64(n))
+				c.value = record.IntValue(int64(n%5000*4 + n/5000)) // As from four partitions.
 			case i == 0:
 				c.value = record.IntValue(dice.Int64N(w.keys))
-			case w.sparse && dice.IntN(2) == 0, w.spec.Mode == table.Aggregate && target.Functions[i] == "":
+			case w.sparse && dice.IntN(2) == 0:
 				c.value, row.Whole = record.Value{}, false
 			}
 			var err error
@@ -126,6 +128,12 @@ func (w workload) rows(b *testing.B, target *relation.Target) []relation.Row {
 			}
 		}
 		rows[n] = row
+	}
+	// A chunk's cells lie end to end.
+	buffer := make([]byte, 0, 256*len(rows))
+	for n := range rows {
+		buffer = append(buffer, rows[n].Cells...)
+		rows[n].Cells = buffer[len(buffer)-len(rows[n].Cells):]
 	}
 	return rows
 }

@@ -45,6 +45,8 @@ func (b *builder) build() {
 		add(with + " " + b.insertion() + b.onConflict())
 	case amend, softDelete:
 		add(with + b.amendment())
+	case check:
+		add(with + b.checking())
 	case remove:
 		add(with + " DELETE FROM " + name + " AS t USING b WHERE " + b.sameKey() + b.notStale(" AND ", b.cell))
 	case truncate:
@@ -103,12 +105,18 @@ func (b *builder) insertion() string {
 	if len(columns) > 0 {
 		list = " (" + b.each(", ", columns, b.name) + ") OVERRIDING SYSTEM VALUE"
 	}
-	return "INSERT INTO " + b.Table.Name.SQL() + " AS t" + list + " SELECT " + b.each(", ", columns, func(i int) string {
-		if b.pattern[i] == masked && b.columns[i].Default != "" {
-			return b.byState(i, b.cell(i), b.defaultValue(i))
-		}
-		return b.cell(i)
-	}) + " FROM b"
+	return "INSERT INTO " + b.Table.Name.SQL() + " AS t" + list + " SELECT " + b.each(", ", columns, b.inserted) + " FROM b"
+}
+
+// inserted is a column's value in a new row.
+func (b *builder) inserted(i int) string {
+	switch letter := b.pattern[i]; {
+	case letter == omitted, letter == defaulted:
+		return b.defaultValue(i)
+	case letter == masked && b.columns[i].Default != "":
+		return b.byState(i, b.cell(i), b.defaultValue(i))
+	}
+	return b.cell(i)
 }
 
 func (b *builder) copy() string {
@@ -118,7 +126,7 @@ func (b *builder) copy() string {
 			return ""
 		}
 	}
-	if len(columns) == 0 || b.hasStates() || b.Table.View || b.Table.RowSecurity {
+	if len(columns) == 0 || b.hasStates || b.Table.View || b.Table.RowSecurity {
 		return ""
 	}
 	return "COPY " + b.Table.Name.SQL() + " (" + b.each(", ", columns, b.name) + ") FROM STDIN (FORMAT binary)"
@@ -129,26 +137,29 @@ func (b *builder) assignments(value func(int) string) string {
 	columns := b.written(func(_ byte, c *column) bool {
 		return !c.key && !c.Identity && (b.Spec.Mode != table.Aggregate || c.function != "")
 	})
-	return b.each(", ", columns, func(i int) string {
-		stored, result := b.stored(i), value(i)
-		switch b.columns[i].function {
-		case table.Count, table.Sum:
-			result = fmt.Sprintf("coalesce(%s + %s, %[2]s)", stored, result)
-		case table.Min:
-			result = fmt.Sprintf("least(%s, %s)", stored, result)
-		case table.Max:
-			result = fmt.Sprintf("greatest(%s, %s)", stored, result)
-		}
-		switch b.pattern[i] {
-		case defaulted:
-			result = "DEFAULT"
-		case masked:
-			result = b.byState(i, result, stored)
-		case optional:
-			result = fmt.Sprintf("coalesce(%s, %s)", result, stored)
-		}
-		return b.name(i) + " = " + result
-	})
+	return b.each(", ", columns, func(i int) string { return b.name(i) + " = " + b.updated(i, value) })
+}
+
+// updated is an assigned column's value in a stored row.
+func (b *builder) updated(i int, value func(int) string) string {
+	stored, result := b.stored(i), value(i)
+	switch b.columns[i].function {
+	case table.Count, table.Sum:
+		result = fmt.Sprintf("coalesce(%s + %s, %[2]s)", stored, result)
+	case table.Min:
+		result = fmt.Sprintf("least(%s, %s)", stored, result)
+	case table.Max:
+		result = fmt.Sprintf("greatest(%s, %s)", stored, result)
+	}
+	switch b.pattern[i] {
+	case defaulted:
+		return "DEFAULT"
+	case masked:
+		return b.byState(i, result, stored)
+	case optional:
+		return fmt.Sprintf("coalesce(%s, %s)", result, stored)
+	}
+	return result
 }
 
 // compare sets a new value against the stored one, by their own type's operator.

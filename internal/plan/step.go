@@ -16,7 +16,8 @@ type Statement struct {
 	// Casts is set if Postgres parses some of the values from text.
 	Casts bool
 	// Missing is set if a row in the answer means that a stored row was needed and
-	// not found. It holds the number of the step's first such row, from 1.
+	// not found or, only in a plan of several records, that a merge hides a broken
+	// CHECK. It holds the number of the step's first such row, from 1.
 	Missing bool
 	// Late is set if another partition may yet bring what is missing.
 	Late bool
@@ -30,7 +31,9 @@ type Step struct {
 	planner *Planner
 	shape   *shape
 	ops     []int32
-	move    string
+	// passed are the totals that its merged ops have had, if a CHECK must see them.
+	passed []int32
+	move   string
 	// record is the one that a step without rows checks, or none.
 	record int
 }
@@ -54,6 +57,9 @@ func (p *Planner) Steps() []*Step {
 			continue
 		}
 		step.ops = slices.DeleteFunc(step.ops, func(i int32) bool { return p.ops[i].dropped })
+		if len(step.passed) > 0 {
+			finish(p.checkPassed(step))
+		}
 		if sparse := p.splitSparse(step); sparse != nil {
 			finish(sparse)
 		}

@@ -24,6 +24,9 @@ type Table struct {
 	Referenced [][]int
 	// Deferred names the constraints that are checked at commit, quoted.
 	Deferred []string
+	// Checks has the SQL of the CHECKs, if no other expression can refuse a row, and CheckColumns what they read.
+	Checks       []string
+	CheckColumns []int
 	Traits
 }
 

@@ -77,6 +77,7 @@ func (w *Writer) tally(start, end int) *attempt {
 	}
 	for i := start; i < end; i++ {
 		e := &w.entries[i]
+		e.reconsider()
 		s := e.span
 		switch {
 		case e.dropped():

@@ -79,6 +79,8 @@ type entry struct {
 	settled bool
 	// refusal is why the database rejected it, if it did.
 	refusal *refusal
+	// original is the entry of the same batch that it is skipped as a repeat of, if any.
+	original *entry
 }
 
 // load readies the writer for a batch.

@@ -88,6 +88,9 @@ func (w *Writer) learn(err error, took time.Duration, timedOut bool) {
 		}
 		return
 	}
+	if errors.Is(err, errTried) {
+		return
+	}
 	w.report.Failures++
 	if timedOut {
 		w.timeout, w.timedOutAt = min(2*w.timeout, maxTimeout), time.Now()
@@ -95,7 +98,7 @@ func (w *Writer) learn(err error, took time.Duration, timedOut bool) {
 	refused, isRefusal := errors.AsType[*refusal](err)
 	w.report.TimedOut = w.report.TimedOut || timedOut || pg.Code(err) == pg.Canceled || isRefusal && refused.slow
 	if pg.Code(err) == pg.Deadlock {
-		w.turns.shared.Store(true)
+		w.turns.begin(time.Now())
 	}
 }
 
@@ -133,7 +136,7 @@ func (w *Writer) open(ctx context.Context, tx pgx.Tx, a *attempt, guard func(*pg
 			})
 	}
 	statements.Queue(setLockTimeout(lockTimeout))
-	if w.turns.needed(a.targets) {
+	if w.turns.needed(a.targets, time.Now()) {
 		w.Store.TakeTurn(&statements)
 	}
 

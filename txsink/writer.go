@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"math"
 	"slices"
 	"time"
 
@@ -12,13 +11,11 @@ import (
 	"github.com/lockstep/lockstep/internal/pg"
 	"github.com/lockstep/lockstep/internal/plan"
 	"github.com/lockstep/lockstep/internal/relation"
+	"github.com/lockstep/lockstep/internal/screen"
 	"github.com/lockstep/lockstep/internal/stage"
 	"github.com/lockstep/lockstep/offsets"
 	"github.com/lockstep/lockstep/record"
 )
-
-// minWindow is the shortest attempt that is tried, however often records are refused.
-const minWindow = 16
 
 // A Writer writes one batch at a time.
 type Writer struct {
@@ -29,13 +26,12 @@ type Writer struct {
 	// statement ends in the end, while a dead network is still noticed.
 	timeout    time.Duration
 	timedOutAt time.Time
-	// clean counts the records since Postgres last refused one, and gap the usual
-	// distance between two. They size the attempts, so that a refusal wastes little.
-	clean, gap int
+	search     search
 
 	// The batch in hand.
 	spans    []*span
 	entries  []entry
+	screened []screen.Row
 	verify   func() error
 	checking plan.Checking
 	report   Report
@@ -45,7 +41,7 @@ type Writer struct {
 
 // NewWriter returns a writer for one goroutine.
 func (s *Sink) NewWriter() *Writer {
-	return &Writer{Sink: s, planner: plan.New(s.Store.Table("lockstep_moved_rows").Sanitize()), timeout: minTimeout, clean: math.MaxInt32}
+	return &Writer{Sink: s, planner: plan.New(s.Store.Table("lockstep_moved_rows").Sanitize()), timeout: minTimeout, search: newSearch()}
 }
 
 // A Report tells how a batch went.
@@ -74,6 +70,8 @@ func (w *Writer) Commit(ctx context.Context, batch Batch, verify func() error) R
 		case errors.Is(err, ErrStale), errors.Is(err, record.ErrPassing):
 		case errors.Is(err, context.DeadlineExceeded):
 			err = record.Retry(fmt.Errorf("the database did not finish a transaction in time: %w", err))
+		case pg.Code(err) == pg.Deadlock:
+			err = record.Retry(fmt.Errorf("%w; the workers take turns to write for the next %s", pg.Redact(err), turnsLast))
 		case pg.Passing(err):
 			err = record.Retry(pg.Redact(err))
 		default:
@@ -91,68 +89,62 @@ func (w *Writer) Commit(ctx context.Context, batch Batch, verify func() error) R
 // isolate commits the batch attempt by attempt. A refusal narrows the suspects, and
 // only a record that fails alone, on top of all before it, is blamed.
 func (w *Writer) isolate(ctx context.Context) error {
-	count := len(w.entries)
-	// Records before start are committed. One in [from, to) is expected to fail.
-	start, from, to := 0, 0, 0
-	confirmed := -1
+	w.search.begin(len(w.entries))
 	for {
-		end := min(count, start+max(minWindow, max(w.gap, w.clean)/2))
-		if start < from {
-			end = from
-		} else if start < to {
-			end = start + (to-start+1)/2
-		}
+		start, end := w.search.start, w.search.end()
 		if start == 0 && w.resumesHold() {
 			end = 1
 		}
+		var err error
+		if w.search.screening == due {
+			var settled int
+			settled, err = w.screen(ctx, start)
+			w.search.screened(settled)
+		} else if err = w.commit(ctx, start, end); err == nil {
+			w.search.committed(end)
+			if end == len(w.entries) {
+				return nil
+			}
+		}
 
-		err := w.commit(ctx, start, end)
 		if fenced, ok := errors.AsType[*offsets.FencedError](err); ok {
 			w.stopSpans(err, func(s *span) bool { return slices.Contains(fenced.Partitions, s.cursor.Partition) })
-			continue
-		}
-		if locked, ok := errors.AsType[*lockedError](err); ok {
+		} else if locked, ok := errors.AsType[*lockedError](err); ok {
 			w.stopWriting(locked.target, w.holdForLock(ctx, locked.target))
-			continue
-		}
-		refused, ok := errors.AsType[*refusal](err)
-		switch {
-		case errors.Is(err, errSpansStopped):
-			continue
-		case err == nil && end == count:
-			w.clean += end - start
-			return nil
-		case err == nil:
-			w.clean += end - start
-			start = end
-			continue
-		case !ok:
-			return err
-		}
-
-		first, last, suspects := w.suspects(start, end)
-		switch {
-		case suspects == 0:
-			return err
-		case suspects > 1 && refused.overdue != nil:
-			return refused.overdue
-		case suspects > 1:
-			if refused.located {
-				first, last = refused.first, refused.last
-			}
-			from, to = first, last+1
-			if w.planner.HasDeferred() {
-				w.checking = plan.AfterEachRecord
-			}
-		case refused.racy && confirmed != first && (refused.hold == nil || !w.entries[first].isHeld()):
-			confirmed = first
-		default:
-			if err := w.settle(ctx, &w.entries[first], refused); err != nil {
+		} else if refused, ok := errors.AsType[*refusal](err); ok {
+			if err := w.narrow(ctx, refused, start, end); err != nil {
 				return err
 			}
-			from, to = 0, 0
+		} else if err != nil && !errors.Is(err, errSpansStopped) {
+			return err
 		}
 	}
+}
+
+// narrow acts on the refusal of the entries in [start, end).
+func (w *Writer) narrow(ctx context.Context, refused *refusal, start, end int) error {
+	first, last, suspects := w.suspects(start, end)
+	switch {
+	case suspects == 0:
+		return refused
+	case suspects > 1 && refused.overdue != nil:
+		return refused.overdue
+	case suspects > 1:
+		if refused.located {
+			first, last = refused.first, refused.last
+		}
+		w.search.suspect(first, last)
+		if w.planner.HasDeferred() {
+			w.checking = plan.AfterEachRecord
+		}
+		return nil
+	case refused.racy && (refused.hold == nil || !w.entries[first].isHeld()) && w.search.triesAgain(first):
+		return nil
+	}
+	e := &w.entries[first]
+	err := w.settle(ctx, e, refused)
+	w.search.found(e.settled)
+	return err
 }
 
 // resumesHold reports whether the batch begins with a record that has held its
@@ -199,13 +191,11 @@ func (w *Writer) settle(ctx context.Context, e *entry, refused *refusal) error {
 		e.span.stopAt(e.offset, cause)
 		return nil
 	case refused.duplicate:
-		e.fate = stage.Skipped
+		e.fate, w.search.toScreen = stage.Skipped, screenedRecords
 	default:
 		e.fate, e.refusal = stage.Rejected, refused
 	}
 	e.settled = true
-	const widest = 1 << 16
-	w.clean, w.gap = 0, (w.gap+min(w.clean, widest))/2
 	return nil
 }
 

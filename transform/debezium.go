@@ -89,7 +89,7 @@ func markUnavailable(row, before *record.Value) (incomplete bool) {
 	copied, former := false, directory{object: before}
 	for i := range row.Items {
 		field := &row.Items[i]
-		if field.Kind != record.Unavailable && !format.IsUnavailable(field) {
+		if !mayHoldMarker(field) || !isMarker(field) {
 			continue
 		}
 		if !copied {

@@ -5,6 +5,18 @@ import "github.com/lockstep/lockstep/record"
 // cheapSearches is how many fields, or searches, are too few to pay for a map.
 const cheapSearches = 64
 
+// memberNamed is [record.Value.Field] without the copies.
+func memberNamed(object *record.Value, name string) *record.Value {
+	if members := object.Items; object.Kind == record.Object {
+		for i := range members {
+			if members[i].Name == name {
+				return &members[i]
+			}
+		}
+	}
+	return absentValue
+}
+
 // A directory finds any number of an object's fields, in linear time in all.
 type directory struct {
 	object   *record.Value

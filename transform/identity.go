@@ -45,7 +45,7 @@ func (m *Mapper) sift() error {
 	if err != nil {
 		return err
 	}
-	f, keyFields, schema := &m.former, directory{object: &key}, m.schemaAt(variable("before"))
+	f, keyFields, schema := &m.former, directory{object: key}, m.schemaAt(variable("before"))
 	f.sure, f.filled, f.partial, m.change.sifted = f.sure[:0], f.filled[:0], false, true
 	for i := range m.change.before.Items {
 		field := &m.change.before.Items[i]

@@ -17,7 +17,7 @@ func (m *Mapper) completeKey(b *binding) error {
 			if err != nil {
 				return record.Within("key column "+b.columnName(column), err)
 			}
-			b.give(column, found)
+			b.give(column, *found)
 		}
 		switch b.picked[column].Kind {
 		case record.Null, record.Absent:
@@ -30,7 +30,7 @@ func (m *Mapper) completeKey(b *binding) error {
 }
 
 // fromKafkaKey finds a column of the key that the value did not fill.
-func (m *Mapper) fromKafkaKey(b *binding, column int) (record.Value, error) {
+func (m *Mapper) fromKafkaKey(b *binding, column int) (*record.Value, error) {
 	f := b.columns[column].formula
 	switch {
 	case b.emitted:
@@ -50,13 +50,13 @@ func (m *Mapper) fromKafkaKey(b *binding, column int) (record.Value, error) {
 	switch {
 	case err != nil:
 		return key, err
-	case f != nil && key.Kind == record.Object && f.answeredBy(key):
+	case f != nil && key.Kind == record.Object && f.answeredBy(*key):
 		// The key has the fields that the expression reads of the value.
 		value := m.scope.Value
-		m.scope.Value = key
-		key, err = m.eval(b.entry, f)
+		m.scope.Value = *key
+		err = m.evalInto(&m.computedKey, b.entry, f)
 		m.scope.Value = value
-		return key, err
+		return &m.computedKey, err
 	case f != nil && !f.Plain():
 		return noKey("columns computes it from a value that this record lacks, and the Kafka key may hold something else; compute it from key")
 	case f != nil && key.Kind == record.Object && m.config.Format.Envelope == format.Debezium && len(f.reads[0].Fields) == 1:
@@ -71,13 +71,14 @@ func (m *Mapper) fromKafkaKey(b *binding, column int) (record.Value, error) {
 }
 
 // keyField returns the field of the Kafka key that matches a column.
-func (b *binding) keyField(key record.Value, column string) (record.Value, error) {
-	if exact := key.Field(column); exact.Kind != record.Absent {
+func (b *binding) keyField(key *record.Value, column string) (*record.Value, error) {
+	if exact := memberNamed(key, column); exact.Kind != record.Absent {
 		return exact, nil
 	}
-	var found record.Value
+	found := absentValue
 	folded := table.Fold(column)
-	for _, field := range key.Items {
+	for i := range key.Items {
+		field := &key.Items[i]
 		if string(b.fields.fold(field.Name)) != folded {
 			continue
 		}
@@ -86,7 +87,7 @@ func (b *binding) keyField(key record.Value, column string) (record.Value, error
 		}
 		found = field
 	}
-	if found.Kind == record.Absent && hasConnectWrapper(&key) {
+	if found.Kind == record.Absent && hasConnectWrapper(key) {
 		return noKey("the Kafka key has Kafka Connect's schema and payload around its fields; set format.key: connect-json")
 	}
 	if found.Kind == record.Absent {
@@ -95,6 +96,6 @@ func (b *binding) keyField(key record.Value, column string) (record.Value, error
 	return found, nil
 }
 
-func noKey(cause string) (record.Value, error) {
-	return record.Value{}, &record.Reject{Code: codeMissingKey, Detail: cause}
+func noKey(cause string) (*record.Value, error) {
+	return absentValue, &record.Reject{Code: codeMissingKey, Detail: cause}
 }

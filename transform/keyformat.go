@@ -22,11 +22,11 @@ var (
 func (m *Message) keyIsOpen() bool { return m.jsonKey.decoder != nil }
 
 // keyFor decodes the key for an entry. hasFields is as for [Message.keyAs].
-func (m *Message) keyFor(e *entry, hasFields bool) (record.Value, error) {
+func (m *Message) keyFor(e *entry, hasFields bool) (*record.Value, error) {
 	key, err := m.keyAs(hasFields)
-	if m.keyIsOpen() && e.needs&needsKeyWrapper == 0 && hasConnectWrapper(&key) {
+	if m.keyIsOpen() && e.needs&needsKeyWrapper == 0 && hasConnectWrapper(key) {
 		// Its fields would all be absent.
-		return record.Value{}, errWrappedKey
+		return absentValue, errWrappedKey
 	}
 	return key, err
 }

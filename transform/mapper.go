@@ -37,9 +37,10 @@ type Mapper struct {
 	// spent is the cost of that, and size the bytes of its rows.
 	spent, size int
 	former      former
-	// printed and compared are scratch for reading the Kafka key.
-	printed  []record.Value
-	compared []byte
+	// computedKey, printed and compared are scratch for reading the Kafka key.
+	printed     []record.Value
+	compared    []byte
+	computedKey record.Value
 }
 
 // A draft is a row whose table is known, and whose cells are not.
@@ -186,7 +187,9 @@ func (m *Mapper) prepare(e *entry, f *formula) (err error) {
 		return unavailable("a part of the value")
 	}
 	if f.needs&needsKey != 0 {
-		m.scope.Key, err = m.message.keyFor(e, e.needs&needsKeyField != 0)
+		var key *record.Value
+		key, err = m.message.keyFor(e, e.needs&needsKeyField != 0)
+		m.scope.Key = *key
 	}
 	return err
 }

@@ -32,14 +32,16 @@ func withMarkers(document record.Value) record.Value {
 
 func isMarker(v *record.Value) bool { return v.Kind == record.Unavailable || format.IsUnavailable(v) }
 
-func hasMarker(v *record.Value) bool {
+// mayHoldMarker is false for most values, and takes no call.
+func mayHoldMarker(v *record.Value) bool {
 	const shortestMarker = 28
-	for i := range v.Items {
-		part := &v.Items[i]
-		if len(part.Text) < shortestMarker && part.Kind < record.Object {
-			continue
-		}
-		if isMarker(part) || len(part.Items) > 0 && hasMarker(part) {
+	return len(v.Text) >= shortestMarker || v.Kind >= record.Object
+}
+
+func hasMarker(v *record.Value) bool {
+	parts := v.Items
+	for i := range parts {
+		if part := &parts[i]; mayHoldMarker(part) && (isMarker(part) || len(part.Items) > 0 && hasMarker(part)) {
 			return true
 		}
 	}

@@ -2,8 +2,10 @@ package transform
 
 import (
 	"slices"
+	"unsafe"
 
 	"github.com/lockstep/lockstep/internal/expr"
+	"github.com/lockstep/lockstep/record"
 	"github.com/lockstep/lockstep/txsink/table"
 )
 
@@ -27,6 +29,9 @@ type matcher struct {
 	exact, folded map[string]role
 	known         roleCache
 	buffer        []byte
+	// lastNames and lastRoles are those of the last object. They keep no other record in memory.
+	lastNames []string
+	lastRoles []role
 }
 
 func newMatcher(e *entry) matcher {
@@ -41,6 +46,30 @@ func (m *matcher) add(column string, r role) {
 		r = ambiguousField
 	}
 	m.folded[folded] = r
+}
+
+// roles returns the role of each of an object's fields, in a slice that lasts until the next call.
+// Decoders give the very same strings as the names of one record after another, so most need no look at their text.
+func (m *matcher) roles(fields []record.Value) []role {
+	same := 0
+	for names := m.lastNames; same < min(len(names), len(fields)) && identical(names[same], fields[same].Name); {
+		same++
+	}
+	if same < len(fields) || same < len(m.lastNames) {
+		clear(m.lastNames[same:])
+		m.lastNames, m.lastRoles = m.lastNames[:same], m.lastRoles[:same]
+		if cap(m.lastNames) > mostSlots {
+			m.lastNames, m.lastRoles = slices.Clone(m.lastNames), slices.Clone(m.lastRoles)
+		}
+		for i := same; i < len(fields); i++ {
+			m.lastNames, m.lastRoles = append(m.lastNames, fields[i].Name), append(m.lastRoles, m.role(fields[i].Name))
+		}
+	}
+	return m.lastRoles
+}
+
+func identical(a, b string) bool {
+	return len(a) == len(b) && unsafe.StringData(a) == unsafe.StringData(b)
 }
 
 func (m *matcher) lookUp(field string) role {

@@ -66,7 +66,10 @@ func (m *Message) Value() (record.Value, error) {
 
 // Key decodes the record's key, on first use. A null key is [record.Null]. With
 // no format configured and no envelope, it is text.
-func (m *Message) Key() (record.Value, error) { return m.keyAs(false) }
+func (m *Message) Key() (record.Value, error) {
+	key, err := m.keyAs(false)
+	return *key, err
+}
 
 // SetValue replaces the value that the configured mapping sees. A dead letter
 // still holds the record as it came.
@@ -88,9 +91,12 @@ func (m *Message) decodedValue() (*record.Value, error) {
 }
 
 func (m *Message) decode(p *part, data []byte) {
-	if !p.decoded {
-		p.value, p.err = p.decoder.Decode(m.ctx, m.Topic, data, m.Headers)
-		p.decoded = true
+	if p.decoded {
+		return
+	}
+	p.decoded, p.value = true, record.Value{}
+	if p.err = p.decoder.Decode(m.ctx, &p.value, m.Topic, data, m.Headers); p.err != nil {
+		p.value = record.Value{}
 	}
 }
 
@@ -100,22 +106,25 @@ func (m *Message) isTombstone() bool {
 	return m.Record.Value == nil && (!m.replaced || m.value.value.Kind == record.Absent)
 }
 
+// These stand for a key that is null, and for one that cannot be had. Nothing writes to them.
+var nullValue, absentValue = new(record.NullValue()), new(record.Value)
+
 // keyAs decodes the key. hasFields makes the choice that auto leaves open.
-func (m *Message) keyAs(hasFields bool) (record.Value, error) {
+func (m *Message) keyAs(hasFields bool) (*record.Value, error) {
 	p, auto := &m.key, m.keyIsOpen()
 	switch {
 	case m.Record.Key == nil:
-		return record.NullValue(), nil
+		return nullValue, nil
 	case auto && m.keyLooksFramed(), auto && !hasFields && looksLikeJSON(m.Record.Key):
-		return record.Value{}, cmp.Or(m.schemaInKey(), errJSONKey)
+		return absentValue, cmp.Or(m.schemaInKey(), errJSONKey)
 	case auto && hasFields:
 		p = &m.jsonKey
 	}
 	m.decode(p, m.Record.Key)
 	if p.err != nil {
-		return record.Value{}, record.Within("the Kafka key", p.err)
+		return absentValue, record.Within("the Kafka key", p.err)
 	}
-	return p.value, nil
+	return &p.value, nil
 }
 
 // valueSchema returns the schema of the decoded value, or nil.
@@ -131,6 +140,6 @@ func (m *Message) keySchema() (*record.Schema, error) {
 	if m.Record.Key == nil || m.keyIsOpen() {
 		return nil, nil
 	}
-	_, err := m.Key()
+	_, err := m.keyAs(false)
 	return m.key.decoder.Schema(), err
 }

@@ -24,7 +24,7 @@ func isPlaceholder(v *record.Value, schema *record.Schema) bool {
 // as a part of the source's.
 func (m *Mapper) hasOnlyPlaceholders(mirror *binding, row *record.Value, schema *record.Schema) bool {
 	key, _ := m.sourceKey(row) // One that cannot be read explains no field.
-	keyFields := directory{object: &key}
+	keyFields := directory{object: key}
 	for i := range row.Items {
 		field := &row.Items[i]
 		switch {

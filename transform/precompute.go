@@ -32,7 +32,7 @@ func (r *redaction) precompute(ctx context.Context, rec *record.Record) (enough 
 	}
 	if r.Key != nil && r.Key.Value.Kind == record.Object {
 		key, _ := r.original.message.keyAs(true) // It has been decoded.
-		r.precomputeRow(pair{key, r.Key.Value})
+		r.precomputeRow(pair{*key, r.Key.Value})
 	}
 	// All that a tombstone has is its key.
 	return enough && (rec.Value != nil || r.Key == nil || len(r.Results) > 0)

@@ -155,7 +155,8 @@ func (r *redaction) hideInKey(raw []byte, tombstone bool) []byte {
 	if raw == nil {
 		return nil
 	}
-	key, err := r.original.message.keyAs(true)
+	whole, err := r.original.message.keyAs(true)
+	key := *whole
 	schema, _ := r.original.message.keySchema() // Its error is the key's.
 	if err == nil && key.Kind == record.Object {
 		key = detached(key)

@@ -48,8 +48,9 @@ type decoded struct {
 	Described *record.Schema
 }
 
-func (d *decoded) Decode(context.Context, string, []byte, []record.Header) (record.Value, error) {
-	return detached(d.Value), nil
+func (d *decoded) Decode(_ context.Context, v *record.Value, _ string, _ []byte, _ []record.Header) error {
+	*v = detached(d.Value)
+	return nil
 }
 
 func (d *decoded) Schema() *record.Schema { return d.Described }
@@ -184,10 +185,10 @@ type correction struct {
 	tokens map[string]string
 }
 
-func (c correction) Decode(ctx context.Context, topic string, data []byte, headers []record.Header) (record.Value, error) {
-	value, err := c.Decoder.Decode(ctx, topic, data, headers)
-	value = detached(value)
-	walk(&value, func(v *record.Value) {
+func (c correction) Decode(ctx context.Context, value *record.Value, topic string, data []byte, headers []record.Header) error {
+	err := c.Decoder.Decode(ctx, value, topic, data, headers)
+	*value = detached(*value)
+	walk(value, func(v *record.Value) {
 		text := strings.TrimSpace(v.Text)
 		if token := c.tokens[text]; token != "" && text != "" {
 			*v = record.StringValue(token).Named(v.Name)
@@ -195,5 +196,5 @@ func (c correction) Decode(ctx context.Context, topic string, data []byte, heade
 			v.Kind = record.String
 		}
 	})
-	return value, err
+	return err
 }

@@ -25,7 +25,23 @@ type cachedRole struct {
 
 // role is lookUp, remembered.
 func (m *matcher) role(field string) role {
-	hash, slots := hashName(field), m.known.slots
+	// The hash differs for any two names of one length, if that is at most 8.
+	var hash uint64
+	const odd = 0x9e3779b97f4a7c15
+	switch n := len(field); {
+	case n >= 8:
+		for at := 0; at+8 < n; at += 8 {
+			hash = bits.RotateLeft64((hash^binary.LittleEndian.Uint64([]byte(field[at:at+8])))*odd, 32)
+		}
+		hash ^= binary.LittleEndian.Uint64([]byte(field[n-8:]))
+	case n >= 4:
+		hash = uint64(binary.LittleEndian.Uint32([]byte(field[:4])))<<32 | uint64(binary.LittleEndian.Uint32([]byte(field[n-4:])))
+	case n > 0:
+		hash = uint64(field[0])<<16 | uint64(field[n/2])<<8 | uint64(field[n-1])
+	}
+	hash = (hash ^ hash>>32) * odd
+
+	slots := m.known.slots
 	for at := hash >> 40; ; at++ {
 		slot := &slots[at&uint64(len(slots)-1)]
 		if slot.name == "" {
@@ -51,21 +67,4 @@ func (m *matcher) remember(free *cachedRole, field string, hash uint64) role {
 		c.used = 0
 	}
 	return r
-}
-
-// hashName differs for any two names of one length, if that is at most 8.
-func hashName(name string) (hash uint64) {
-	const odd = 0x9e3779b97f4a7c15
-	switch n := len(name); {
-	case n >= 8:
-		for at := 0; at+8 < n; at += 8 {
-			hash = bits.RotateLeft64((hash^binary.LittleEndian.Uint64([]byte(name[at:at+8])))*odd, 32)
-		}
-		hash ^= binary.LittleEndian.Uint64([]byte(name[n-8:]))
-	case n >= 4:
-		hash = uint64(binary.LittleEndian.Uint32([]byte(name[:4])))<<32 | uint64(binary.LittleEndian.Uint32([]byte(name[n-4:])))
-	case n > 0:
-		hash = uint64(name[0])<<16 | uint64(name[n/2])<<8 | uint64(name[n-1])
-	}
-	return (hash ^ hash>>32) * odd
 }

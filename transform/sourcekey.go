@@ -80,7 +80,7 @@ func (m *Mapper) hasKeyToCheck(d *draft) (bool, error) {
 	case m.tables.Noted(unreadableKeys):
 		return false, nil
 	}
-	_, err := m.message.Key()
+	_, err := m.message.keyAs(false)
 	if err != nil && !errors.Is(err, record.ErrPassing) {
 		m.tables.Note(unreadableKeys)
 		return false, nil
@@ -117,7 +117,7 @@ func (m *Mapper) checkSourceKey(d *draft) error {
 // isFromDebezium recognises Debezium's records also when they are flattened.
 // Other producers may put into a key whatever serves their partitioning.
 func (m *Mapper) isFromDebezium() bool {
-	if m.config.Format.Envelope == format.Debezium || m.change.row.Field(deletedField).Kind != record.Absent {
+	if m.config.Format.Envelope == format.Debezium || memberNamed(&m.change.row, deletedField).Kind != record.Absent {
 		return true
 	}
 	schema, _ := m.message.keySchema() // A key that cannot be read has none.
@@ -126,18 +126,19 @@ func (m *Mapper) isFromDebezium() bool {
 
 // sourceKey returns the fields of the Kafka key of a row. A key that cannot be
 // read has none: it matters only to a column that needs it.
-func (m *Mapper) sourceKey(row *record.Value) (record.Value, error) {
+func (m *Mapper) sourceKey(row *record.Value) (*record.Value, error) {
 	if printed, found := bytes.CutPrefix(m.message.Record.Key, []byte(printedKeyPrefix)); found {
-		return m.printedFields(record.Borrow(printed), row), nil
+		m.computedKey = m.printedFields(record.Borrow(printed), row)
+		return &m.computedKey, nil
 	}
 	key, err := m.message.keyAs(true)
 	switch {
 	case errors.Is(err, record.ErrPassing):
-		return record.Value{}, err
-	case hasConnectWrapper(&key):
-		return key.Field("payload"), nil
+		return absentValue, err
+	case hasConnectWrapper(key):
+		return memberNamed(key, "payload"), nil
 	case key.Kind != record.Object:
-		return record.Value{}, nil
+		return absentValue, nil
 	}
 	return key, nil
 }

@@ -8,7 +8,6 @@ import (
 
 	"github.com/lockstep/lockstep/internal/relation"
 	"github.com/lockstep/lockstep/transform"
-	"github.com/lockstep/lockstep/transform/format"
 	"github.com/lockstep/lockstep/txsink/table"
 )
 
@@ -86,19 +85,6 @@ func BenchmarkMap(b *testing.B) {
 				next()
 			}
 		})
-	}
-}
-
-// BenchmarkDecodeAlone is the part of BenchmarkMap/insert that is the format's.
-func BenchmarkDecodeAlone(b *testing.B) {
-	formats, err := format.Open(format.Config{})
-	must(b, err)
-	decoder, data := formats.Decoder(format.JSON, format.ValuePart), []byte(order)
-	b.ReportAllocs()
-	for b.Loop() {
-		if _, err := decoder.Decode(b.Context(), "t", data, nil); err != nil {
-			b.Fatal(err)
-		}
 	}
 }
 

@@ -53,8 +53,8 @@ func (m *Mapper) testGuesses(d *draft) error {
 		}
 		guessed, err := m.fromKafkaKey(d.binding, g.column)
 		switch {
-		case err == nil && m.sameCell(d.binding, g.column, &guessed):
-			if isWrapped(&guessed) {
+		case err == nil && m.sameCell(d.binding, g.column, guessed):
+			if isWrapped(guessed) {
 				m.tables.Note(g.right)
 			}
 		case err == nil, isReject(err):

@@ -30,7 +30,7 @@ func (m *Mapper) checkUnreadChange(d *draft) error {
 	if flag := trueFlagOf(value); flag != nil && !m.notices(d, variable("value").down(deletedField)) {
 		return d.unreadDelete("value."+deletedField, flag)
 	}
-	if d.spec.Mode == table.Aggregate && value.Field("__op").Text == "u" && !m.notices(d, variable("value").down("__op")) {
+	if d.spec.Mode == table.Aggregate && memberNamed(value, "__op").Text == "u" && !m.notices(d, variable("value").down("__op")) {
 		return rejectOpenly(codeUnreadChange, "__op marks an update, and mode aggregate cannot take back what it counted for the row; "+
 			rollUpRemedy+"; to count the changes themselves, read value.__op in where")
 	}
@@ -42,11 +42,9 @@ func (m *Mapper) checkUnreadChange(d *draft) error {
 
 // trueFlagOf returns an object's __deleted, if that is true.
 func trueFlagOf(object *record.Value) *record.Value {
-	for i := range object.Items {
-		flag := &object.Items[i]
-		if flag.Name == deletedField && (flag.Kind == record.Bool && flag.Int != 0 || strings.EqualFold(flag.Text, "true")) {
-			return flag
-		}
+	flag := memberNamed(object, deletedField)
+	if flag.Kind == record.Bool && flag.Int != 0 || flag.Text != "" && strings.EqualFold(flag.Text, "true") {
+		return flag
 	}
 	return nil
 }

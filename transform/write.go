@@ -31,19 +31,29 @@ func (m *Mapper) buildWrite(d *draft) error {
 	if err := m.completeKey(d.binding); err != nil {
 		return err
 	}
+	return m.addWrite(d)
+}
 
-	start, cells, whole := len(m.cells), m.cells, true
+// addWrite adds the row of the values that were picked.
+func (m *Mapper) addWrite(d *draft) error {
+	start, cells, whole, size := len(m.cells), m.cells, true, 0
+	columns := d.columns[:len(d.picked)]
 	for i, v := range d.picked {
 		if v == nil || v.Kind == record.Absent {
-			cells, whole = relation.AppendState(cells, d.columns[i].missing), false
+			cells, whole = relation.AppendState(cells, columns[i].missing), false
 			continue
 		}
-		m.spent += len(v.Text)
-		if cells, err = d.appendCell(cells, i); err != nil {
-			return err
+		size += len(v.Text)
+		longer, err := columns[i].codec.Append(cells, v)
+		if err != nil || v.Kind == record.Unavailable {
+			// What becomes of these depends on the mode.
+			if longer, err = d.appendCell(cells, i); err != nil {
+				return err
+			}
 		}
+		cells = longer
 	}
-	m.cells = cells
+	m.cells, m.spent = cells, m.spent+size
 	m.addRow(d, relation.Write, start, m.moveOf(d))
 	m.rows[len(m.rows)-1].Whole = whole
 	return nil
@@ -121,12 +131,15 @@ func (m *Mapper) pickFields(d *draft, object *record.Value, writing bool) error 
 	}
 	const fieldCost = 16
 	b.gathered, m.spent = b.gathered[:0], m.spent+fieldCost*len(object.Items)
-	for i := range object.Items {
-		field := &object.Items[i]
+	fields, picked := object.Items, b.picked
+	roles := b.fields.roles(fields)
+	for i, r := range roles {
+		field := &fields[i]
 		var err error
-		switch r := b.fields.role(field.Name); {
-		case r >= 0 && b.picked[r] == nil:
-			b.picked[r] = field
+		switch {
+		case r >= 0 && picked[r] == nil:
+			picked[r] = field
+			continue
 		case r >= 0:
 			err = b.settleTwins(int(r), object, field)
 		case r == ambiguousField, r == respelledField:

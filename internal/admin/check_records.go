@@ -31,7 +31,7 @@ func (c *checker) usesRegistry() bool {
 func (c *checker) registry(ctx context.Context) (string, error) {
 	ctx, cancel := context.WithTimeout(ctx, registryTimeout)
 	defer cancel()
-	_, err := c.Formats.Decoder(format.Registry, format.ValuePart).Decode(ctx, "", make([]byte, 5), nil)
+	err := c.Formats.Decoder(format.Registry, format.ValuePart).Decode(ctx, new(record.Value), "", make([]byte, 5), nil)
 	switch {
 	case err == nil || asReject(err) != nil:
 		return "it answers", nil
@@ -55,7 +55,7 @@ func (c *checker) records(ctx context.Context) (string, error) {
 		if c.bound {
 			rows, err = r.rehearse(ctx, rec).Result()
 		} else if rec.Value != nil {
-			_, err = decoder.Decode(ctx, rec.Topic, rec.Value, rec.Headers)
+			err = decoder.Decode(ctx, new(record.Value), rec.Topic, rec.Value, rec.Headers)
 		}
 		for _, row := range rows {
 			if name := row.Target.Table.Name; err == nil && row.Target.Spec.NameFrom != "" && !routed[name] {

@@ -4,7 +4,6 @@ import (
 	"math"
 	"math/bits"
 
-	"github.com/lockstep/lockstep/internal/relation"
 	"github.com/lockstep/lockstep/record"
 )
 
@@ -23,15 +22,12 @@ var powersOfTen = [smallDigits + 1]int64{
 
 // toSmall reads an Int or a Number.
 func toSmall(v *record.Value) (small, bool) {
-	if v.Kind == record.Int {
-		return small{units: v.Int}, v.Int != math.MinInt64
-	}
-	return parseSmall(v.Text)
+	units, scale, ok := v.Short()
+	return small{units, scale}, ok && units != math.MinInt64
 }
 
 func parseSmall(text string) (small, bool) {
-	units, scale, ok := relation.ParseShort(text)
-	return small{units, scale}, ok
+	return toSmall(&record.Value{Kind: record.Number, Text: text})
 }
 
 // smallInteger reads a whole number that fits 64 bits, however it is written.

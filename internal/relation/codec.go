@@ -3,6 +3,7 @@ package relation
 import (
 	"encoding/binary"
 	"fmt"
+	"math"
 	"slices"
 
 	"github.com/lockstep/lockstep/record"
@@ -20,6 +21,8 @@ type Codec struct {
 	// size is the scale for Decimal and the length for Bits, if hasSize.
 	size    int
 	hasSize bool
+	// safeLength is how many bytes of text are never too long, and have no padding to drop.
+	safeLength int
 	// finite refuses NaN and the infinities as numbers.
 	finite bool
 	// parts has the codec of the type's Element, or of each of its Fields.
@@ -57,6 +60,12 @@ func newCodec(t *Type, reading table.Reading, nul table.Action) *Codec {
 	} else if !c.hasSize {
 		_, c.size, c.hasSize = t.precision()
 	}
+	switch length, declared := t.length(); {
+	case !declared:
+		c.safeLength = math.MaxInt
+	case t.OID != bpcharOID:
+		c.safeLength = length
+	}
 	if t.Element != nil {
 		c.parts = append(c.parts, newCodec(t.Element, reading, nul))
 	}
@@ -78,7 +87,7 @@ func (c *Codec) reads() bool { return c.reading != "" || slices.ContainsFunc(c.p
 
 // Append appends v as one [Cell]. An error is a [record.Reject] that does not
 // name the column; dst then comes back at its old length.
-func (c *Codec) Append(dst []byte, v *record.Value) ([]byte, error) {
+func (c *Codec) Append(dst []byte, v *record.Value) (cell []byte, err error) {
 	switch v.Kind {
 	case record.Absent:
 		return AppendState(dst, Absent), nil
@@ -92,7 +101,41 @@ func (c *Codec) Append(dst []byte, v *record.Value) ([]byte, error) {
 		}
 	default:
 	}
-	cell, err := c.encode(AppendState(dst, Present), v)
+	// An encoder may return nil with an error. This is a switch because a call
+	// through a function value would move every caller's v to the heap.
+	cell = AppendState(dst, Present)
+	switch c.family {
+	case integerFamily:
+		cell, err = c.appendInteger(cell, v)
+	case floatFamily:
+		cell, err = c.appendFloat(cell, v)
+	case numericFamily, moneyFamily:
+		cell, err = c.appendNumeric(cell, v)
+	case boolFamily:
+		cell, err = c.appendBool(cell, v)
+	case uuidFamily:
+		cell, err = c.appendUUID(cell, v)
+	case byteaFamily:
+		cell, err = c.appendBytea(cell, v)
+	case jsonFamily:
+		cell, err = c.appendJSON(cell, v)
+	case dateFamily:
+		cell, err = c.appendDate(cell, v)
+	case timeFamily:
+		cell, err = c.appendTime(cell, v)
+	case timestampFamily:
+		cell, err = c.appendTimestamp(cell, v)
+	case intervalFamily:
+		cell, err = c.appendInterval(cell, v)
+	case textFamily, labelFamily:
+		cell, err = c.appendText(cell, v)
+	case bitFamily:
+		cell, err = c.appendBits(cell, v)
+	case otherFamily:
+		cell, err = c.appendOther(cell, v)
+	default:
+		cell, err = c.appendContainer(cell, *v)
+	}
 	if err != nil {
 		return dst, err
 	}
@@ -112,44 +155,6 @@ func holdsUnavailable(items []record.Value) bool {
 		}
 	}
 	return false
-}
-
-// encode appends a cell's bytes. Like each encoder, it may return nil with an
-// error. It is a switch because a call through a function value would move
-// every caller's v to the heap.
-func (c *Codec) encode(dst []byte, v *record.Value) ([]byte, error) {
-	switch c.family {
-	case integerFamily:
-		return c.appendInteger(dst, v)
-	case floatFamily:
-		return c.appendFloat(dst, v)
-	case numericFamily, moneyFamily:
-		return c.appendNumeric(dst, v)
-	case boolFamily:
-		return c.appendBool(dst, v)
-	case uuidFamily:
-		return c.appendUUID(dst, v)
-	case byteaFamily:
-		return c.appendBytea(dst, v)
-	case jsonFamily:
-		return c.appendJSON(dst, v)
-	case dateFamily:
-		return c.appendDate(dst, v)
-	case timeFamily:
-		return c.appendTime(dst, v)
-	case timestampFamily:
-		return c.appendTimestamp(dst, v)
-	case intervalFamily:
-		return c.appendInterval(dst, v)
-	case textFamily, labelFamily:
-		return c.appendText(dst, v)
-	case bitFamily:
-		return c.appendBits(dst, v)
-	case otherFamily:
-		return c.appendOther(dst, v)
-	default:
-		return c.appendContainer(dst, *v)
-	}
 }
 
 // appendContainer writes a type that has parts. They may come as a JSON document

@@ -16,16 +16,16 @@ import (
 func (c *Codec) appendPart(dst []byte, v *record.Value) ([]byte, error) {
 	dst = append(dst, '"')
 	start := len(dst)
-	dst, err := c.encode(dst, v)
+	dst, err := c.Append(dst, v)
 	if err != nil {
 		return nil, err
 	}
+	text := Cell(dst[start:]).Bytes()
 	if c.family <= moneyFamily {
 		// A part goes through the same checks as a column, and then back to text.
-		end := len(dst)
-		dst = c.appendLiteral(dst, dst[start:end])
-		dst = append(dst[:start], dst[end:]...)
+		text = c.appendLiteral(dst, text)[len(dst):]
 	}
+	dst = append(dst[:start], text...)
 	return closeQuote(dst, start), nil
 }
 

@@ -73,8 +73,8 @@ func (c *Codec) unscaledText(v *record.Value) (string, error) {
 }
 
 func (c *Codec) appendInteger(dst []byte, v *record.Value) ([]byte, error) {
-	n, scale, ok := c.short(v)
-	if !ok || scale > 0 {
+	n, scale, ok := v.Short()
+	if !ok || scale > 0 || c.reading != "" {
 		var err error
 		if n, err = c.integer(v); err != nil {
 			return nil, err

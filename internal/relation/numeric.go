@@ -57,7 +57,7 @@ func appendNumericHeader(dst []byte, groups, weight, sign, scale int) []byte {
 }
 
 func (c *Codec) appendNumeric(dst []byte, v *record.Value) ([]byte, error) {
-	if units, scale, ok := c.short(v); ok {
+	if units, scale, ok := v.Short(); ok && c.reading == "" {
 		if dst, ok := c.appendShortNumeric(dst, units, scale); ok {
 			return dst, nil
 		}

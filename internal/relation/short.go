@@ -13,39 +13,6 @@ var powersOfTen = [shortDigits + 1]int64{
 	1, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14, 1e15, 1e16, 1e17, 1e18,
 }
 
-// ParseShort reads the usual form of a number, as units / 10^scale: at most 18
-// bytes of digits with an optional point, after an optional minus.
-func ParseShort(text string) (units int64, scale int, ok bool) {
-	negative := text != "" && text[0] == '-'
-	if negative {
-		text = text[1:]
-	}
-	if text == "" || len(text) > shortDigits {
-		return 0, 0, false
-	}
-	for i := range len(text) {
-		if digit := text[i] - '0'; digit <= 9 {
-			units = units*10 + int64(digit)
-		} else if text[i] == '.' && scale == 0 && i < len(text)-1 {
-			scale = len(text) - 1 - i
-		} else {
-			return 0, 0, false
-		}
-	}
-	if negative {
-		units = -units
-	}
-	return units, scale, true
-}
-
-// short reads v if it is a number in the usual form.
-func (c *Codec) short(v *record.Value) (units int64, scale int, ok bool) {
-	if v.Kind == record.Number || v.Kind == record.String && c.reading == "" {
-		return ParseShort(v.Text)
-	}
-	return v.Int, 0, v.Kind == record.Int
-}
-
 // appendShortNumeric appends units / 10^scale, unless that is large or long or does not fit the column.
 func (c *Codec) appendShortNumeric(dst []byte, units int64, scale int) (_ []byte, ok bool) {
 	const limit = 1e15 // leaves room to fill the last group

@@ -2,6 +2,7 @@ package relation
 
 import (
 	"bytes"
+	"strings"
 	"unicode/utf8"
 
 	"github.com/lockstep/lockstep/record"
@@ -15,6 +16,9 @@ const replacement = string(utf8.RuneError)
 func (c *Codec) appendText(dst []byte, v *record.Value) ([]byte, error) {
 	start := len(dst)
 	if v.Kind == record.String {
+		if len(v.Text) <= c.safeLength && strings.IndexByte(v.Text, 0) < 0 {
+			return append(dst, v.Text...), nil
+		}
 		dst = append(dst, v.Text...)
 	} else if v.Kind != record.JSON && !v.EveryDocument(c.isDocument) {
 		return nil, c.mismatch(v, "an object or an array only if each JSON document in it is valid")

@@ -121,7 +121,7 @@ func TestAvroKeepsNothingOfEarlierRecords(t *testing.T) {
 	d := valueDecoder(t, avroConfig(t, avroRecord("R", "o", `["null","bytes"]`, "a", arrayOf(`["null","string"]`))))
 	first := []byte(datum(1, "old", 2, 1, "x", 1, "y", 0))
 	unchanged := string(first)
-	if _, err := d.Decode(t.Context(), "t", first, nil); err != nil {
+	if _, err := decode(t.Context(), d, "t", first, nil); err != nil {
 		t.Fatal(err)
 	}
 	expect(t, d, datum(1, "n", 1, 0, 0), `{o:x6e a:[null]}`)

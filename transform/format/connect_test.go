@@ -134,7 +134,7 @@ func TestConnectStructs(t *testing.T) {
 	if one.Schema() != first || other.Schema() != first || first.Name != "shop.Order" {
 		t.Errorf("one schema gave %p, %p and %p, named %q", first, one.Schema(), other.Schema(), first.Name)
 	}
-	v, err := one.Decode(t.Context(), "t", []byte(wrapped(schema, `{"b":"AA=="}`)), nil)
+	v, err := decode(t.Context(), one, "t", []byte(wrapped(schema, `{"b":"AA=="}`)), nil)
 	if err != nil || v.Text != "" {
 		t.Errorf("a converted object keeps the source %q, %v", v.Text, err)
 	}
@@ -162,7 +162,7 @@ func TestUnavailable(t *testing.T) {
 		{`{"type":"map","keys":{"type":"string"},"values":{"type":"string"}}`, "{" + text + ":" + text + "}"},
 	} {
 		for _, schema := range []string{c[0], "null"} {
-			if v, err := d.Decode(t.Context(), "t", []byte(wrapped(schema, c[1])), nil); err != nil || !format.IsUnavailable(&v) {
+			if v, err := decode(t.Context(), d, "t", []byte(wrapped(schema, c[1])), nil); err != nil || !format.IsUnavailable(&v) {
 				t.Errorf("%s as %s is %s, %v", c[1], schema, show(v), err)
 			}
 		}

@@ -66,7 +66,7 @@ func checkManualRow(t *testing.T, d format.Decoder, row string, inHex bool) {
 	}
 	if strings.Contains(cells[2], "rejected") {
 		expect(t, d, string(data), "!"+want+":")
-	} else if v, err := d.Decode(t.Context(), "t", data, nil); err != nil || string(record.AppendJSON(nil, v)) != want {
+	} else if v, err := decode(t.Context(), d, "t", data, nil); err != nil || string(record.AppendJSON(nil, v)) != want {
 		t.Errorf("%s: got %s, %v\nwant %s", cells[1], record.AppendJSON(nil, v), err, want)
 	}
 }

@@ -30,10 +30,10 @@ const (
 
 // A Decoder decodes one part of one record after another, in one goroutine.
 type Decoder interface {
-	// Decode reads data, which is not nil and never changes, from a record of topic.
-	// The value's Items last until the next Decode; its strings may be kept. An error is a
-	// [record.Reject], is made by [record.Retry], or is the operator's.
-	Decode(ctx context.Context, topic string, data []byte, headers []record.Header) (record.Value, error)
+	// Decode fills v, which is Absent, from data, which is not nil and never changes, of a
+	// record of topic. The value's Items last until the next Decode; its strings may be kept.
+	// An error is a [record.Reject], is made by [record.Retry], or is the operator's.
+	Decode(ctx context.Context, v *record.Value, topic string, data []byte, headers []record.Header) error
 	// Schema describes the value last decoded, or is nil if the format has no
 	// schemas. The same schema gives the same pointer.
 	Schema() *record.Schema
@@ -101,7 +101,7 @@ func (s *Set) Decoder(name Name, part Part) Decoder {
 	case name == Registry && s.registry != nil:
 		return s.registry.NewDecoder(string(part))
 	default:
-		d.parse = func([]byte) (record.Value, error) { return record.Value{}, unconfigured(name, part) }
+		d.parse = func(*record.Value, []byte) error { return unconfigured(name, part) }
 	}
 	return d
 }
@@ -115,17 +115,16 @@ func unconfigured(name Name, part Part) error {
 
 // local is the Decoder of a format that needs nothing but the record.
 type local struct {
-	parse   func(data []byte) (record.Value, error)
+	parse   func(v *record.Value, data []byte) error
 	schema  func() *record.Schema
 	setting string
 }
 
-func (d *local) Decode(_ context.Context, _ string, data []byte, _ []record.Header) (record.Value, error) {
-	v, err := d.parse(data)
-	if err != nil {
-		return record.Value{}, fault.Explain(err, data, d.setting)
+func (d *local) Decode(_ context.Context, v *record.Value, _ string, data []byte, _ []record.Header) error {
+	if err := d.parse(v, data); err != nil {
+		return fault.Explain(err, data, d.setting)
 	}
-	return v, nil
+	return nil
 }
 
 func (d *local) Schema() *record.Schema {

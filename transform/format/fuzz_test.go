@@ -22,7 +22,7 @@ func survive(t *testing.T, d format.Decoder, data []byte, headers ...record.Head
 	t.Helper()
 	before := bytes.Clone(data)
 	var err error
-	if n := allocated(func() { v, err = d.Decode(t.Context(), "t", data, headers) }); n > uint64(16<<20+1000*len(data)) {
+	if n := allocated(func() { v, err = decode(t.Context(), d, "t", data, headers) }); n > uint64(16<<20+1000*len(data)) {
 		t.Errorf("%d bytes took %d", len(data), n)
 	}
 	if !bytes.Equal(before, data) {

@@ -2,6 +2,7 @@ package format_test
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"os"
@@ -111,7 +112,7 @@ func describe(s *record.Schema) string {
 // the code or the detail of a rejection.
 func expect(t *testing.T, d format.Decoder, data, want string, headers ...record.Header) {
 	t.Helper()
-	v, err := d.Decode(t.Context(), "t", []byte(data), headers)
+	v, err := decode(t.Context(), d, "t", []byte(data), headers)
 	reject, _ := errors.AsType[*record.Reject](err)
 	cause, wantsReject := strings.CutPrefix(want, "!")
 	switch {
@@ -129,7 +130,7 @@ func expect(t *testing.T, d format.Decoder, data, want string, headers ...record
 // expectFailure checks that data is not rejected, but waits.
 func expectFailure(t *testing.T, d format.Decoder, data string, passing bool, want string) {
 	t.Helper()
-	_, err := d.Decode(t.Context(), "t", []byte(data), nil)
+	_, err := decode(t.Context(), d, "t", []byte(data), nil)
 	_, rejected := errors.AsType[*record.Reject](err)
 	if err == nil || rejected || errors.Is(err, record.ErrPassing) != passing || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "secret") {
 		t.Errorf("got %v\nwant passing=%t, %s", err, passing, want)
@@ -151,4 +152,11 @@ func allocated(f func()) uint64 {
 	f()
 	metrics.Read(total)
 	return total[0].Value.Uint64() - before
+}
+
+func decode(ctx context.Context, d format.Decoder, topic string, data []byte, headers []record.Header) (v record.Value, err error) {
+	if err = d.Decode(ctx, &v, topic, data, headers); err != nil {
+		return record.Value{}, err
+	}
+	return v, nil
 }

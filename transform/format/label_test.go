@@ -15,7 +15,7 @@ func evaluate(t *testing.T, d format.Decoder, data, source string) string {
 	if err != nil {
 		t.Fatal(err)
 	}
-	v, err := d.Decode(t.Context(), "t", []byte(data), nil)
+	v, err := decode(t.Context(), d, "t", []byte(data), nil)
 	if err != nil {
 		t.Fatal(err)
 	}

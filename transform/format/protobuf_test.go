@@ -147,6 +147,6 @@ func TestProtobufLimits(t *testing.T) {
 		deep = protowire.AppendBytes([]byte{0x0a}, deep)
 	}
 	expect(t, d, string(deep), "!too_deep")
-	expect(t, d, strings.Repeat("\x10\x01", 1<<20+1), "!too_many_values")
+	expect(t, d, strings.Repeat("\x0a\x00", 1<<20+1), "!too_many_values")
 	expect(t, d, "\x10\x01", "{m:null n:1}")
 }

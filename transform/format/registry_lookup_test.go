@@ -20,7 +20,7 @@ func TestEachTopicsIDsAreLookedUpInItsOwnContext(t *testing.T) {
 	}
 	for range 2 {
 		expect(t, d, framed(linked, datum(1, 2)), "{id:1 qty:2}")
-		if v, err := d.Decode(t.Context(), "other", plain.Frame([]byte(datum(1, 2))), nil); err != nil || show(v) != "{qty:1 id:2}" {
+		if v, err := decode(t.Context(), d, "other", plain.Frame([]byte(datum(1, 2))), nil); err != nil || show(v) != "{qty:1 id:2}" {
 			t.Errorf("another topic's record is %s, %v", show(v), err)
 		}
 	}

@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/lockstep/lockstep/integration/harness/registry"
+	"github.com/lockstep/lockstep/record"
 	"github.com/lockstep/lockstep/transform/format"
 )
 
@@ -50,8 +51,10 @@ func orders(t testing.TB) []sample {
 
 func TestFastFormatsDoNotAllocate(t *testing.T) {
 	for _, s := range orders(t) {
+		var v record.Value
 		allocations := testing.AllocsPerRun(1000, func() {
-			if v, err := s.decoder.Decode(t.Context(), "t", s.data, nil); err != nil || v.Field("amount").Text != "512.07" {
+			v = record.Value{}
+			if err := s.decoder.Decode(t.Context(), &v, "t", s.data, nil); err != nil || v.Field("amount").Text != "512.07" {
 				t.Fatalf("%s: %s, %v", s.name, show(v), err)
 			}
 		})
@@ -65,7 +68,7 @@ func TestStringsOutliveTheNextRecords(t *testing.T) {
 	d := valueDecoder(t, avroConfig(t, `"double"`))
 	texts := make([]string, 2000)
 	for i := range texts {
-		v, err := d.Decode(t.Context(), "t", []byte(datum(float64(i))), nil)
+		v, err := decode(t.Context(), d, "t", []byte(datum(float64(i))), nil)
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -91,8 +94,10 @@ func BenchmarkDecode(b *testing.B) {
 		b.Run(s.name, func(b *testing.B) {
 			b.ReportAllocs()
 			ctx := b.Context()
+			var v record.Value
 			for b.Loop() {
-				if _, err := s.decoder.Decode(ctx, "t", s.data, nil); err != nil {
+				v = record.Value{}
+				if err := s.decoder.Decode(ctx, &v, "t", s.data, nil); err != nil {
 					b.Fatal(err)
 				}
 			}

@@ -27,7 +27,6 @@ type Reader struct {
 	data       []byte
 	at         int
 	emptyItems int
-	value      record.Value
 }
 
 // NewReader returns a Reader whose values lie in a.
@@ -36,18 +35,18 @@ func (s *Schema) NewReader(a *arena.Arena) *Reader { return &Reader{schema: s, a
 // Schema describes the values.
 func (r *Reader) Schema() *record.Schema { return &r.schema.root.Schema }
 
-// Parse reads data, which must never change afterwards. The value's Items last
+// Parse fills v, which is Absent, from data, which must never change. The value's Items last
 // until the arena is reset, as each call does. Every error is a [record.Reject].
-func (r *Reader) Parse(data []byte) (record.Value, error) {
+func (r *Reader) Parse(v *record.Value, data []byte) error {
 	r.arena.Reset(len(data))
-	r.data, r.at, r.emptyItems, r.value = data, 0, 0, record.Value{}
-	if err := r.read(&r.value, r.schema.root, 0); err != nil {
-		return record.Value{}, err
+	r.data, r.at, r.emptyItems = data, 0, 0
+	if err := r.read(v, r.schema.root, 0); err != nil {
+		return err
 	}
 	if r.at < len(data) {
-		return record.Value{}, record.Rejectf(code, "%d bytes follow the datum: %s", len(data)-r.at, remedy)
+		return record.Rejectf(code, "%d bytes follow the datum: %s", len(data)-r.at, remedy)
 	}
-	return r.value, nil
+	return nil
 }
 
 func (r *Reader) read(v *record.Value, n *node, depth int) (err error) {

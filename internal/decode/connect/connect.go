@@ -65,32 +65,27 @@ type Parser struct {
 	json  json.Parser
 	text  arena.Arena
 	last  *schema
-	// payload is a field because a local variable would escape to the heap.
-	payload record.Value
 }
 
 // NewParser returns a Parser that keeps its schemas in cache.
 func NewParser(cache *Cache) *Parser { return &Parser{cache: cache} }
 
-// Parse returns the typed payload of data, which must never change afterwards.
+// Parse fills v, which is Absent, with the typed payload of data, which must never change.
 // Its Items last until the next call. Every error is a [record.Reject].
-func (p *Parser) Parse(data []byte) (record.Value, error) {
-	payload, found := p.afterKnownSchema(data)
-	if !found {
-		var err error
-		if payload, err = p.whole(data); err != nil {
-			return record.Value{}, err
+func (p *Parser) Parse(v *record.Value, data []byte) error {
+	if rest, found := p.afterKnownSchema(data); !found || p.json.Parse(v, rest) != nil {
+		if err := p.whole(v, data); err != nil {
+			return err
 		}
 	}
 	if p.last == nil {
-		return payload, nil
+		return nil
 	}
 	p.text.Reset(len(data))
-	p.payload = payload
-	if err := p.last.root.convert(&p.payload, &p.text); err != nil {
-		return record.Value{}, record.Within("payload", err)
+	if err := p.last.root.convert(v, &p.text); err != nil {
+		return record.Within("payload", err)
 	}
-	return p.payload, nil
+	return nil
 }
 
 // Schema describes the payload last parsed. It is nil if its schema was null.
@@ -101,37 +96,33 @@ func (p *Parser) Schema() *record.Schema {
 	return &p.last.root.Schema
 }
 
-// afterKnownSchema parses only the payload, if data is laid out as JsonConverter
+// afterKnownSchema returns the text of the payload, if data is laid out as JsonConverter
 // does it and its schema is known. The schema is most of the record.
-func (p *Parser) afterKnownSchema(data []byte) (payload record.Value, found bool) {
+func (p *Parser) afterKnownSchema(data []byte) (payload []byte, found bool) {
 	if !bytes.HasPrefix(data, []byte(opening)) || data[len(data)-1] != '}' {
-		return record.Value{}, false
+		return nil, false
 	}
 	members := data[len(opening) : len(data)-1]
 	text := record.Borrow(members)
 	if p.last == nil || !strings.HasPrefix(text, p.last.text) {
 		schemaText, _, _ := strings.Cut(text, middle)
 		if p.last, found = p.cache.schemas.Get(schemaText); !found {
-			return record.Value{}, false
+			return nil, false
 		}
 	}
-	rest, found := bytes.CutPrefix(members[len(p.last.text):], []byte(middle))
-	if !found {
-		return record.Value{}, false
-	}
-	payload, err := p.json.Parse(rest)
-	return payload, err == nil
+	return bytes.CutPrefix(members[len(p.last.text):], []byte(middle))
 }
 
-func (p *Parser) whole(data []byte) (record.Value, error) {
+func (p *Parser) whole(v *record.Value, data []byte) error {
 	p.last = nil
-	v, err := p.json.Parse(data)
+	*v = record.Value{}
+	err := p.json.Parse(v, data)
 	if err != nil {
-		return record.Value{}, err
+		return err
 	}
 	description, payload := v.Field("schema"), v.Field("payload")
 	if len(v.Items) != 2 || description.Kind == record.Absent || payload.Kind == record.Absent {
-		return record.Value{}, record.Rejectf(code, "this is not an object of exactly the members schema and payload: "+
+		return record.Rejectf(code, "this is not an object of exactly the members schema and payload: "+
 			"use the format json if the converter has schemas.enable=false")
 	}
 	switch description.Kind {
@@ -141,5 +132,6 @@ func (p *Parser) whole(data []byte) (record.Value, error) {
 	default:
 		err = record.Rejectf(code, "the schema is %s, and must be an object or null", description.Kind)
 	}
-	return payload.Named(""), err
+	*v = payload.Named("")
+	return err
 }

@@ -211,8 +211,6 @@ type Reader struct {
 	root *node
 	json *json.Parser
 	text *arena.Arena
-	// value is a field because a local variable would escape to the heap.
-	value record.Value
 }
 
 // NewReader returns a Reader whose values lie in parser and in a.
@@ -223,15 +221,12 @@ func (s *JSONSchema) NewReader(parser *json.Parser, a *arena.Arena) *Reader {
 // Schema describes the values.
 func (r *Reader) Schema() *record.Schema { return &r.root.Schema }
 
-// Parse reads data, which must never change afterwards. The value's Items last
+// Parse fills v, which is Absent, from data, which must never change. The value's Items last
 // until the next call. Every error is a [record.Reject].
-func (r *Reader) Parse(data []byte) (_ record.Value, err error) {
-	if r.value, err = r.json.Parse(data); err != nil {
-		return record.Value{}, err
+func (r *Reader) Parse(v *record.Value, data []byte) error {
+	if err := r.json.Parse(v, data); err != nil {
+		return err
 	}
 	r.text.Reset(len(data))
-	if err := r.root.convert(&r.value, r.text); err != nil {
-		return record.Value{}, err
-	}
-	return r.value, nil
+	return r.root.convert(v, r.text)
 }

@@ -110,6 +110,11 @@ func (n *node) compileFields(descriptions []record.Value) error {
 	return nil
 }
 
+// keeps reports whether v is a null or a plain string, as most values are, so that convert would do nothing.
+func (n *node) keeps(v *record.Value) bool {
+	return v.Kind == record.Null || v.Kind == record.String && n.base == record.TypeString && n.Convert == nil
+}
+
 // convert gives v, as it was read from JSON, the node's type. A null stays null:
 // the schema's default would change a real NULL of the source.
 func (n *node) convert(v *record.Value, a *arena.Arena) error {
@@ -161,9 +166,12 @@ func toInt(v *record.Value) bool {
 	if v.Kind != record.Number {
 		return false
 	}
-	n, err := strconv.ParseInt(v.Text, 10, 64)
-	if err != nil {
-		return false
+	n, scale, ok := v.Short()
+	if !ok || scale > 0 {
+		var err error
+		if n, err = strconv.ParseInt(v.Text, 10, 64); err != nil {
+			return false
+		}
 	}
 	v.Kind, v.Int, v.Text = record.Int, n, ""
 	return true
@@ -198,12 +206,14 @@ func (n *node) convertItems(v *record.Value, a *arena.Arena) (fits bool, err err
 	for i := range v.Items {
 		item := &v.Items[i]
 		switch {
+		case i < len(n.fields) && n.Schema.Fields[i].Name == item.Name:
+			if field := n.fields[i]; !field.keeps(item) {
+				err = field.convert(item, a)
+			}
 		case isPairs:
 			err = n.convertPair(item, a)
 		case n.items != nil:
 			err = n.items.convert(item, a)
-		case i < len(n.fields) && n.Schema.Fields[i].Name == item.Name:
-			err = n.fields[i].convert(item, a)
 		case n.byName[item.Name] != nil:
 			err = n.byName[item.Name].convert(item, a)
 		}

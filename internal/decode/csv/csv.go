@@ -42,16 +42,16 @@ func NewParser(columns []string, delimiter rune, nullText string) *Parser {
 	return p
 }
 
-// Parse reads data, which must never change afterwards. The value's Items last
+// Parse fills v, which is Absent, from data, which must never change. The value's Items last
 // until the next call. Every error is a [record.Reject].
-func (p *Parser) Parse(data []byte) (record.Value, error) {
+func (p *Parser) Parse(v *record.Value, data []byte) error {
 	data = bytes.Trim(bytes.TrimPrefix(data, []byte(fault.ByteOrderMark)), "\r\n")
 	fields, err := p.split(data)
 	if err != nil {
-		return record.Value{}, err
+		return err
 	}
 	if len(fields) != len(p.row) {
-		return record.Value{}, record.Rejectf(code, "expected %d fields, one for each of the columns in format.csv, and found %d: %s",
+		return record.Rejectf(code, "expected %d fields, one for each of the columns in format.csv, and found %d: %s",
 			len(p.row), len(fields), p.remedy(data, len(fields)))
 	}
 	for i, field := range fields {
@@ -62,15 +62,16 @@ func (p *Parser) Parse(data []byte) (record.Value, error) {
 		case field[0] == '"':
 			cell.Kind, cell.Text = record.String, strings.ReplaceAll(field[1:len(field)-1], `""`, `"`)
 		case strings.Contains(field, "\r"):
-			return record.Value{}, severalRows()
+			return severalRows()
 		default:
 			cell.Kind, cell.Text = record.String, field
 		}
 	}
 	if !slices.ContainsFunc(p.row, differsFromName) {
-		return record.Value{}, record.Rejectf(code, "this is a header line, not a row: have the producer leave it out")
+		return record.Rejectf(code, "this is a header line, not a row: have the producer leave it out")
 	}
-	return record.ObjectValue(p.row...), nil
+	v.Kind, v.Items = record.Object, p.row
+	return nil
 }
 
 // split returns each field as it is written. The strings of encoding/csv would

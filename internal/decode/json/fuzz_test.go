@@ -56,7 +56,8 @@ func TestParserOutgrowsWhatItRemembers(t *testing.T) {
 // compare checks that p accepts what jsontext does, and reads the same value.
 func compare(t *testing.T, p *Parser, document string) {
 	t.Helper()
-	got, err := p.Parse([]byte(document))
+	var got record.Value
+	err := p.Parse(&got, []byte(document))
 	text := strings.TrimPrefix(document, "\ufeff")
 	valid := jsontext.Value(text).IsValid()
 	switch {

@@ -3,6 +3,7 @@
 package json
 
 import (
+	"math/bits"
 	"strings"
 
 	"github.com/lockstep/lockstep/internal/decode/arena"
@@ -14,7 +15,12 @@ import (
 const failed = -1
 
 // Parse reads one JSON document into a value that may be kept whole.
-func Parse(text string) (record.Value, error) { return new(Parser).Parse([]byte(text)) }
+func Parse(text string) (v record.Value, err error) {
+	if err = new(Parser).Parse(&v, []byte(text)); err != nil {
+		return record.Value{}, err
+	}
+	return v, nil
+}
 
 // A Parser reads one document after another without allocating. The zero
 // Parser is ready; it must not be copied, or shared between goroutines.
@@ -28,16 +34,21 @@ type Parser struct {
 	broken error
 }
 
-// Parse reads data, which must never change afterwards. The value's Items last
+// Parse fills v, which is Absent, from data, which must never change. The value's Items last
 // until the next call. Every error is a [record.Reject].
-func (p *Parser) Parse(data []byte) (v record.Value, err error) {
-	p.text, p.broken = strings.TrimPrefix(record.Borrow(data), fault.ByteOrderMark), nil
+func (p *Parser) Parse(v *record.Value, data []byte) error {
+	text := strings.TrimPrefix(record.Borrow(data), fault.ByteOrderMark)
+	p.text, p.broken = text, nil
 	p.arena.Reset(len(data))
-	end := p.value(&v, 0, 0, p.layouts.document())
-	if end == failed || skipSpace(p.text, end) < len(p.text) {
-		return record.Value{}, explain(p.text, p.broken)
+	if len(text) < wordSize {
+		padded, _ := p.arena.Text(wordSize) // The arena is new, so has room.
+		p.text = record.Borrow(append(append(padded, text...), "        "[len(text):]...))
 	}
-	return v, nil
+	end := p.value(v, 0, 0, p.layouts.document())
+	if end == failed || skipSpace(p.text, end) < len(p.text) {
+		return explain(text, p.broken)
+	}
+	return nil
 }
 
 // value fills v from the value at start, or after the white space there, and
@@ -50,7 +61,14 @@ func (p *Parser) value(v *record.Value, start, depth int, in *member) (end int) 
 	switch text[start] {
 	case '"':
 		v.Kind = record.String
-		if end = skipPlain(text, start+1); byteAt(text, end) != '"' {
+		for end = start + 1; ; end += 8 {
+			w := word(text, end)
+			if stops := (special(w) | w) & highBits; stops != 0 {
+				end += bits.TrailingZeros64(stops) >> 3
+				break
+			}
+		}
+		if byteAt(text, end) != '"' {
 			return p.finishString(&v.Text, start+1, end)
 		}
 		v.Text = text[start+1 : end]
@@ -113,7 +131,10 @@ func (p *Parser) object(v *record.Value, start, depth int, in *member) (end int)
 	// expected lists the members that have come next. It is nil once a member is not remembered.
 	expected := in.inside()
 	for byteAt(text, at) != '}' {
-		known := expected.find(text, at)
+		known := expected.guess(word(text, at), word(text, at+8))
+		if known != nil && len(known.prefix) > 16 {
+			known = known.find(text[at:])
+		}
 		var name string
 		if known != nil {
 			name, at = known.name, at+len(known.prefix)

@@ -1,7 +1,6 @@
 package json
 
 import (
-	"encoding/binary"
 	"strings"
 
 	"github.com/lockstep/lockstep/record"
@@ -61,30 +60,22 @@ func (m *member) after() *choices {
 	return &m.next
 }
 
-// find returns the member whose prefix is in text at at, or nil.
-func (c *choices) find(text string, at int) *member {
-	if c == nil {
-		return nil
-	}
-	var low, high uint64
-	if at+16 <= len(text) {
-		low, high = word(text, at), word(text, at+8)
-	} else {
-		low, high = paddedWords(text[at:])
-	}
-	for m := c.head; m != nil; m = m.other {
-		if (low^m.words[0])&m.masks[0]|(high^m.words[1])&m.masks[1] == 0 && (len(m.prefix) <= 16 || strings.HasPrefix(text[at:], m.prefix)) {
-			return m
+// guess returns the first member whose prefix agrees with two words, as far as they go.
+func (c *choices) guess(low, high uint64) (m *member) {
+	if c != nil {
+		for m = c.head; m != nil && (low^m.words[0])&m.masks[0]|(high^m.words[1])&m.masks[1] != 0; {
+			m = m.other
 		}
 	}
-	return nil
+	return m
 }
 
-// paddedWords returns the first 16 bytes of text, with zeros for those that it lacks. No prefix holds a zero.
-func paddedWords(text string) (low, high uint64) {
-	var padded [16]byte
-	copy(padded[:], text)
-	return binary.LittleEndian.Uint64(padded[:]), binary.LittleEndian.Uint64(padded[8:])
+// find returns the member with whose prefix text begins, among m and the choices after it.
+func (m *member) find(text string) *member {
+	for m != nil && !strings.HasPrefix(text, m.prefix) {
+		m = m.other
+	}
+	return m
 }
 
 // remember adds to c the member that comes after earlier. It returns nil if there is no room, or if the name is repeated.
@@ -106,8 +97,10 @@ func (l *layouts) remember(c *choices, prefix, name string, earlier []record.Val
 	}
 	// The copies keep no record in memory.
 	m := &member{prefix: strings.Clone(prefix), name: strings.Clone(name)}
-	m.words[0], m.words[1] = paddedWords(prefix)
-	m.masks[0], m.masks[1] = paddedWords(strings.Repeat("\xff", len(prefix)))
+	for i := range min(len(prefix), 16) {
+		m.words[i/8] |= uint64(prefix[i]) << (i % 8 * 8)
+		m.masks[i/8] |= 0xff << (i % 8 * 8)
+	}
 	*last = m
 	l.members++
 	return m

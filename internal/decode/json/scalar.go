@@ -13,7 +13,7 @@ import (
 
 // Strings are scanned eight bytes at a time, by arithmetic that sets
 // the high bit of the first byte that does not belong.
-const ones, highBits = 0x0101010101010101, 0x8080808080808080
+const wordSize, ones, highBits = 8, 0x0101010101010101, 0x8080808080808080
 
 // byteAt returns zero at the end of text, which is valid nowhere in JSON.
 func byteAt(text string, at int) byte {
@@ -76,33 +76,24 @@ func special(w uint64) uint64 {
 	return ((w ^ 2*ones) - 0x21*ones) | ((w ^ '\\'*ones) - ones)
 }
 
-// skipPlain passes ASCII that is not special, but stops within eight bytes of the end.
-func skipPlain(text string, at int) int {
-	for ; at+8 <= len(text); at += 8 {
-		w := word(text, at)
-		if stops := (special(w) | w) & highBits; stops != 0 {
-			return at + bits.TrailingZeros64(stops)>>3
-		}
-	}
-	return at
-}
-
 // skipOrdinary passes all that is not special.
 func skipOrdinary(text string, at int) int {
-	for ; at+8 <= len(text); at += 8 {
+	for ; ; at += 8 {
 		w := word(text, at)
 		if stops := special(w) &^ w & highBits; stops != 0 {
 			return at + bits.TrailingZeros64(stops)>>3
 		}
 	}
-	for at < len(text) && text[at] >= ' ' && text[at] != '"' && text[at] != '\\' {
-		at++
-	}
-	return at
 }
 
-// word returns eight bytes of text, the first of them lowest.
-func word(text string, at int) uint64 { return binary.LittleEndian.Uint64([]byte(text[at : at+8])) }
+// word returns eight bytes of text, the first of them lowest, with zeros for those past the end.
+// The text has at least eight.
+func word(text string, at int) uint64 {
+	if at+8 > len(text) {
+		return binary.LittleEndian.Uint64([]byte(text[len(text)-8:])) >> (8 * uint(at+8-len(text)))
+	}
+	return binary.LittleEndian.Uint64([]byte(text[at : at+8]))
+}
 
 // finishString reads into s the string that began at start, and that is plain up to at.
 func (p *Parser) finishString(s *string, start, at int) (end int) {

@@ -5,6 +5,8 @@ import (
 	"math/rand/v2"
 	"strings"
 	"testing"
+
+	"github.com/lockstep/lockstep/record"
 )
 
 // orders returns varied orders, each made of the members that arrange returns.
@@ -42,7 +44,7 @@ func BenchmarkParse(b *testing.B) {
 			var p Parser
 			b.ReportAllocs()
 			for i := 0; b.Loop(); i++ {
-				if _, err := p.Parse(documents[i%len(documents)]); err != nil {
+				if err := p.Parse(new(record.Value), documents[i%len(documents)]); err != nil {
 					b.Fatal(err)
 				}
 			}

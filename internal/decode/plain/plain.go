@@ -8,14 +8,16 @@ import (
 )
 
 // Text borrows data as a String, exactly as it is.
-func Text(data []byte) (record.Value, error) {
+func Text(v *record.Value, data []byte) error {
 	if !utf8.Valid(data) {
-		return record.Value{}, record.Rejectf("invalid_text", "the text is not UTF-8: have the producer write UTF-8, or use the format bytes")
+		return record.Rejectf("invalid_text", "the text is not UTF-8: have the producer write UTF-8, or use the format bytes")
 	}
-	return record.StringValue(record.Borrow(data)), nil
+	v.Kind, v.Text = record.String, record.Borrow(data)
+	return nil
 }
 
 // Bytes borrows data as Bytes.
-func Bytes(data []byte) (record.Value, error) {
-	return record.Value{Kind: record.Bytes, Text: record.Borrow(data)}, nil
+func Bytes(v *record.Value, data []byte) error {
+	v.Kind, v.Text = record.Bytes, record.Borrow(data)
+	return nil
 }

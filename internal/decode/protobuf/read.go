@@ -30,7 +30,6 @@ type Reader struct {
 	arena *arena.Arena
 	// stack holds the occurrences of each message that is being read.
 	stack []occurrence
-	value record.Value
 }
 
 // NewReader returns a Reader whose values lie in a.
@@ -39,19 +38,16 @@ func (m *Message) NewReader(a *arena.Arena) *Reader { return &Reader{root: m, ar
 // Schema describes the values.
 func (r *Reader) Schema() *record.Schema { return &r.root.meaning.Schema }
 
-// Parse reads data, which must never change afterwards. The value's Items last
+// Parse fills v, which is Absent, from data, which must never change. The value's Items last
 // until the arena is reset, as each call does. Every error is a [record.Reject].
-func (r *Reader) Parse(data []byte) (record.Value, error) {
+func (r *Reader) Parse(v *record.Value, data []byte) error {
 	r.arena.Reset(len(data))
-	r.value, r.stack = record.Value{}, r.stack[:0]
-	err := r.message(&r.value, r.root, data, 0)
+	r.stack = r.stack[:0]
+	err := r.message(v, r.root, data, 0)
 	if cap(r.stack) > maxKept {
 		r.stack = nil
 	}
-	if err != nil {
-		return record.Value{}, err
-	}
-	return r.value, nil
+	return err
 }
 
 func (r *Reader) message(v *record.Value, m *Message, data []byte, depth int) error {
@@ -59,22 +55,28 @@ func (r *Reader) message(v *record.Value, m *Message, data []byte, depth int) er
 	if err != nil {
 		return err
 	}
-	start := len(r.stack)
-	unknown, err := r.scan(m, data)
-	if err != nil {
-		return err
-	}
-	rest := r.stack[start:]
 	for i := range m.fields {
-		f, n := &m.fields[i], 0
-		for n < len(rest) && int(rest[n].field) == i {
-			n++
-		}
 		item, err := list.Add()
 		if err != nil {
 			return err
 		}
-		item.Name = f.name
+		item.Name = m.fields[i].name
+	}
+	start, items := len(r.stack), list.Items()
+	unknown, err := r.scan(m, items, data)
+	if err != nil {
+		return err
+	}
+	rest := r.stack[start:]
+	for i := range items {
+		item := &items[i]
+		if item.Kind != record.Absent {
+			continue
+		}
+		f, n := &m.fields[i], 0
+		for n < len(rest) && int(rest[n].field) == i {
+			n++
+		}
 		if err := r.field(item, f, rest[:n], depth+1); err != nil {
 			return fault.Within(f.name, err)
 		}
@@ -192,7 +194,7 @@ func members(entries []record.Value) []record.Value {
 }
 
 func (r *Reader) single(v *record.Value, f *field, o *occurrence, depth int) error {
-	v.Kind = record.Int
+	v.Kind, v.Int, v.Text = record.Int, 0, ""
 	switch f.kind {
 	case protoreflect.BoolKind:
 		v.Kind, v.Int = record.Bool, int64(min(o.bits, 1))

@@ -7,6 +7,7 @@ import (
 	"google.golang.org/protobuf/encoding/protowire"
 
 	"github.com/lockstep/lockstep/internal/decode/arena"
+	"github.com/lockstep/lockstep/internal/decode/fault"
 	"github.com/lockstep/lockstep/record"
 )
 
@@ -49,28 +50,36 @@ func malformed(errorCode int) error {
 	return record.Rejectf(code, "%v: check that the producer writes this message", protowire.ParseError(errorCode))
 }
 
-// scan appends to r.stack the occurrences that count in a message, in the order
-// of its fields. It returns the bytes of the fields that m does not know.
-func (r *Reader) scan(m *Message, data []byte) (unknown []byte, err error) {
+// scan reads each lone scalar of a message into its item. Of the other fields it appends
+// to r.stack the occurrences that count, in the order of the fields. It returns the bytes
+// of the fields that m does not know.
+func (r *Reader) scan(m *Message, items []record.Value, data []byte) (unknown []byte, err error) {
 	start, sorted, previous := len(r.stack), true, 0
 	for len(data) > 0 {
-		number, wire, n := protowire.ConsumeTag(data)
-		if n < 0 {
-			return nil, malformed(n)
+		number, wire := protowire.DecodeTag(uint64(data[0]))
+		n := 1
+		if data[0] >= 0x80 || number < protowire.MinValidNumber {
+			if number, wire, n = protowire.ConsumeTag(data); n < 0 {
+				return nil, malformed(n)
+			}
 		}
 		o := occurrence{wire: wire}
 		rest, err := o.consume(number, data[n:])
 		if err != nil {
 			return nil, err
 		}
-		if index, found := m.find(number); found && m.fields[index].accepts(wire) {
-			if len(r.stack) == arena.MaxValues {
-				return nil, arena.TooMany()
+		switch index, found := m.find(number); {
+		case !found || !m.fields[index].accepts(wire):
+			unknown = append(unknown, data[:len(data)-len(rest)]...)
+		case m.fields[index].isLoneScalar():
+			if err := r.single(&items[index], &m.fields[index], &o, 0); err != nil {
+				return nil, fault.Within(m.fields[index].name, err)
 			}
+		case len(r.stack) == arena.MaxValues:
+			return nil, arena.TooMany()
+		default:
 			o.field, sorted, previous = int32(index), sorted && index >= previous, index
 			r.stack = append(r.stack, o)
-		} else {
-			unknown = append(unknown, data[:len(data)-len(rest)]...)
 		}
 		data = rest
 	}
@@ -82,6 +91,9 @@ func (r *Reader) scan(m *Message, data []byte) (unknown []byte, err error) {
 	}
 	return unknown, nil
 }
+
+// isLoneScalar reports whether the field's last occurrence alone decides its value.
+func (f *field) isLoneScalar() bool { return !f.repeated && f.message == nil && f.oneof < 0 }
 
 // accepts reports whether the field can be written so. Repeated numbers may be
 // packed into bytes.

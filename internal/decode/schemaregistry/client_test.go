@@ -31,7 +31,7 @@ func TestUnknownIDsArePaced(t *testing.T) {
 		client.hasRead.Store(true)
 		d := client.NewDecoder("value")
 		for id := range byte(101) {
-			_, err := d.Decode(t.Context(), "t", []byte{0, 0, 0, 0, id}, nil)
+			err := d.Decode(t.Context(), new(record.Value), "t", []byte{0, 0, 0, 0, id}, nil)
 			if _, rejected := errors.AsType[*record.Reject](err); !rejected {
 				t.Fatalf("id %d: %v", id, err)
 			}

@@ -48,7 +48,7 @@ func cutID(data []byte) (id schemaID, rest []byte, ok bool) {
 
 // A reader parses the bodies that have one schema.
 type reader interface {
-	Parse(body []byte) (record.Value, error)
+	Parse(v *record.Value, body []byte) error
 	Schema() *record.Schema
 }
 
@@ -104,9 +104,9 @@ func ForeignFraming(part string, data []byte, headers []record.Header) string {
 	return fault.ForeignFraming(data)
 }
 
-// Decode reads data, which must never change afterwards. The value's Items last
+// Decode fills v, which is Absent, from data, which must never change. The value's Items last
 // until the next call.
-func (d *Decoder) Decode(ctx context.Context, topic string, data []byte, headers []record.Header) (record.Value, error) {
+func (d *Decoder) Decode(ctx context.Context, v *record.Value, topic string, data []byte, headers []record.Header) error {
 	d.schema = nil
 	frame, _ := record.LastHeader(headers, d.header)
 	inHeader := frame != nil
@@ -115,18 +115,18 @@ func (d *Decoder) Decode(ctx context.Context, topic string, data []byte, headers
 	}
 	id, rest, ok := cutID(frame)
 	if !ok && inHeader {
-		return record.Value{}, record.Rejectf(code, "the header %s holds no schema id: check the producer's serializer", d.header)
+		return record.Rejectf(code, "the header %s holds no schema id: check the producer's serializer", d.header)
 	}
 	if from := (origin{id, topic}); !ok || d.bound == nil || d.bound.origin != from {
 		if foreign := ForeignFraming(d.part, data, headers); foreign != "" && !inHeader && id == (schemaID{}) {
-			return record.Value{}, record.Rejectf(code, "%s", foreign)
+			return record.Rejectf(code, "%s", foreign)
 		}
 		if !ok {
-			return record.Value{}, record.Rejectf(code, "there is no schema id at the start, nor a header %s: "+
+			return record.Rejectf(code, "there is no schema id at the start, nor a header %s: "+
 				"if the producer uses no registry, name its format instead, such as json or text", d.header)
 		}
 		if err := d.bind(ctx, from); err != nil {
-			return record.Value{}, err
+			return err
 		}
 	}
 	body := d.bound.first
@@ -134,7 +134,7 @@ func (d *Decoder) Decode(ctx context.Context, topic string, data []byte, headers
 	if d.bound.schema.protobuf != nil {
 		var err error
 		if body, other, rest, err = d.message(rest); err != nil {
-			return record.Value{}, err
+			return err
 		}
 	}
 	if inHeader {
@@ -144,13 +144,13 @@ func (d *Decoder) Decode(ctx context.Context, topic string, data []byte, headers
 		body = other
 	}
 	d.schema = body.Schema()
-	return body.Parse(rest)
+	return body.Parse(v, rest)
 }
 
 // fits reports whether data is a Protobuf message with no field that r lacks.
 func fits(r reader, data []byte) bool {
-	v, err := r.Parse(data)
-	return err == nil && v.Field(protobuf.UnknownFields).Kind == record.Absent
+	var v record.Value
+	return r.Parse(&v, data) == nil && v.Field(protobuf.UnknownFields).Kind == record.Absent
 }
 
 func (d *Decoder) bind(ctx context.Context, from origin) error {
@@ -230,6 +230,6 @@ func (*jsonReader) Schema() *record.Schema { return nil }
 // whole Avro schema is bytes.
 type rawBytes struct{ reader }
 
-func (r rawBytes) Parse(body []byte) (record.Value, error) {
-	return r.reader.Parse(append(binary.AppendVarint(nil, int64(len(body))), body...))
+func (r rawBytes) Parse(v *record.Value, body []byte) error {
+	return r.reader.Parse(v, append(binary.AppendVarint(nil, int64(len(body))), body...))
 }

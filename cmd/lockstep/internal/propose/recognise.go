@@ -91,7 +91,8 @@ func read(ctx context.Context, decoder format.Decoder, rec *record.Record, data 
 	if data == nil {
 		return part{}, nil
 	}
-	v, err := decoder.Decode(ctx, rec.Topic, data, rec.Headers)
+	var v record.Value
+	err := decoder.Decode(ctx, &v, rec.Topic, data, rec.Headers)
 	return part{v, decoder.Schema()}, err
 }
 

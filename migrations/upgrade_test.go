@@ -6,6 +6,8 @@ import (
 	"time"
 
 	"github.com/lockstep/lockstep/integration/harness/postgres"
+	"github.com/lockstep/lockstep/internal/letterstore"
+	"github.com/lockstep/lockstep/internal/offsetstore"
 	"github.com/lockstep/lockstep/migrations"
 	"github.com/lockstep/lockstep/offsets"
 	"github.com/lockstep/lockstep/record"
@@ -32,7 +34,7 @@ func TestTablesOfTheFirstVersionOpenWhole(t *testing.T) {
 		t.Fatal(err)
 	}
 
-	store := offsets.NewStore(db.Pool, "public", "shop")
+	store := offsetstore.NewStore(db.Pool, "public", "shop")
 	defer store.Close()
 	partition := offsets.Partition{Topic: "orders", Number: 3}
 	hour := func(n int) time.Time { return time.Date(2024, 5, 1, n, 0, 0, 0, time.UTC).Local() }
@@ -52,7 +54,7 @@ func TestTablesOfTheFirstVersionOpenWhole(t *testing.T) {
 		{Partition: partition, At: hour(9), Kind: "move", Offset: 800, Previous: new(int64(700)), Detail: "by hand"},
 	})
 
-	letter, err := deadletter.New(store).Get(ctx, 1)
+	letter, err := letterstore.New(store).Get(ctx, 1)
 	expectRead(t, letter, err, &deadletter.Letter{
 		Summary: deadletter.Summary{
 			ID: 1, Partition: partition, Offset: 805, Code: "invalid_json", Reason: "it ends early", RejectedAt: hour(11), Relayed: true,
@@ -62,7 +64,7 @@ func TestTablesOfTheFirstVersionOpenWhole(t *testing.T) {
 	})
 
 	pipeline, err := store.Pipeline(ctx)
-	expectRead(t, pipeline, err, offsets.Pipeline{Targets: []string{"public.orders"}, GoCode: true})
+	expectRead(t, pipeline, err, offsetstore.Pipeline{Targets: []string{"public.orders"}, GoCode: true})
 }
 
 // expectRead compares as JSON, which follows pointers and ignores how a time is held.

@@ -1,25 +1,13 @@
-// Package offsets keeps kafka_offsets and its history: who owns each
-// partition, and where it stands.
-//
-// Safety rests on [Store.Advance] alone. Leases and takeovers only decide who
-// gets to try.
+// Package offsets describes what kafka_offsets and the tables beside it hold: each partition's
+// position, its owner and its history. The methods of etl.Pipeline read and move them.
 package offsets
 
 import (
 	"cmp"
-	"context"
+	"errors"
 	"fmt"
-	"hash/fnv"
-	"slices"
 	"strings"
 	"time"
-
-	"github.com/jackc/pgx/v5"
-	"github.com/jackc/pgx/v5/pgxpool"
-	"github.com/jackc/pgx/v5/stdlib"
-	"github.com/jmoiron/sqlx"
-
-	"github.com/lockstep/lockstep/internal/list"
 )
 
 // A Partition names one partition of a topic.
@@ -34,6 +22,9 @@ func (p Partition) String() string { return fmt.Sprintf("%s/%d", p.Topic, p.Numb
 func (p Partition) Compare(q Partition) int {
 	return cmp.Or(strings.Compare(p.Topic, q.Topic), cmp.Compare(p.Number, q.Number))
 }
+
+// TopicPartition returns p. Every type that embeds a Partition has it, for generic code to call.
+func (p Partition) TopicPartition() Partition { return p }
 
 // NoEpoch is the leader epoch of a position that has none.
 const NoEpoch = -1
@@ -69,80 +60,55 @@ func (c Counts) Minus(d Counts) Counts {
 // Total returns the number of records.
 func (c Counts) Total() int64 { return c.Applied + c.Skipped + c.Rejected }
 
-// A Store is one group's part of Lockstep's tables.
-type Store struct {
-	Pool  *pgxpool.Pool
-	Group string
-	// Reads shares Pool. It never shares a transaction with a batch.
-	Reads  *sqlx.DB
-	schema string
+// A State is one row of kafka_offsets.
+type State struct {
+	Position
+	Counts
+	// Owner is the token in the row, or "". Instance names it if its lease is current.
+	Owner    Owner  `json:"-" db:"owner"`
+	Instance string `json:"owner" db:"instance"`
+	// RecordTime is the Kafka timestamp of the last record.
+	RecordTime *time.Time `json:"record_time" db:"record_time"`
+	UpdatedAt  time.Time  `json:"updated_at" db:"updated_at"`
+	// HoldReason is "" unless the partition was held when last tried.
+	HoldReason string     `json:"hold_reason,omitempty" db:"hold_reason"`
+	HoldDetail string     `json:"hold_detail,omitempty" db:"hold_detail"`
+	HeldSince  *time.Time `json:"held_since,omitempty" db:"held_since"`
+	// RejectThrough lets failing records up to this offset become dead letters; or -1.
+	RejectThrough int64 `json:"-" db:"reject_through"`
+	// AcceptLoss lets the owner step over lost data, once.
+	AcceptLoss bool `json:"-" db:"accept_loss"`
 }
 
-// NewStore returns the store of group, whose tables are in schema. It does no I/O.
-func NewStore(pool *pgxpool.Pool, schema, group string) *Store {
-	return &Store{Pool: pool, Group: group, Reads: sqlx.NewDb(stdlib.OpenDBFromPool(pool), "pgx"), schema: schema}
+// An Owner is the random token of one run of one instance.
+type Owner string
+
+// An Instance is a running process of the group.
+type Instance struct {
+	Name       string    `json:"name" db:"instance"`
+	StartedAt  time.Time `json:"started_at" db:"started_at"`
+	Partitions int       `json:"partitions" db:"partitions"`
 }
 
-// Close frees the store, and leaves its pool open.
-func (s *Store) Close() error { return s.Reads.Close() }
-
-// SQL puts the schema of Lockstep's tables in place of each {schema}.
-func (s *Store) SQL(statement string) string {
-	return strings.ReplaceAll(statement, "{schema}", pgx.Identifier{s.schema}.Sanitize())
+// An Event is one row of kafka_offset_history.
+type Event struct {
+	Partition
+	At time.Time `json:"at" db:"at"`
+	// Kind is start, position, takeover, move or gap.
+	Kind   string `json:"event" db:"event"`
+	Offset int64  `json:"offset" db:"offset"`
+	// Previous is the offset before a move or a gap.
+	Previous *int64 `json:"previous_offset,omitempty" db:"previous_offset"`
+	Detail   string `json:"detail,omitempty" db:"detail"`
 }
 
-// Table returns the qualified name of one of Lockstep's tables.
-func (s *Store) Table(name string) pgx.Identifier { return pgx.Identifier{s.schema, name} }
-
-// Owns reports whether a table is one of Lockstep's own.
-func (s *Store) Owns(schema, table string) bool {
-	return schema == s.schema && slices.Contains([]string{
-		"kafka_offsets", "kafka_offset_history", "kafka_dead_letters",
-		"lockstep_groups", "lockstep_leases", "lockstep_moved_rows", "lockstep_migrations",
-	}, table)
+// A HistoryFilter picks events. Its zero fields pick all.
+type HistoryFilter struct {
+	Topic        string
+	Partition    *int32
+	Since, Until time.Time
+	Limit        int
 }
 
-// tag is the application name of the group's transactions, by which a new
-// owner knows which backend it may end.
-func (s *Store) tag() string {
-	hash := fnv.New64a()
-	hash.Write([]byte(s.schema + "\x00" + s.Group))
-	return fmt.Sprintf("lockstep %016x", hash.Sum64())
-}
-
-// TxOptions begins a transaction of the group's. Its settings are local, so
-// nothing relies on the session.
-func (s *Store) TxOptions(lockTimeout, idleTimeout time.Duration) pgx.TxOptions {
-	return pgx.TxOptions{BeginQuery: fmt.Sprintf(`BEGIN ISOLATION LEVEL READ COMMITTED;
-		SET LOCAL application_name = '%s'; SET LOCAL client_encoding = 'UTF8'; SET LOCAL jit = off;
-		SET LOCAL lock_timeout = %d; SET LOCAL idle_in_transaction_session_timeout = %d`,
-		s.tag(), lockTimeout.Milliseconds(), idleTimeout.Milliseconds())}
-}
-
-// Transact runs a short transaction of the group's.
-func (s *Store) Transact(ctx context.Context, lockTimeout time.Duration, work func(pgx.Tx) error) error {
-	return pgx.BeginTxFunc(ctx, s.Pool, s.TxOptions(lockTimeout, LeaseTimeout), work)
-}
-
-// lockGroup makes first starts, adoptions and moves take turns.
-func (s *Store) lockGroup(ctx context.Context, tx pgx.Tx) error {
-	_, err := tx.Exec(ctx, `SELECT pg_advisory_xact_lock(hashtextextended($1, 0))`, s.tag())
-	return err
-}
-
-// TakeTurn queues a lock that lets one batch of the group write at a time.
-func (s *Store) TakeTurn(statements *pgx.Batch) {
-	statements.Queue(`SELECT pg_advisory_xact_lock(hashtextextended($1, 1))`, s.tag())
-}
-
-type located interface{ partition() Partition }
-
-func (p Partition) partition() Partition { return p }
-
-func topics[T located](items []T) []string {
-	return list.Map(items, func(item T) string { return item.partition().Topic })
-}
-
-func numbers[T located](items []T) []int32 {
-	return list.Map(items, func(item T) int32 { return item.partition().Number })
-}
+// ErrOtherPipeline matches the error for a group that belongs to another pipeline.
+var ErrOtherPipeline = errors.New("the group belongs to another pipeline")

@@ -10,10 +10,10 @@ import (
 
 	"github.com/lockstep/lockstep/internal/hold"
 	"github.com/lockstep/lockstep/internal/list"
+	"github.com/lockstep/lockstep/internal/offsetstore"
 	"github.com/lockstep/lockstep/internal/pg"
 	"github.com/lockstep/lockstep/internal/relation"
 	"github.com/lockstep/lockstep/internal/stage"
-	"github.com/lockstep/lockstep/offsets"
 	"github.com/lockstep/lockstep/record"
 )
 
@@ -39,7 +39,7 @@ func (w *Writer) commit(ctx context.Context, start, end int) error {
 	if len(a.spans) == 0 {
 		return nil
 	}
-	steps := list.Map(a.spans, func(s *span) offsets.Step { return s.step })
+	steps := list.Map(a.spans, func(s *span) offsetstore.Step { return s.step })
 	err := w.transact(ctx, a,
 		func(statements *pgx.Batch) { w.Store.Advance(statements, w.Owner, steps) },
 		func(ctx context.Context, tx pgx.Tx) error {
@@ -71,7 +71,7 @@ func (w *Writer) tally(start, end int) *attempt {
 	a := &attempt{start: start, end: end}
 	now := time.Now()
 	for _, s := range w.spans {
-		s.step, s.last = offsets.Step{Partition: s.cursor.Partition, From: s.cursor.Offset, To: s.cursor.Offset}, nil
+		s.step, s.last = offsetstore.Step{Partition: s.cursor.Partition, From: s.cursor.Offset, To: s.cursor.Offset}, nil
 		s.tolerance = s.cursor.tolerance
 		s.tolerance.roll(&w.Policy, now)
 	}

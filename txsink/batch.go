@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/lockstep/lockstep/internal/hold"
+	"github.com/lockstep/lockstep/internal/offsetstore"
 	"github.com/lockstep/lockstep/internal/relation"
 	"github.com/lockstep/lockstep/internal/stage"
 	"github.com/lockstep/lockstep/offsets"
@@ -13,12 +14,12 @@ import (
 
 // A Cursor is one claim on a partition: its row as last committed, and its recent history of bad records.
 type Cursor struct {
-	offsets.Claim
+	offsetstore.Claim
 	tolerance tolerance
 }
 
 // At returns the cursor of a new claim on the same partition.
-func (c Cursor) At(row offsets.Claim) Cursor {
+func (c Cursor) At(row offsetstore.Claim) Cursor {
 	c.Claim, c.tolerance.flooded = row, row.HoldReason == string(hold.MaxBad)
 	return c
 }
@@ -57,7 +58,7 @@ type span struct {
 	findings []string
 	// last is its last entry in the attempt in hand. step and tolerance are what that makes of the cursor.
 	last      *entry
-	step      offsets.Step
+	step      offsetstore.Step
 	tolerance tolerance
 }
 

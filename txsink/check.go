@@ -9,18 +9,18 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
+	"github.com/lockstep/lockstep/internal/offsetstore"
 	"github.com/lockstep/lockstep/internal/pg"
 	"github.com/lockstep/lockstep/internal/plan"
 	"github.com/lockstep/lockstep/internal/relation"
 	"github.com/lockstep/lockstep/internal/setting"
-	"github.com/lockstep/lockstep/offsets"
 	"github.com/lockstep/lockstep/txsink/table"
 )
 
 // Check reports what would keep our role from writing target: missing grants,
 // and in SQL mode statements that Postgres does not accept. It changes nothing.
 // Faults are [setting.Error]s, with paths relative to the entry.
-func Check(ctx context.Context, store *offsets.Store, target *relation.Target) error {
+func Check(ctx context.Context, store *offsetstore.Store, target *relation.Target) error {
 	grants, err := MissingGrants(ctx, store, target.Table.Name, privileges(target.Spec)...)
 	if err != nil {
 		return err
@@ -63,7 +63,7 @@ func privileges(spec *table.Spec) []string {
 
 // MissingGrants returns the statements that would give our role the privileges
 // on a table, on its schema and, for INSERT, on the sequences of its defaults.
-func MissingGrants(ctx context.Context, store *offsets.Store, name table.Name, privileges ...string) ([]string, error) {
+func MissingGrants(ctx context.Context, store *offsetstore.Store, name table.Name, privileges ...string) ([]string, error) {
 	rows, _ := store.Pool.Query(ctx, `
 		WITH target AS (
 			SELECT c.oid, c.relnamespace, format('%I.%I', n.nspname, c.relname) AS name

@@ -10,6 +10,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
+	"github.com/lockstep/lockstep/internal/offsetstore"
 	"github.com/lockstep/lockstep/internal/pg"
 	"github.com/lockstep/lockstep/offsets"
 	"github.com/lockstep/lockstep/record"
@@ -74,7 +75,7 @@ func (w *Writer) letterRow(ctx context.Context, tx pgx.Tx, e *entry) (_ []any, e
 	}
 	return []any{
 		w.Store.Group, rec.Topic, rec.Partition, rec.Offset, e.span.cursor.TopicID, rec.LeaderEpoch,
-		stored.Key, stored.Value, headers, offsets.Timestamp(rec.Timestamp),
+		stored.Key, stored.Value, headers, offsetstore.Timestamp(rec.Timestamp),
 		pg.Storable(tx, shortened(e.reject().Code)), pg.Storable(tx, shortened(reason)),
 		stored.Kept, stored.NeedsKafka, keyDigest,
 	}, nil

@@ -12,6 +12,7 @@ import (
 	"errors"
 	"time"
 
+	"github.com/lockstep/lockstep/internal/offsetstore"
 	"github.com/lockstep/lockstep/internal/relation"
 	"github.com/lockstep/lockstep/internal/setting"
 	"github.com/lockstep/lockstep/offsets"
@@ -69,7 +70,7 @@ func (p *Policy) Resolve(fallback table.Action) error {
 
 // A Sink is what the writers of one instance share.
 type Sink struct {
-	Store *offsets.Store
+	Store *offsetstore.Store
 	Owner offsets.Owner
 	// Policy must be resolved.
 	Policy Policy

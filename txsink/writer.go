@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/lockstep/lockstep/internal/hold"
+	"github.com/lockstep/lockstep/internal/offsetstore"
 	"github.com/lockstep/lockstep/internal/pg"
 	"github.com/lockstep/lockstep/internal/plan"
 	"github.com/lockstep/lockstep/internal/relation"
@@ -107,7 +108,7 @@ func (w *Writer) isolate(ctx context.Context) error {
 			}
 		}
 
-		if fenced, ok := errors.AsType[*offsets.FencedError](err); ok {
+		if fenced, ok := errors.AsType[*offsetstore.FencedError](err); ok {
 			w.stopSpans(err, func(s *span) bool { return slices.Contains(fenced.Partitions, s.cursor.Partition) })
 		} else if locked, ok := errors.AsType[*lockedError](err); ok {
 			w.stopWriting(locked.target, w.holdForLock(ctx, locked.target))

@@ -5,7 +5,8 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/lockstep/lockstep/offsets"
+	"github.com/lockstep/lockstep/internal/letterstore"
+	"github.com/lockstep/lockstep/internal/offsetstore"
 	"github.com/lockstep/lockstep/txsink/deadletter"
 )
 
@@ -17,15 +18,15 @@ func (a *Admin) DeadLetterCounts(ctx context.Context) ([]deadletter.Count, error
 
 // CountDeadLetters is [Admin.DeadLetterCounts] for those that a filter picks.
 func (a *Admin) CountDeadLetters(ctx context.Context, filter deadletter.Filter) ([]deadletter.Count, error) {
-	return readStored(ctx, a, func(store *offsets.Store) ([]deadletter.Count, error) {
-		return deadletter.New(store).Counts(ctx, a.withDigests(filter))
+	return readStored(ctx, a, func(store *offsetstore.Store) ([]deadletter.Count, error) {
+		return letterstore.New(store).Counts(ctx, a.withDigests(filter))
 	})
 }
 
 // DeadLetters lists up to limit dead letters, the newest first.
 func (a *Admin) DeadLetters(ctx context.Context, filter deadletter.Filter, limit uint) ([]deadletter.Summary, error) {
-	return readStored(ctx, a, func(store *offsets.Store) ([]deadletter.Summary, error) {
-		return deadletter.New(store).List(ctx, a.withDigests(filter), limit)
+	return readStored(ctx, a, func(store *offsetstore.Store) ([]deadletter.Summary, error) {
+		return letterstore.New(store).List(ctx, a.withDigests(filter), limit)
 	})
 }
 
@@ -34,9 +35,9 @@ func (a *Admin) DeadLetter(ctx context.Context, id int64) (*deadletter.Letter, e
 	if _, err := a.pickLetters(ctx, deadletter.Filter{IDs: []int64{id}}); err != nil {
 		return nil, err
 	}
-	store := offsets.NewStore(a.pipeline.Pool, a.pipeline.Schema, a.pipeline.Group)
+	store := offsetstore.NewStore(a.pipeline.Pool, a.pipeline.Schema, a.pipeline.Group)
 	defer store.Close()
-	return deadletter.New(store).Get(ctx, id)
+	return letterstore.New(store).Get(ctx, id)
 }
 
 // DiscardDeadLetters deletes dead letters for good, and counts them by code.
@@ -50,15 +51,15 @@ func (a *Admin) DiscardDeadLetters(ctx context.Context, filter deadletter.Filter
 	if !execute {
 		return a.CountDeadLetters(ctx, filter)
 	}
-	return readStored(ctx, a, func(store *offsets.Store) ([]deadletter.Count, error) {
-		return deadletter.New(store).Discard(ctx, a.withDigests(filter))
+	return readStored(ctx, a, func(store *offsetstore.Store) ([]deadletter.Count, error) {
+		return letterstore.New(store).Discard(ctx, a.withDigests(filter))
 	})
 }
 
 // pickLetters returns ids in offset order. Any that the filter names must be among them.
 func (a *Admin) pickLetters(ctx context.Context, filter deadletter.Filter) ([]int64, error) {
-	ids, err := readStored(ctx, a, func(store *offsets.Store) ([]int64, error) {
-		return deadletter.New(store).IDs(ctx, a.withDigests(filter))
+	ids, err := readStored(ctx, a, func(store *offsetstore.Store) ([]int64, error) {
+		return letterstore.New(store).IDs(ctx, a.withDigests(filter))
 	})
 	for _, id := range filter.IDs {
 		if err == nil && !slices.Contains(ids, id) {

@@ -6,6 +6,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
+	"github.com/lockstep/lockstep/internal/offsetstore"
 	"github.com/lockstep/lockstep/internal/pg"
 	"github.com/lockstep/lockstep/internal/plan"
 	"github.com/lockstep/lockstep/internal/relation"
@@ -165,7 +166,7 @@ func (s operation) cellTexts(ctx context.Context, row relation.Row) (texts [][]b
 	if len(params) == 0 {
 		return nil, nil
 	}
-	err = s.Store.Transact(ctx, offsets.LeaseTimeout, func(tx pgx.Tx) error {
+	err = s.Store.Transact(ctx, offsetstore.LeaseTimeout, func(tx pgx.Tx) error {
 		if _, err := tx.Exec(ctx, `SET LOCAL TimeZone = 'UTC'`); err != nil {
 			return err
 		}

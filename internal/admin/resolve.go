@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/lockstep/lockstep/internal/hold"
+	"github.com/lockstep/lockstep/internal/offsetstore"
 	"github.com/lockstep/lockstep/offsets"
 )
 
@@ -30,15 +31,15 @@ type ResolvePlan struct {
 // applied. It never reaches past the records that Kafka has now. Without execute
 // it only plans.
 func (a *Admin) RejectThrough(ctx context.Context, partition offsets.Partition, offset int64, execute bool) (ResolvePlan, error) {
-	return a.resolveHold(ctx, partition, execute, func(plan *ResolvePlan, end int64) (offsets.Resolution, error) {
+	return a.resolveHold(ctx, partition, execute, func(plan *ResolvePlan, end int64) (offsetstore.Resolution, error) {
 		if !hold.Reason(plan.HoldReason).AtRecord() {
-			return offsets.Resolution{}, fmt.Errorf("%s is held for %s, which rejecting records cannot end: %s", partition, plan.HoldReason, plan.HoldDetail)
+			return offsetstore.Resolution{}, fmt.Errorf("%s is held for %s, which rejecting records cannot end: %s", partition, plan.HoldReason, plan.HoldDetail)
 		}
 		plan.RejectThrough = new(min(offset, end-1))
 		if *plan.RejectThrough < plan.Offset {
-			return offsets.Resolution{}, fmt.Errorf("%s stands at offset %d, and has no record left to read up to %d; `lockstep status` shows what holds it, if anything", partition, plan.Offset, offset)
+			return offsetstore.Resolution{}, fmt.Errorf("%s stands at offset %d, and has no record left to read up to %d; `lockstep status` shows what holds it, if anything", partition, plan.Offset, offset)
 		}
-		return offsets.Resolution{RejectThrough: *plan.RejectThrough}, nil
+		return offsetstore.Resolution{RejectThrough: *plan.RejectThrough}, nil
 	})
 }
 
@@ -46,18 +47,18 @@ func (a *Admin) RejectThrough(ctx context.Context, partition offsets.Partition, 
 // It refuses any other, so that a later loss is still noticed. Without execute it
 // only plans.
 func (a *Admin) AcceptLoss(ctx context.Context, partition offsets.Partition, execute bool) (ResolvePlan, error) {
-	return a.resolveHold(ctx, partition, execute, func(plan *ResolvePlan, _ int64) (offsets.Resolution, error) {
+	return a.resolveHold(ctx, partition, execute, func(plan *ResolvePlan, _ int64) (offsetstore.Resolution, error) {
 		if plan.AcceptLoss = true; plan.HoldReason != string(hold.DataLoss) {
-			return offsets.Resolution{}, fmt.Errorf("%s is not held for %s, so there is no loss to accept; `lockstep status` shows what holds it, if anything", partition, hold.DataLoss)
+			return offsetstore.Resolution{}, fmt.Errorf("%s is not held for %s, so there is no loss to accept; `lockstep status` shows what holds it, if anything", partition, hold.DataLoss)
 		}
-		return offsets.Resolution{RejectThrough: -1, AcceptLoss: true}, nil
+		return offsetstore.Resolution{RejectThrough: -1, AcceptLoss: true}, nil
 	})
 }
 
 // resolveHold leaves in the row what decide makes of it and of the log's end.
 // The partition's owner acts on that, now or when it next runs.
 func (a *Admin) resolveHold(ctx context.Context, partition offsets.Partition, execute bool,
-	decide func(plan *ResolvePlan, end int64) (offsets.Resolution, error),
+	decide func(plan *ResolvePlan, end int64) (offsetstore.Resolution, error),
 ) (plan ResolvePlan, err error) {
 	states, err := a.Offsets(ctx)
 	if err != nil {

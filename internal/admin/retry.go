@@ -9,6 +9,7 @@ import (
 	"github.com/lockstep/lockstep/internal/catalog"
 	"github.com/lockstep/lockstep/internal/engine/partition"
 	"github.com/lockstep/lockstep/internal/kafka"
+	"github.com/lockstep/lockstep/internal/letterstore"
 	"github.com/lockstep/lockstep/internal/session"
 	"github.com/lockstep/lockstep/internal/stage"
 	"github.com/lockstep/lockstep/offsets"
@@ -75,7 +76,7 @@ func (a *Admin) RetryDeadLetters(ctx context.Context, filter deadletter.Filter, 
 		return report, session.WrongSetup(fmt.Errorf("group %s runs a Go transform or hook, which a retry from here would leave out; call Pipeline.RetryDeadLetters in the program that has it", a.pipeline.Group))
 	}
 	r := &retrier{
-		operation: s, RetryOptions: options, report: &report, letters: deadletter.New(s.Store), writer: s.Sink.NewWriter(),
+		operation: s, RetryOptions: options, report: &report, letters: letterstore.New(s.Store), writer: s.Sink.NewWriter(),
 		catalog: catalog.New(s.Store, s.Tables),
 	}
 	r.stager = s.NewStager(r.catalog)
@@ -98,7 +99,7 @@ type retrier struct {
 	operation
 	RetryOptions
 	report  *RetryReport
-	letters deadletter.Table
+	letters letterstore.Table
 	mapper  *transform.Mapper
 	// lookup and restorer are for redacted dead letters.
 	lookup   *kafka.Lookup

@@ -8,6 +8,7 @@ import (
 
 	"github.com/lockstep/lockstep/internal/engine/partition"
 	"github.com/lockstep/lockstep/internal/kafka"
+	"github.com/lockstep/lockstep/internal/letterstore"
 	"github.com/lockstep/lockstep/offsets"
 	"github.com/lockstep/lockstep/txsink/deadletter"
 )
@@ -98,7 +99,7 @@ func (s operation) readStatus(ctx context.Context, status *Status) error {
 	if status.Instances, err = s.Store.Instances(ctx); err != nil {
 		return err
 	}
-	counts, err := deadletter.New(s.Store).Counts(ctx, deadletter.Filter{})
+	counts, err := letterstore.New(s.Store).Counts(ctx, deadletter.Filter{})
 	for _, letters := range counts {
 		status.DeadLetters[letters.Code] = letters.Count
 	}

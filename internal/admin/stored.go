@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/lockstep/lockstep/etl/source"
+	"github.com/lockstep/lockstep/internal/offsetstore"
 	"github.com/lockstep/lockstep/internal/pg"
 	"github.com/lockstep/lockstep/internal/session"
 	"github.com/lockstep/lockstep/migrations"
@@ -15,7 +16,7 @@ import (
 
 // readStored reads from Lockstep's tables without a Kafka client. A database
 // that does not have them yet has no rows.
-func readStored[T any](ctx context.Context, a *Admin, read func(*offsets.Store) ([]T, error)) ([]T, error) {
+func readStored[T any](ctx context.Context, a *Admin, read func(*offsetstore.Store) ([]T, error)) ([]T, error) {
 	s := a.openStore()
 	defer s.Close()
 	if err := s.Ping(ctx); err != nil {
@@ -49,12 +50,12 @@ func (s operation) unreadable(err error) error {
 
 // Offsets returns the group's rows of kafka_offsets. It needs only the database.
 func (a *Admin) Offsets(ctx context.Context) ([]offsets.State, error) {
-	return readStored(ctx, a, func(store *offsets.Store) ([]offsets.State, error) { return store.States(ctx) })
+	return readStored(ctx, a, func(store *offsetstore.Store) ([]offsets.State, error) { return store.States(ctx) })
 }
 
 // OffsetHistory returns the group's past positions, takeovers, moves and gaps, the newest first.
 func (a *Admin) OffsetHistory(ctx context.Context, filter offsets.HistoryFilter) ([]offsets.Event, error) {
-	return readStored(ctx, a, func(store *offsets.Store) ([]offsets.Event, error) { return store.History(ctx, filter) })
+	return readStored(ctx, a, func(store *offsetstore.Store) ([]offsets.Event, error) { return store.History(ctx, filter) })
 }
 
 // ExportOffsets returns where the configured partitions stand. Unless at is
@@ -70,7 +71,7 @@ func (a *Admin) ExportOffsets(ctx context.Context, at time.Time) (source.Positio
 		}
 	} else {
 		var events []offsets.Event
-		events, err = readStored(ctx, a, func(store *offsets.Store) ([]offsets.Event, error) { return store.PositionsAt(ctx, at) })
+		events, err = readStored(ctx, a, func(store *offsetstore.Store) ([]offsets.Event, error) { return store.PositionsAt(ctx, at) })
 		for _, event := range events {
 			next[event.Partition] = event.Offset
 		}

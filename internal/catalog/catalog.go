@@ -15,10 +15,10 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
+	"github.com/lockstep/lockstep/internal/offsetstore"
 	"github.com/lockstep/lockstep/internal/pg"
 	"github.com/lockstep/lockstep/internal/relation"
 	"github.com/lockstep/lockstep/internal/setting"
-	"github.com/lockstep/lockstep/offsets"
 	"github.com/lockstep/lockstep/record"
 	"github.com/lockstep/lockstep/txsink/table"
 )
@@ -32,7 +32,7 @@ const (
 // A Catalog binds the configuration's entries to their tables, and remembers
 // them until told to forget. Goroutines may share it, and none waits for another's query.
 type Catalog struct {
-	store *offsets.Store
+	store *offsetstore.Store
 	specs []table.Spec
 
 	mu sync.Mutex
@@ -47,7 +47,7 @@ type use struct {
 }
 
 // New returns a catalog for resolved specs. It does no I/O.
-func New(store *offsets.Store, specs []table.Spec) *Catalog {
+func New(store *offsetstore.Store, specs []table.Spec) *Catalog {
 	return &Catalog{store: store, specs: specs, targets: map[use]*relation.Target{}, former: map[use]*relation.Target{}, findings: map[string]*findings{}}
 }
 

@@ -12,6 +12,8 @@ import (
 	"github.com/lockstep/lockstep/etl/source"
 	"github.com/lockstep/lockstep/internal/engine/partition"
 	"github.com/lockstep/lockstep/internal/hold"
+	"github.com/lockstep/lockstep/internal/letterstore"
+	"github.com/lockstep/lockstep/internal/offsetstore"
 	"github.com/lockstep/lockstep/internal/session"
 	"github.com/lockstep/lockstep/migrations"
 	"github.com/lockstep/lockstep/offsets"
@@ -27,7 +29,7 @@ func (s *service) startChores(ctx context.Context, running *sync.WaitGroup) *mir
 	every := func(interval time.Duration, activity string, chore func(context.Context) error) {
 		running.Go(func() { s.repeat(ctx, interval, activity, chore) })
 	}
-	every(offsets.LeaseTimeout/5, "renewing the lease", s.renew)
+	every(offsetstore.LeaseTimeout/5, "renewing the lease", s.renew)
 	// The client's work on this grows faster than the partitions, and would be most of an idle instance's.
 	every(5*time.Second+time.Duration(len(s.known))*10*time.Millisecond, "measuring the lag", s.measureLag)
 	every(historyInterval, "writing the history", func(ctx context.Context) error {
@@ -76,7 +78,7 @@ func (s *service) repeat(ctx context.Context, interval time.Duration, activity s
 
 // renew also notices that another binary has upgraded the tables past this one.
 func (s *service) renew(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(ctx, offsets.LeaseTimeout/3)
+	ctx, cancel := context.WithTimeout(ctx, offsetstore.LeaseTimeout/3)
 	defer cancel()
 	err := migrations.Check(ctx, s.Pool, s.Schema)
 	if errors.Is(err, migrations.ErrNewer) {
@@ -160,7 +162,7 @@ func (s *service) checkEnd(ctx context.Context) error {
 }
 
 func (s *service) countLettersInKafka(ctx context.Context) error {
-	counts, err := deadletter.New(s.Store).Counts(ctx, deadletter.Filter{NeedsKafka: true})
+	counts, err := letterstore.New(s.Store).Counts(ctx, deadletter.Filter{NeedsKafka: true})
 	if err != nil {
 		return err
 	}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/lockstep/lockstep/internal/hold"
 	"github.com/lockstep/lockstep/internal/list"
+	"github.com/lockstep/lockstep/internal/offsetstore"
 	"github.com/lockstep/lockstep/offsets"
 )
 
@@ -17,7 +18,7 @@ const glanceInterval = 900 * time.Millisecond
 // A claimer does a worker's work on kafka_offsets that is not a commit, one step at a time. So a hold is saved before the next claim reads it.
 type claimer struct {
 	busy      bool
-	holds     []offsets.Hold
+	holds     []offsetstore.Hold
 	claims    []*member
 	glancedAt time.Time
 }
@@ -51,7 +52,7 @@ func (w *worker) claim() {
 	})
 }
 
-func (w *worker) saveHolds(holds []offsets.Hold) func() func() {
+func (w *worker) saveHolds(holds []offsetstore.Hold) func() func() {
 	return func() func() {
 		ctx, cancel := context.WithTimeout(w.work, choreTimeout)
 		defer cancel()
@@ -81,7 +82,7 @@ func (w *worker) glance() func() func() {
 			return func() {}
 		}
 		// After any other failure the rows count as gone, and their claim says what is wrong.
-		rows := make(map[offsets.Partition]*offsets.Glance, len(glances))
+		rows := make(map[offsets.Partition]*offsetstore.Glance, len(glances))
 		for i := range glances {
 			rows[glances[i].Partition] = &glances[i]
 		}
@@ -130,7 +131,7 @@ func (w *worker) claimed(members []*member, claims []*claim) {
 		case c.row != nil:
 			m.Checked(c.logEnd)
 		default:
-			if m.Status().Owned || c.Force != offsets.DisplaceNone {
+			if m.Status().Owned || c.Force != offsetstore.DisplaceNone {
 				displaced++
 			}
 			m.Denied()

@@ -10,17 +10,18 @@ import (
 	"github.com/lockstep/lockstep/internal/hold"
 	"github.com/lockstep/lockstep/internal/kafka"
 	"github.com/lockstep/lockstep/internal/list"
+	"github.com/lockstep/lockstep/internal/offsetstore"
 	"github.com/lockstep/lockstep/offsets"
 )
 
 // A claim is the request for one partition, and what came of it. With no row and no failure, another instance has it.
 type claim struct {
-	offsets.Request
+	offsetstore.Request
 	// probe has it try a fetch. lostItsRow has it wait for the end of any restore.
 	probe, lostItsRow bool
 
 	// row is as it was read under its lock, or moved past a loss, if it was granted.
-	row        *offsets.Claim
+	row        *offsetstore.Claim
 	passedLoss bool
 	logEnd     int64
 	failed     bool
@@ -38,15 +39,15 @@ func (s *service) claim(ctx context.Context, claims []*claim) {
 	if err == nil {
 		err = s.Store.CheckWhole(ctx, slices.ContainsFunc(claims, func(c *claim) bool { return c.lostItsRow }))
 	}
-	var rows []offsets.Claim
+	var rows []offsetstore.Claim
 	if err == nil {
-		rows, err = s.Store.Claim(ctx, s.Sink.Owner, list.Map(claims, func(c *claim) offsets.Request { return c.Request }))
+		rows, err = s.Store.Claim(ctx, s.Sink.Owner, list.Map(claims, func(c *claim) offsetstore.Request { return c.Request }))
 	}
 	if err != nil {
 		s.fail("claiming partitions", err, claims...)
 		return
 	}
-	byName := make(map[offsets.Partition]*offsets.Claim, len(rows))
+	byName := make(map[offsets.Partition]*offsetstore.Claim, len(rows))
 	for i := range rows {
 		byName[rows[i].Partition] = &rows[i]
 	}
@@ -68,7 +69,7 @@ func (s *service) fail(activity string, err error, claims ...*claim) {
 		return
 	}
 	cause := s.blame(activity, claims[0].Partition, err)
-	blocked, isBlocked := errors.AsType[*offsets.BlockedError](err)
+	blocked, isBlocked := errors.AsType[*offsetstore.BlockedError](err)
 	for _, c := range claims {
 		c.failed = true
 		if !isBlocked || slices.Contains(blocked.Partitions, c.Partition) {
@@ -84,7 +85,7 @@ func (s *service) holdThoseWithoutRows(ctx context.Context, denied []*claim) {
 	rows, err := s.Store.Glance(ctx, s.Sink.Owner, partitionsOf(denied))
 	if err == nil && len(rows) < len(denied) {
 		denied = slices.DeleteFunc(denied, func(c *claim) bool {
-			return slices.ContainsFunc(rows, func(row offsets.Glance) bool { return row.Partition == c.Partition })
+			return slices.ContainsFunc(rows, func(row offsetstore.Glance) bool { return row.Partition == c.Partition })
 		})
 		err = cmp.Or[error](s.reseed(ctx, partitionsOf(denied)), errRowGone)
 	}

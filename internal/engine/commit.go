@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/lockstep/lockstep/internal/hold"
+	"github.com/lockstep/lockstep/internal/offsetstore"
 	"github.com/lockstep/lockstep/internal/session"
 	"github.com/lockstep/lockstep/offsets"
 	"github.com/lockstep/lockstep/record"
@@ -90,7 +91,7 @@ func (w *worker) committed(m *member, outcome txsink.Outcome, cause *hold.Error)
 }
 
 func isOutdated(err error) bool {
-	_, fenced := errors.AsType[*offsets.FencedError](err)
+	_, fenced := errors.AsType[*offsetstore.FencedError](err)
 	return fenced || errors.Is(err, txsink.ErrStale)
 }
 

@@ -5,6 +5,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/lockstep/lockstep/internal/offsetstore"
 	"github.com/lockstep/lockstep/offsets"
 )
 
@@ -23,7 +24,7 @@ type dealer struct {
 
 // deal gives each new partition to the worker that has the fewest. Partitions
 // come in order, so each topic is spread too.
-func (d *dealer) deal(partitions []offsets.Partition, force offsets.Force) {
+func (d *dealer) deal(partitions []offsets.Partition, force offsetstore.Force) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	if d.hands == nil {
@@ -43,7 +44,9 @@ func (d *dealer) deal(partitions []offsets.Partition, force offsets.Force) {
 }
 
 // Assigned displaces any owner, since the coordinator's word is the newest.
-func (d *dealer) Assigned(partitions []offsets.Partition) { d.deal(partitions, offsets.DisplaceAny) }
+func (d *dealer) Assigned(partitions []offsets.Partition) {
+	d.deal(partitions, offsetstore.DisplaceAny)
+}
 
 // Revoked waits for the workers to commit what is in hand, but not for a
 // stalled database: the next owner's claim fences them anyway.

@@ -5,13 +5,14 @@ import (
 	"time"
 
 	"github.com/lockstep/lockstep/internal/engine/partition"
+	"github.com/lockstep/lockstep/internal/offsetstore"
 	"github.com/lockstep/lockstep/offsets"
 )
 
 // An order changes what a worker has.
 type order struct {
 	partitions []offsets.Partition
-	force      offsets.Force
+	force      offsetstore.Force
 	// released makes it a revoke, and is closed once the partitions are given up.
 	released chan struct{}
 	// lost partitions are another's already, so what is in hand is not worth committing.

@@ -7,7 +7,7 @@ import (
 
 	"github.com/lockstep/lockstep/internal/engine/partition"
 	"github.com/lockstep/lockstep/internal/hold"
-	"github.com/lockstep/lockstep/offsets"
+	"github.com/lockstep/lockstep/internal/offsetstore"
 )
 
 // publish tells the monitor and the log what has changed about a partition.
@@ -56,8 +56,8 @@ func levelOf(h *partition.Hold, usual slog.Level) slog.Level {
 }
 
 // storedHold returns what the partition's row should show.
-func (m *member) storedHold() offsets.Hold {
-	stored := offsets.Hold{Partition: m.name}
+func (m *member) storedHold() offsetstore.Hold {
+	stored := offsetstore.Hold{Partition: m.name}
 	if h := m.Status().Hold; h != nil {
 		stored.Reason, stored.Detail = h.Reason, h.Detail
 	}

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/lockstep/lockstep/internal/kafka"
+	"github.com/lockstep/lockstep/internal/letterstore"
 	"github.com/lockstep/lockstep/record"
 	"github.com/lockstep/lockstep/txsink/deadletter"
 )
@@ -48,7 +49,7 @@ func (r *relayer) drain(ctx context.Context) error {
 	for ctx.Err() == nil {
 		// A round that was cut short would be sent again.
 		round, cancel := context.WithTimeout(context.WithoutCancel(ctx), choreTimeout)
-		waiting, err := deadletter.New(r.Store).Relay(round, func(letters []deadletter.Letter) ([]int64, error) {
+		waiting, err := letterstore.New(r.Store).Relay(round, func(letters []deadletter.Letter) ([]int64, error) {
 			sent, err := r.send(round, letters)
 			if len(sent) > 0 {
 				err = nil // If it lasts, the next round meets it first.

@@ -19,6 +19,7 @@ import (
 	"github.com/lockstep/lockstep/internal/catalog"
 	"github.com/lockstep/lockstep/internal/engine/partition"
 	"github.com/lockstep/lockstep/internal/kafka"
+	"github.com/lockstep/lockstep/internal/offsetstore"
 	"github.com/lockstep/lockstep/internal/relation"
 	"github.com/lockstep/lockstep/internal/session"
 	"github.com/lockstep/lockstep/offsets"
@@ -39,7 +40,7 @@ type service struct {
 	cores    int
 	log      *slog.Logger
 	logLimit logLimit
-	lease    offsets.Lease
+	lease    offsetstore.Lease
 	// targets are those known at the start.
 	targets []*relation.Target
 	// until has each partition's end, if the run has one.
@@ -87,7 +88,7 @@ func (e *Engine) Run(ctx context.Context, registry prometheus.Registerer) error 
 	s := &service{
 		Session: opened, monitor: e.monitor, catalog: catalog.New(opened.Store, opened.Tables), cores: runtime.GOMAXPROCS(0),
 		log: opened.Logger.With("group", opened.Group), known: map[offsets.Partition]bool{},
-		lease: offsets.Lease{Owner: opened.Sink.Owner, Instance: session.InstanceName()},
+		lease: offsetstore.Lease{Owner: opened.Sink.Owner, Instance: session.InstanceName()},
 	}
 	return s.run(ctx)
 }
@@ -156,7 +157,7 @@ func (s *service) adopt(partitions []offsets.Partition) error {
 		s.known[partition] = true
 	}
 	if s.Kafka.Assignment == source.Direct {
-		s.deal(partitions, offsets.DisplaceOlder)
+		s.deal(partitions, offsetstore.DisplaceOlder)
 		return nil
 	}
 	topics := slices.Sorted(maps.Keys(s.topology.Load().Topics))

@@ -7,6 +7,7 @@ import (
 	"github.com/lockstep/lockstep/internal/decode/schemaregistry"
 	"github.com/lockstep/lockstep/internal/hold"
 	"github.com/lockstep/lockstep/internal/kafka"
+	"github.com/lockstep/lockstep/internal/offsetstore"
 	"github.com/lockstep/lockstep/internal/pg"
 	"github.com/lockstep/lockstep/offsets"
 	"github.com/lockstep/lockstep/record"
@@ -37,7 +38,7 @@ func HoldOf(partition offsets.Partition, err error) *hold.Error {
 		return cause
 	}
 	loss, isLoss := errors.AsType[*kafka.Loss](err)
-	_, isBlocked := errors.AsType[*offsets.BlockedError](err)
+	_, isBlocked := errors.AsType[*offsetstore.BlockedError](err)
 	reason := hold.Setup
 	switch {
 	case isLoss && loss.Resume != nil:
@@ -49,7 +50,7 @@ func HoldOf(partition offsets.Partition, err error) *hold.Error {
 			err, remedy, loss.Resume.Offset, partition.Topic, partition.Number)
 	case isLoss:
 		return hold.Errorf(hold.DataLoss, "%w; restore the topic, or take it out of the configuration", err)
-	case errors.Is(err, offsets.ErrRestoring):
+	case errors.Is(err, offsetstore.ErrRestoring):
 		reason = hold.MissingOffset
 	case isBlocked:
 		reason = hold.Locked

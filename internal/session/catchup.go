@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/lockstep/lockstep/internal/kafka"
+	"github.com/lockstep/lockstep/internal/offsetstore"
 	"github.com/lockstep/lockstep/offsets"
 )
 
@@ -19,8 +20,8 @@ type CatchUps struct {
 type catchingUp struct {
 	stored int64
 	// ahead is the oldest measured end that stored has yet to reach, if any.
-	ahead   *offsets.CatchUp
-	reached offsets.CatchUp
+	ahead   *offsetstore.CatchUp
+	reached offsetstore.CatchUp
 }
 
 func (c *CatchUps) update(partition offsets.Partition, change func(*catchingUp)) {
@@ -48,7 +49,7 @@ func (c *CatchUps) SetEnds(logs map[offsets.Partition]kafka.Bounds, askedAt time
 	for partition, log := range logs {
 		c.update(partition, func(p *catchingUp) {
 			if p.ahead == nil || log.High <= p.ahead.Offset {
-				p.ahead = &offsets.CatchUp{Partition: partition, Offset: log.High, At: askedAt}
+				p.ahead = &offsetstore.CatchUp{Partition: partition, Offset: log.High, At: askedAt}
 			}
 		})
 	}
@@ -58,7 +59,7 @@ func (c *CatchUps) SetStored(partition offsets.Partition, offset int64) {
 	c.update(partition, func(p *catchingUp) { p.stored = offset })
 }
 
-func (c *CatchUps) setReached(catchUp offsets.CatchUp) {
+func (c *CatchUps) setReached(catchUp offsetstore.CatchUp) {
 	c.update(catchUp.Partition, func(p *catchingUp) { p.reached = catchUp })
 }
 
@@ -72,7 +73,7 @@ func (c *CatchUps) latest(at offsets.Position) (latest time.Time) {
 	return latest
 }
 
-func (c *CatchUps) All() (reached []offsets.CatchUp) {
+func (c *CatchUps) All() (reached []offsetstore.CatchUp) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for _, p := range c.partitions {

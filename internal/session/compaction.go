@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/lockstep/lockstep/internal/kafka"
+	"github.com/lockstep/lockstep/internal/offsetstore"
 	"github.com/lockstep/lockstep/internal/relation"
 	"github.com/lockstep/lockstep/offsets"
 	"github.com/lockstep/lockstep/txsink/table"
@@ -91,9 +92,9 @@ func (s *Session) CheckDeletes(ctx context.Context, topology kafka.Topology, at 
 
 // AcceptGaps notes that no delete which partitions have lost so far matters.
 func (s *Session) AcceptGaps(ctx context.Context, partitions ...offsets.Partition) error {
-	var catchUps []offsets.CatchUp
+	var catchUps []offsetstore.CatchUp
 	for _, partition := range partitions {
-		catchUp := offsets.CatchUp{Partition: partition, At: time.Now()}
+		catchUp := offsetstore.CatchUp{Partition: partition, At: time.Now()}
 		s.CatchUps.setReached(catchUp)
 		catchUps = append(catchUps, catchUp)
 	}
@@ -126,6 +127,6 @@ func (s *Session) AcceptGapsOfEmptyTables(ctx context.Context, named []*relation
 	return s.AcceptGaps(ctx, partitions...)
 }
 
-func (s *Session) StoreCatchUps(ctx context.Context, catchUps []offsets.CatchUp) error {
-	return s.Store.NoteCatchUps(ctx, slices.DeleteFunc(catchUps, func(c offsets.CatchUp) bool { return !s.AppliesDeletes(c.Topic) }))
+func (s *Session) StoreCatchUps(ctx context.Context, catchUps []offsetstore.CatchUp) error {
+	return s.Store.NoteCatchUps(ctx, slices.DeleteFunc(catchUps, func(c offsetstore.CatchUp) bool { return !s.AppliesDeletes(c.Topic) }))
 }

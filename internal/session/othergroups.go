@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/lockstep/lockstep/internal/kafka"
+	"github.com/lockstep/lockstep/internal/offsetstore"
 	"github.com/lockstep/lockstep/internal/relation"
 	"github.com/lockstep/lockstep/offsets"
 	"github.com/lockstep/lockstep/txsink/table"
@@ -72,7 +73,7 @@ func (s *Session) CheckOtherGroups(ctx context.Context, named []*relation.Target
 }
 
 // harm says, with the remedy, what an entry that reads from an offset would do to another group's rows, or returns "".
-func (plan ReadPlan) harm(spec *table.Spec, from int64, other offsets.OtherRow) string {
+func (plan ReadPlan) harm(spec *table.Spec, from int64, other offsetstore.OtherRow) string {
 	until, ends := plan.Until[other.Partition]
 	races := other.Live && (plan.First || from < other.Offset)
 	// A run that gets as far as a stopped group has made up for its old values.

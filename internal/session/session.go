@@ -15,11 +15,11 @@ import (
 
 	"github.com/lockstep/lockstep/etl/source"
 	"github.com/lockstep/lockstep/internal/kafka"
+	"github.com/lockstep/lockstep/internal/offsetstore"
 	"github.com/lockstep/lockstep/internal/pg"
 	"github.com/lockstep/lockstep/internal/setting"
 	"github.com/lockstep/lockstep/internal/stage"
 	"github.com/lockstep/lockstep/migrations"
-	"github.com/lockstep/lockstep/offsets"
 	"github.com/lockstep/lockstep/transform"
 	"github.com/lockstep/lockstep/transform/format"
 	"github.com/lockstep/lockstep/txsink"
@@ -64,7 +64,7 @@ type Batch struct {
 // A Session is a pipeline's connections, for a run or for one command.
 type Session struct {
 	*Pipeline
-	Store   *offsets.Store
+	Store   *offsetstore.Store
 	Cluster *kafka.Cluster
 	Formats *format.Set
 	Sink    *txsink.Sink
@@ -74,8 +74,8 @@ type Session struct {
 
 // OpenStore returns a session that has only the database.
 func (p *Pipeline) OpenStore() *Session {
-	store := offsets.NewStore(p.Pool, p.Schema, p.Group)
-	return &Session{Pipeline: p, Store: store, Sink: &txsink.Sink{Store: store, Owner: offsets.NewOwner(), Policy: p.Policy, Hook: p.Hook}}
+	store := offsetstore.NewStore(p.Pool, p.Schema, p.Group)
+	return &Session{Pipeline: p, Store: store, Sink: &txsink.Sink{Store: store, Owner: offsetstore.NewOwner(), Policy: p.Policy, Hook: p.Hook}}
 }
 
 // OpenFormats lets the session decode records.

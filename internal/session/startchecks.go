@@ -10,6 +10,7 @@ import (
 
 	"github.com/lockstep/lockstep/internal/catalog"
 	"github.com/lockstep/lockstep/internal/kafka"
+	"github.com/lockstep/lockstep/internal/offsetstore"
 	"github.com/lockstep/lockstep/internal/pg"
 	"github.com/lockstep/lockstep/internal/relation"
 	"github.com/lockstep/lockstep/internal/setting"
@@ -50,7 +51,7 @@ func (s *Session) CheckTargets(ctx context.Context) (targets []*relation.Target,
 }
 
 // Identity is what the group remembers of this pipeline.
-func (s *Session) Identity(targets []*relation.Target) offsets.Pipeline {
+func (s *Session) Identity(targets []*relation.Target) offsetstore.Pipeline {
 	var names []string
 	for i := range s.Tables {
 		spec := &s.Tables[i]
@@ -68,7 +69,7 @@ func (s *Session) Identity(targets []*relation.Target) offsets.Pipeline {
 		names = []string{"a Go hook"}
 	}
 	slices.Sort(names)
-	return offsets.Pipeline{Targets: slices.Compact(names), GoCode: s.RunsGoCode()}
+	return offsetstore.Pipeline{Targets: slices.Compact(names), GoCode: s.RunsGoCode()}
 }
 
 // CheckTopics reports the topics that we may not read, and the named ones that

@@ -1,27 +1,14 @@
-// Package deadletter reads and tends kafka_dead_letters, which txsink fills.
+// Package deadletter describes the rows of kafka_dead_letters, which the methods of etl.Pipeline list, retry and discard.
 package deadletter
 
 import (
-	"context"
-	"database/sql"
-	"errors"
-	"fmt"
 	"time"
 
-	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgtype"
 
-	"github.com/lockstep/lockstep/internal/pg"
 	"github.com/lockstep/lockstep/offsets"
 	"github.com/lockstep/lockstep/record"
-	"github.com/lockstep/lockstep/txsink"
 )
-
-// A Table is one group's dead letters.
-type Table struct{ store *offsets.Store }
-
-// New returns the dead letters of the store's group.
-func New(store *offsets.Store) Table { return Table{store} }
 
 // A Summary is a dead letter without its record's contents.
 type Summary struct {
@@ -52,11 +39,6 @@ type Letter struct {
 	// Kept is that of a [record.Redaction].
 	Kept []byte `db:"redacted"`
 }
-
-const (
-	summaryColumns = `id, topic, partition, "offset", code, reason, rejected_at, relayed, redacted IS NOT NULL AS is_redacted, needs_kafka`
-	letterColumns  = summaryColumns + `, topic_id, leader_epoch, "timestamp", key, value, headers, redacted`
-)
 
 // Record returns the record as Kafka gave it, or what is left to read of a redacted one.
 func (l *Letter) Record() *record.Record {
@@ -89,53 +71,25 @@ type Count struct {
 	Count int64  `json:"count" db:"count"`
 }
 
-// Counts returns the number of dead letters for each code, the commonest first.
-func (t Table) Counts(ctx context.Context, filter Filter) ([]Count, error) {
-	return selectFrom[Count](ctx, t, `code, count(*)`, filter, `GROUP BY code ORDER BY 2 DESC, 1`)
+// A Filter picks the dead letters that meet all its fields. The zero one picks all.
+type Filter struct {
+	IDs       []int64
+	Topic     string
+	Partition *int32
+	Code      string
+	// OlderThan and NewerThan are times since the rejection, on the database's clock.
+	OlderThan, NewerThan time.Duration
+	// Redacted picks those that lack their secrets, and NeedsKafka those that only Kafka can complete.
+	Redacted, NeedsKafka bool
+	// Key is the whole Kafka key, or the JSON string that the key is. It finds a redacted key too.
+	Key *string
+	// Containing has texts, of which the key, the value, a header or the reason
+	// must hold one, as it is or escaped as in JSON.
+	Containing []string
 }
 
-// List returns up to limit dead letters, the newest first.
-func (t Table) List(ctx context.Context, filter Filter, limit uint) ([]Summary, error) {
-	return selectFrom[Summary](ctx, t, summaryColumns, filter, fmt.Sprintf(`ORDER BY id DESC LIMIT %d`, limit))
-}
-
-// IDs returns the ids of dead letters in offset order.
-func (t Table) IDs(ctx context.Context, filter Filter) ([]int64, error) {
-	return selectFrom[int64](ctx, t, `id`, filter, `ORDER BY topic, partition, "offset", id`)
-}
-
-func selectFrom[T Count | Summary | int64](ctx context.Context, t Table, columns string, filter Filter, order string) ([]T, error) {
-	rows := []T{}
-	from, args := filter.sql(t.store)
-	err := t.store.Reads.SelectContext(ctx, &rows, `SELECT `+columns+from+` `+order, args...)
-	return rows, err
-}
-
-// Get returns one dead letter, or [txsink.ErrNoLetter].
-func (t Table) Get(ctx context.Context, id int64) (*Letter, error) {
-	var letter Letter
-	from, args := Filter{IDs: []int64{id}}.sql(t.store)
-	err := t.store.Reads.GetContext(ctx, &letter, `SELECT `+letterColumns+from, args...)
-	if errors.Is(err, sql.ErrNoRows) {
-		err = txsink.ErrNoLetter
-	}
-	return &letter, err
-}
-
-// Restate gives a dead letter the reason for which it has failed again.
-func (t Table) Restate(ctx context.Context, id int64, code, reason string) error {
-	return t.store.Transact(ctx, offsets.LeaseTimeout, func(tx pgx.Tx) error {
-		_, err := tx.Exec(ctx, t.store.SQL(`UPDATE {schema}.kafka_dead_letters SET code = $3, reason = $4 WHERE consumer_group = $1 AND id = $2`),
-			t.store.Group, id, pg.Storable(tx, code), pg.Storable(tx, reason))
-		return err
-	})
-}
-
-// Discard deletes dead letters, and counts them as [Table.Counts] does.
-func (t Table) Discard(ctx context.Context, filter Filter) ([]Count, error) {
-	counts := []Count{}
-	from, args := filter.sql(t.store)
-	err := t.store.Reads.SelectContext(ctx, &counts, `
-		WITH gone AS (DELETE`+from+` RETURNING code) SELECT code, count(*) FROM gone GROUP BY code ORDER BY 2 DESC, 1`, args...)
-	return counts, err
+// IsZero reports whether the filter picks every dead letter.
+func (f Filter) IsZero() bool {
+	return len(f.IDs) == 0 && f.Topic == "" && f.Partition == nil && f.Code == "" && f.OlderThan == 0 && f.NewerThan == 0 &&
+		!f.Redacted && !f.NeedsKafka && f.Key == nil && len(f.Containing) == 0
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/lockstep/lockstep/internal/catalog"
 	"github.com/lockstep/lockstep/internal/kafka"
+	"github.com/lockstep/lockstep/internal/offsetstore"
 	"github.com/lockstep/lockstep/internal/stage"
 	"github.com/lockstep/lockstep/migrations"
 	"github.com/lockstep/lockstep/offsets"
@@ -34,15 +35,15 @@ type Rig struct {
 // New makes Lockstep's tables, and lets any number of records be bad.
 func New(t testing.TB, pool *pgxpool.Pool) *Rig {
 	t.Helper()
-	ctx, owner := t.Context(), offsets.NewOwner()
+	ctx, owner := t.Context(), offsetstore.NewOwner()
 	must(t, migrations.Up(ctx, pool, "public"))
-	sink := &txsink.Sink{Store: offsets.NewStore(pool, "public", string(owner)), Owner: owner}
+	sink := &txsink.Sink{Store: offsetstore.NewStore(pool, "public", string(owner)), Owner: owner}
 	t.Cleanup(func() { must(t, sink.Store.Close()) })
 	sink.Policy = txsink.Policy{MaxBad: txsink.MaxBad{Records: 1 << 30}, ForeignKeyWait: new(time.Duration(0))}
 	must(t, sink.Policy.Resolve(txsink.DeadLetter))
 	start := []offsets.Position{{Partition: offsets.Partition{Topic: "t"}}}
 	must(t, sink.Store.Seed(ctx, start, func(pgx.Tx) ([]offsets.Position, error) { return start, nil }))
-	claims, err := sink.Store.Claim(ctx, owner, []offsets.Request{{Partition: start[0].Partition}})
+	claims, err := sink.Store.Claim(ctx, owner, []offsetstore.Request{{Partition: start[0].Partition}})
 	must(t, err)
 	return &Rig{Sink: sink, Writer: sink.NewWriter(), t: t, cursor: txsink.Cursor{}.At(claims[0])}
 }

@@ -4,17 +4,17 @@ import (
 	"time"
 
 	"github.com/lockstep/lockstep/internal/hold"
-	"github.com/lockstep/lockstep/offsets"
+	"github.com/lockstep/lockstep/internal/offsetstore"
 )
 
 // Assigned gives the partition to this worker, or again.
-func (m *Machine) Assigned(force offsets.Force) { m.phase, m.force = Claiming, force }
+func (m *Machine) Assigned(force offsetstore.Force) { m.phase, m.force = Claiming, force }
 
 // Revoked takes it away. What is in hand is still committed, unless it is given back by Dropped.
 func (m *Machine) Revoked() { m.phase = Leaving }
 
 // Granted brings the row, as read under its lock. wasOurs says that it named this instance already.
-func (m *Machine) Granted(row offsets.Claim, wasOurs bool) {
+func (m *Machine) Granted(row offsetstore.Claim, wasOurs bool) {
 	// What others have counted is not ours; a commit of ours whose reply was lost is.
 	if !wasOurs || !m.owned {
 		m.cursor.Counts = row.Counts
@@ -36,7 +36,7 @@ func (m *Machine) Checked(logEnd int64) {
 	} else {
 		m.holdUnsaved = m.cursor.HoldReason != "" && ended(m.cursor.HoldReason)
 	}
-	if m.phase == Claiming && m.force == offsets.DisplaceNone {
+	if m.phase == Claiming && m.force == offsetstore.DisplaceNone {
 		m.phase = Reading
 		m.finishAtEnd()
 	}
@@ -45,7 +45,7 @@ func (m *Machine) Checked(logEnd int64) {
 // Denied says that another instance has the row.
 func (m *Machine) Denied() {
 	m.claiming, m.owned, m.hold, m.holdUnsaved = nil, false, nil, false
-	if m.phase == Claiming && m.force == offsets.DisplaceNone {
+	if m.phase == Claiming && m.force == offsetstore.DisplaceNone {
 		m.phase = Standby
 	}
 }
@@ -62,7 +62,7 @@ func (m *Machine) ClaimFailed(cause *hold.Error, granted bool, now time.Time) {
 
 // Glanced brings a look at the row, taken without its lock while the partition stood at offset. The row
 // is nil if it is gone. sameLog says that Kafka's topic is still the one that was claimed.
-func (m *Machine) Glanced(offset int64, row *offsets.Glance, sameLog bool) {
+func (m *Machine) Glanced(offset int64, row *offsetstore.Glance, sameLog bool) {
 	switch {
 	case !m.Idle() || offset != m.cursor.Offset:
 	case row != nil && m.phase == Standby && !row.Free && !row.Ours:

@@ -9,6 +9,7 @@ import (
 	"math"
 	"time"
 
+	"github.com/lockstep/lockstep/internal/offsetstore"
 	"github.com/lockstep/lockstep/offsets"
 	"github.com/lockstep/lockstep/txsink"
 )
@@ -76,9 +77,9 @@ const (
 type Machine struct {
 	phase Phase
 	// force lasts for one claim, so that instances never fight.
-	force offsets.Force
+	force offsetstore.Force
 	// claiming is the request that is under way, or nil.
-	claiming *offsets.Request
+	claiming *offsetstore.Request
 	fetching fetching
 	// probe makes the next claim try a fetch, since one has failed.
 	probe bool
@@ -126,7 +127,7 @@ func (m *Machine) Next(now time.Time) Action {
 		m.holdUnsaved = false
 		return SaveHold
 	case m.phase == Claiming && rested:
-		m.claiming, m.force = &offsets.Request{Partition: m.cursor.Partition, Force: m.force}, offsets.DisplaceNone
+		m.claiming, m.force = &offsetstore.Request{Partition: m.cursor.Partition, Force: m.force}, offsetstore.DisplaceNone
 		return Claim
 	case m.phase == Leaving:
 		return Release
@@ -137,7 +138,7 @@ func (m *Machine) Next(now time.Time) Action {
 func (m *Machine) inHand() bool { return m.next > m.cursor.Offset }
 
 // Request returns what a Claim asks for, and whether it must also try a fetch.
-func (m *Machine) Request() (request offsets.Request, probe bool) { return *m.claiming, m.probe }
+func (m *Machine) Request() (request offsetstore.Request, probe bool) { return *m.claiming, m.probe }
 
 // Cursor returns where the next commit begins, and a StartFetch.
 func (m *Machine) Cursor() txsink.Cursor { return m.cursor }

@@ -13,6 +13,7 @@ import (
 	"github.com/lockstep/lockstep/internal/engine/partition"
 	"github.com/lockstep/lockstep/internal/hold"
 	"github.com/lockstep/lockstep/internal/kafka"
+	"github.com/lockstep/lockstep/internal/offsetstore"
 	"github.com/lockstep/lockstep/offsets"
 	"github.com/lockstep/lockstep/record"
 	"github.com/lockstep/lockstep/txsink"
@@ -93,7 +94,7 @@ func (a arguments) run() kafka.Run {
 	return kafka.RunOf(records...)
 }
 
-func (a arguments) row() (row offsets.Claim) {
+func (a arguments) row() (row offsetstore.Claim) {
 	row.Partition, row.Offset, row.Applied = name, a.number("at", 0), a.number("applied", 0)
 	row.HoldReason, row.HoldDetail = a.text("held"), a.text("held")
 	return row
@@ -107,7 +108,7 @@ func (p *player) play(words []string) string {
 	var seen []string
 	switch words[0] {
 	case "assigned":
-		p.Assigned(offsets.Force(a.number("force", 0)))
+		p.Assigned(offsetstore.Force(a.number("force", 0)))
 	case "revoked":
 		p.Revoked()
 	case "claimed":
@@ -122,7 +123,7 @@ func (p *player) play(words []string) string {
 	case "claim-failed":
 		p.ClaimFailed(a.cause(), false, p.now)
 	case "glanced":
-		row := &offsets.Glance{Offset: a.number("at", 0), Ours: a.text("ours") != "", Free: a.text("free") != ""}
+		row := &offsetstore.Glance{Offset: a.number("at", 0), Ours: a.text("ours") != "", Free: a.text("free") != ""}
 		if a.text("gone") != "" {
 			row = nil
 		}

@@ -1,26 +1,16 @@
-package offsets
+package offsetstore
 
 import (
 	"context"
 	"errors"
 	"time"
-)
 
-// An Event is one row of kafka_offset_history.
-type Event struct {
-	Partition
-	At time.Time `json:"at" db:"at"`
-	// Kind is start, position, takeover, move or gap.
-	Kind   string `json:"event" db:"event"`
-	Offset int64  `json:"offset" db:"offset"`
-	// Previous is the offset before a move or a gap.
-	Previous *int64 `json:"previous_offset,omitempty" db:"previous_offset"`
-	Detail   string `json:"detail,omitempty" db:"detail"`
-}
+	"github.com/lockstep/lockstep/offsets"
+)
 
 // NotePositions adds to the history those of owner's positions that have
 // moved within the given time.
-func (s *Store) NotePositions(ctx context.Context, owner Owner, within time.Duration) error {
+func (s *Store) NotePositions(ctx context.Context, owner offsets.Owner, within time.Duration) error {
 	if err := s.CheckWhole(ctx, false); err != nil {
 		return err
 	}
@@ -52,17 +42,9 @@ func (s *Store) Prune(ctx context.Context) error {
 	return err
 }
 
-// A HistoryFilter picks events. Its zero fields pick all.
-type HistoryFilter struct {
-	Topic        string
-	Partition    *int32
-	Since, Until time.Time
-	Limit        int
-}
-
 // History returns the group's events, the newest first.
-func (s *Store) History(ctx context.Context, filter HistoryFilter) ([]Event, error) {
-	events := []Event{}
+func (s *Store) History(ctx context.Context, filter offsets.HistoryFilter) ([]offsets.Event, error) {
+	events := []offsets.Event{}
 	err := s.Reads.SelectContext(ctx, &events, s.SQL(`
 		SELECT topic, partition, at, event, "offset", previous_offset, detail FROM {schema}.kafka_offset_history
 		WHERE consumer_group = $1 AND $2 IN ('', topic) AND partition = coalesce($3::int, partition)
@@ -73,11 +55,11 @@ func (s *Store) History(ctx context.Context, filter HistoryFilter) ([]Event, err
 }
 
 // PositionsAt returns the last event of each partition at or before a time.
-func (s *Store) PositionsAt(ctx context.Context, at time.Time) ([]Event, error) {
+func (s *Store) PositionsAt(ctx context.Context, at time.Time) ([]offsets.Event, error) {
 	if time.Since(at) > historyLife {
 		return nil, errors.New("the history keeps positions for 14 days, so cannot tell where the group stood before; a time is itself a position, by the records' timestamps")
 	}
-	events := []Event{}
+	events := []offsets.Event{}
 	err := s.Reads.SelectContext(ctx, &events, s.SQL(`
 		SELECT DISTINCT ON (topic, partition) topic, partition, at, event, "offset", previous_offset, detail
 		FROM {schema}.kafka_offset_history WHERE consumer_group = $1 AND at <= $2

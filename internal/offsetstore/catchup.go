@@ -1,15 +1,16 @@
-package offsets
+package offsetstore
 
 import (
 	"context"
 	"time"
 
 	"github.com/lockstep/lockstep/internal/list"
+	"github.com/lockstep/lockstep/offsets"
 )
 
 // A CatchUp says that, as of a time, the tables lacked nothing of a partition once it was read up to an offset.
 type CatchUp struct {
-	Partition
+	offsets.Partition
 	Offset int64
 	At     time.Time
 }
@@ -34,7 +35,7 @@ func (s *Store) NoteCatchUps(ctx context.Context, catchUps []CatchUp) error {
 }
 
 // UnreadSince returns a time that no unread record of a partition is older than, or nil if its row knows of none.
-func (s *Store) UnreadSince(ctx context.Context, partition Partition) (since *time.Time, err error) {
+func (s *Store) UnreadSince(ctx context.Context, partition offsets.Partition) (since *time.Time, err error) {
 	// A timestamp that is later than its record's commit says nothing.
 	err = s.Pool.QueryRow(ctx, s.SQL(`
 		SELECT max(greatest(caught_up_at, CASE WHEN record_time <= updated_at THEN record_time END))

@@ -1,4 +1,4 @@
-package offsets_test
+package offsetstore_test
 
 import (
 	"errors"
@@ -8,6 +8,7 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"github.com/lockstep/lockstep/integration/harness/postgres"
+	"github.com/lockstep/lockstep/internal/offsetstore"
 	"github.com/lockstep/lockstep/migrations"
 	"github.com/lockstep/lockstep/offsets"
 )
@@ -24,10 +25,10 @@ func must(t *testing.T, err error) {
 }
 
 // newStore returns a group whose one partition stands at offset 5.
-func newStore(t *testing.T) (*offsets.Store, *postgres.DB) {
+func newStore(t *testing.T) (*offsetstore.Store, *postgres.DB) {
 	db := postgres.New(t)
 	must(t, migrations.Up(t.Context(), db.Pool, "public"))
-	store := offsets.NewStore(db.Pool, "public", "g")
+	store := offsetstore.NewStore(db.Pool, "public", "g")
 	t.Cleanup(func() { must(t, store.Close()) })
 	must(t, store.Seed(t.Context(), nil, func(pgx.Tx) ([]offsets.Position, error) {
 		return []offsets.Position{{Partition: only, Offset: 5}}, nil
@@ -36,40 +37,40 @@ func newStore(t *testing.T) (*offsets.Store, *postgres.DB) {
 }
 
 // newOwner returns an owner whose lease does not run out by itself.
-func newOwner(t *testing.T, store *offsets.Store) offsets.Owner {
-	lease := offsets.Lease{Owner: offsets.NewOwner()}
+func newOwner(t *testing.T, store *offsetstore.Store) offsets.Owner {
+	lease := offsetstore.Lease{Owner: offsetstore.NewOwner()}
 	must(t, store.Renew(t.Context(), &lease))
 	_, err := store.Pool.Exec(t.Context(), `UPDATE lockstep_leases SET renewed_at = now() + interval '1 day' WHERE owner = $1::text::uuid`, string(lease.Owner))
 	must(t, err)
 	return lease.Owner
 }
 
-func claims(t *testing.T, store *offsets.Store, owner offsets.Owner, force offsets.Force) bool {
+func claims(t *testing.T, store *offsetstore.Store, owner offsets.Owner, force offsetstore.Force) bool {
 	t.Helper()
-	granted, err := store.Claim(t.Context(), owner, []offsets.Request{{Partition: only, Force: force}})
+	granted, err := store.Claim(t.Context(), owner, []offsetstore.Request{{Partition: only, Force: force}})
 	must(t, err)
 	return len(granted) == 1
 }
 
-func advance(t *testing.T, store *offsets.Store, tx pgx.Tx, owner offsets.Owner, from int64) error {
+func advance(t *testing.T, store *offsetstore.Store, tx pgx.Tx, owner offsets.Owner, from int64) error {
 	var statements pgx.Batch
-	store.Advance(&statements, owner, []offsets.Step{{Partition: only, From: from, To: from + 1}})
+	store.Advance(&statements, owner, []offsetstore.Step{{Partition: only, From: from, To: from + 1}})
 	return tx.SendBatch(t.Context(), &statements).Close()
 }
 
 func TestTheGuardNeedsTheRowTheOwnerAndTheOffset(t *testing.T) {
 	store, db := newStore(t)
 	owner := newOwner(t, store)
-	claims(t, store, owner, offsets.DisplaceNone)
+	claims(t, store, owner, offsetstore.DisplaceNone)
 	fenced := func(owner offsets.Owner, from int64) bool {
 		err := store.Transact(t.Context(), time.Second, func(tx pgx.Tx) error { return advance(t, store, tx, owner, from) })
-		_, isFenced := errors.AsType[*offsets.FencedError](err)
+		_, isFenced := errors.AsType[*offsetstore.FencedError](err)
 		if !isFenced {
 			must(t, err)
 		}
 		return isFenced
 	}
-	if !fenced(offsets.NewOwner(), 5) || !fenced(owner, 4) || !fenced(owner, 6) || fenced(owner, 5) || !fenced(owner, 5) {
+	if !fenced(offsetstore.NewOwner(), 5) || !fenced(owner, 4) || !fenced(owner, 6) || fenced(owner, 5) || !fenced(owner, 5) {
 		t.Error("only the owner's step from offset 5 may pass, and only once")
 	}
 	db.Expect(`SELECT "offset" FROM kafka_offsets`, "6")
@@ -86,15 +87,15 @@ func TestWhomAClaimDisplaces(t *testing.T) {
 	for i, step := range []struct {
 		before  string
 		owner   offsets.Owner
-		force   offsets.Force
+		force   offsetstore.Force
 		granted bool
 	}{
-		{"", older, offsets.DisplaceNone, true},
-		{"", newer, offsets.DisplaceNone, false},
-		{"", newer, offsets.DisplaceOlder, true},
-		{"", older, offsets.DisplaceOlder, false},
-		{"", older, offsets.DisplaceAny, true},
-		{`UPDATE lockstep_leases SET renewed_at = now() - interval '11 seconds'`, newer, offsets.DisplaceNone, true},
+		{"", older, offsetstore.DisplaceNone, true},
+		{"", newer, offsetstore.DisplaceNone, false},
+		{"", newer, offsetstore.DisplaceOlder, true},
+		{"", older, offsetstore.DisplaceOlder, false},
+		{"", older, offsetstore.DisplaceAny, true},
+		{`UPDATE lockstep_leases SET renewed_at = now() - interval '11 seconds'`, newer, offsetstore.DisplaceNone, true},
 	} {
 		db.Exec(step.before)
 		if granted := claims(t, store, step.owner, step.force); granted != step.granted {
@@ -107,7 +108,7 @@ func TestWhomAClaimDisplaces(t *testing.T) {
 func TestAClaimEndsOnlyItsOwnGroupsTransaction(t *testing.T) {
 	store, db := newStore(t)
 	frozen, successor := newOwner(t, store), newOwner(t, store)
-	claims(t, store, frozen, offsets.DisplaceNone)
+	claims(t, store, frozen, offsetstore.DisplaceNone)
 	block := func(options pgx.TxOptions) pgx.Tx {
 		tx, err := db.Pool.BeginTx(t.Context(), options)
 		must(t, err)
@@ -116,14 +117,14 @@ func TestAClaimEndsOnlyItsOwnGroupsTransaction(t *testing.T) {
 	}
 
 	strangers := block(pgx.TxOptions{})
-	_, err := store.Claim(t.Context(), successor, []offsets.Request{{Partition: only, Force: offsets.DisplaceAny}})
-	if _, blocked := errors.AsType[*offsets.BlockedError](err); !blocked {
+	_, err := store.Claim(t.Context(), successor, []offsetstore.Request{{Partition: only, Force: offsetstore.DisplaceAny}})
+	if _, blocked := errors.AsType[*offsetstore.BlockedError](err); !blocked {
 		t.Errorf("got %v, want to be blocked", err)
 	}
 	must(t, strangers.Rollback(t.Context()))
 
 	ours := block(store.TxOptions(time.Second, time.Hour))
-	if !claims(t, store, successor, offsets.DisplaceAny) || ours.Commit(t.Context()) == nil {
+	if !claims(t, store, successor, offsetstore.DisplaceAny) || ours.Commit(t.Context()) == nil {
 		t.Error("the former owner's transaction outlived the claim")
 	}
 	db.Expect(`SELECT "offset" FROM kafka_offsets`, "5")
@@ -141,7 +142,7 @@ func TestOnlyOneOfTwoStandbysGetsAFreeRow(t *testing.T) {
 	granted := make(chan int)
 	go func() {
 		for t.Context().Err() == nil {
-			if rows, err := store.Claim(t.Context(), second, []offsets.Request{{Partition: only}}); err == nil {
+			if rows, err := store.Claim(t.Context(), second, []offsetstore.Request{{Partition: only}}); err == nil {
 				granted <- len(rows)
 				return
 			}

@@ -1,4 +1,4 @@
-package deadletter
+package letterstore
 
 import (
 	"context"
@@ -6,6 +6,8 @@ import (
 	"time"
 
 	"github.com/jackc/pgx/v5"
+
+	"github.com/lockstep/lockstep/txsink/deadletter"
 )
 
 // The most that one call of [Table.Relay] takes on, but for a single larger letter.
@@ -16,11 +18,11 @@ const (
 
 // Relay hands send the oldest dead letters that are not yet relayed, and marks
 // those whose ids it returns, even with an error. It reports whether any were
-// waiting. send must return within [offsets.LeaseTimeout].
+// waiting. send must return within [offsetstore.LeaseTimeout].
 //
 // Instances take turns. They lock no row while they send, so a slow topic never
 // holds up a batch that replaces a dead letter.
-func (t Table) Relay(ctx context.Context, send func([]Letter) (sent []int64, err error)) (waiting bool, err error) {
+func (t Table) Relay(ctx context.Context, send func([]deadletter.Letter) (sent []int64, err error)) (waiting bool, err error) {
 	var unsent error
 	err = t.store.Transact(ctx, time.Second, func(tx pgx.Tx) error {
 		var ourTurn bool
@@ -44,12 +46,12 @@ func (t Table) Relay(ctx context.Context, send func([]Letter) (sent []int64, err
 	return waiting, errors.Join(unsent, err)
 }
 
-func (t Table) unrelayed(ctx context.Context, tx pgx.Tx) ([]Letter, error) {
+func (t Table) unrelayed(ctx context.Context, tx pgx.Tx) ([]deadletter.Letter, error) {
 	rows, _ := tx.Query(ctx, t.store.SQL(`
 		SELECT `+letterColumns+` FROM (
 			SELECT *, sum(coalesce(length(key), 0) + coalesce(length(value), 0) + coalesce(length(redacted), 0) + pg_column_size(headers))
 				OVER (ORDER BY id ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING) AS bytes_before
 			FROM {schema}.kafka_dead_letters WHERE consumer_group = $1 AND NOT relayed ORDER BY id LIMIT $2
 		) oldest WHERE coalesce(bytes_before, 0) < $3 ORDER BY id`), t.store.Group, relayLetters, relayBytes)
-	return pgx.CollectRows(rows, pgx.RowToStructByName[Letter])
+	return pgx.CollectRows(rows, pgx.RowToStructByName[deadletter.Letter])
 }

@@ -1,14 +1,16 @@
-package offsets
+package offsetstore
 
 import (
 	"context"
 
 	"github.com/jackc/pgx/v5"
+
+	"github.com/lockstep/lockstep/offsets"
 )
 
 // An OtherRow is where another group stands in a partition.
 type OtherRow struct {
-	Partition
+	offsets.Partition
 	Group   string
 	Offset  int64
 	Cluster string
@@ -19,7 +21,7 @@ type OtherRow struct {
 }
 
 // OtherRows returns the other groups' rows of some partitions.
-func (s *Store) OtherRows(ctx context.Context, positions []Position) ([]OtherRow, error) {
+func (s *Store) OtherRows(ctx context.Context, positions []offsets.Position) ([]OtherRow, error) {
 	rows, _ := s.Pool.Query(ctx, s.SQL(`
 		SELECT o.topic, o.partition, o.consumer_group, o."offset", o.cluster_id, g.targets, EXISTS (
 			SELECT FROM {schema}.lockstep_leases lease WHERE lease.consumer_group = o.consumer_group AND `+leaseIsCurrent+`

@@ -1,4 +1,4 @@
-package offsets
+package offsetstore
 
 import (
 	"slices"
@@ -8,22 +8,23 @@ import (
 	"github.com/jackc/pgx/v5/pgtype"
 
 	"github.com/lockstep/lockstep/internal/list"
+	"github.com/lockstep/lockstep/offsets"
 )
 
 // A Step is what one transaction does to one partition's row.
 type Step struct {
-	Partition
+	offsets.Partition
 	// From is the offset that the transaction's records began at, and To the next.
 	From, To    int64
 	LeaderEpoch int32
 	// RecordTime is the timestamp of the last record, or zero.
 	RecordTime time.Time
-	Counts
+	offsets.Counts
 }
 
 // FencedError lists the partitions whose row was not as a transaction
 // expected: gone, owned by another, or at another offset.
-type FencedError struct{ Partitions []Partition }
+type FencedError struct{ Partitions []offsets.Partition }
 
 func (e *FencedError) Error() string {
 	return "the stored position of " + e.Partitions[0].String() + " is no longer ours"
@@ -52,7 +53,7 @@ const advanceSQL = `
 // transaction that writes the records. Unless every row exists, is owner's and
 // stands at its step's From, the statements fail with a [FencedError], and the
 // transaction must be rolled back.
-func (s *Store) Advance(statements *pgx.Batch, owner Owner, steps []Step) {
+func (s *Store) Advance(statements *pgx.Batch, owner offsets.Owner, steps []Step) {
 	steps = slices.SortedFunc(slices.Values(steps), func(a, b Step) int { return a.Compare(b.Partition) })
 	statements.Queue(s.SQL(advanceSQL), s.Group, string(owner), topics(steps), numbers(steps),
 		list.Map(steps, func(s Step) int64 { return s.From }),
@@ -63,8 +64,8 @@ func (s *Store) Advance(statements *pgx.Batch, owner Owner, steps []Step) {
 		list.Map(steps, func(s Step) int64 { return s.Skipped }),
 		list.Map(steps, func(s Step) int64 { return s.Rejected }),
 	).Query(func(rows pgx.Rows) error {
-		moved := make(map[Partition]bool, len(steps))
-		var partition Partition
+		moved := make(map[offsets.Partition]bool, len(steps))
+		var partition offsets.Partition
 		var existed bool
 		if _, err := pgx.ForEachRow(rows, []any{&partition.Topic, &partition.Number, &existed}, func() error {
 			moved[partition] = existed

@@ -1,4 +1,4 @@
-package offsets
+package offsetstore
 
 import (
 	"context"
@@ -10,6 +10,7 @@ import (
 
 	"github.com/lockstep/lockstep/internal/list"
 	"github.com/lockstep/lockstep/internal/pg"
+	"github.com/lockstep/lockstep/offsets"
 )
 
 // claimWait is how long a former owner's transaction gets to end by itself.
@@ -30,13 +31,13 @@ const (
 
 // A Request asks for one partition.
 type Request struct {
-	Partition
+	offsets.Partition
 	Force Force
 }
 
 // A Claim is a row as read under its lock, just before it became ours.
 type Claim struct {
-	State
+	offsets.State
 	// LastDeadLetter is the highest offset at or past the position that has a
 	// dead letter from an earlier reading, or -1.
 	LastDeadLetter int64 `db:"last_dead_letter"`
@@ -44,7 +45,7 @@ type Claim struct {
 
 // BlockedError says that a transaction which we may not end locks these rows.
 type BlockedError struct {
-	Partitions []Partition
+	Partitions []offsets.Partition
 	// Blocker describes the backend.
 	Blocker string
 }
@@ -62,7 +63,7 @@ const claimable = `
 // and returns their rows. It reads under the rows' locks, so it waits out a
 // commit whose outcome is unknown. If a transaction of this group's keeps a
 // lock, as a frozen instance does, Claim ends that backend.
-func (s *Store) Claim(ctx context.Context, owner Owner, requests []Request) ([]Claim, error) {
+func (s *Store) Claim(ctx context.Context, owner offsets.Owner, requests []Request) ([]Claim, error) {
 	args := s.claimArgs(owner, requests)
 	for justEnded := false; ; {
 		claims, err := s.claim(ctx, owner, args)
@@ -81,11 +82,11 @@ func (s *Store) Claim(ctx context.Context, owner Owner, requests []Request) ([]C
 	}
 }
 
-func (s *Store) claimArgs(owner Owner, requests []Request) []any {
+func (s *Store) claimArgs(owner offsets.Owner, requests []Request) []any {
 	return []any{s.Group, string(owner), topics(requests), numbers(requests), list.Map(requests, func(r Request) int32 { return int32(r.Force) })}
 }
 
-func (s *Store) claim(ctx context.Context, owner Owner, args []any) (claims []Claim, err error) {
+func (s *Store) claim(ctx context.Context, owner offsets.Owner, args []any) (claims []Claim, err error) {
 	err = s.Transact(ctx, claimWait, func(tx pgx.Tx) error {
 		rows, _ := tx.Query(ctx, s.SQL(`SELECT o.topic, o.partition, wanted.force`+stateSource+claimable+` ORDER BY 1, 2 FOR UPDATE OF o`), args...)
 		locked, err := pgx.CollectRows(rows, pgx.RowToStructByPos[Request])
@@ -134,7 +135,7 @@ func (s *Store) endBlockers(ctx context.Context, args []any) (ended bool, err er
 	// One of the group's that has come since is the next attempt's to end, if we may.
 	mayEnd := err == nil
 	var blocked BlockedError
-	var partition Partition
+	var partition offsets.Partition
 	rows, _ := s.Pool.Query(ctx, s.SQL(locks+`
 		SELECT topic, partition, format('backend %s (user %s, application "%s")', pid, usename, application_name)
 		FROM locks WHERE NOT ($6::boolean AND application_name = '`+s.tag()+`')`), append(args, mayEnd)...)

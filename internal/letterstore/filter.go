@@ -1,45 +1,22 @@
-package deadletter
+package letterstore
 
 import (
 	"encoding/json/jsontext"
 	"fmt"
 	"strings"
-	"time"
 	"unicode/utf16"
 	"unicode/utf8"
 
-	"github.com/lockstep/lockstep/offsets"
+	"github.com/lockstep/lockstep/internal/offsetstore"
+	"github.com/lockstep/lockstep/txsink/deadletter"
 )
-
-// A Filter picks the dead letters that meet all its fields. The zero one picks all.
-type Filter struct {
-	IDs       []int64
-	Topic     string
-	Partition *int32
-	Code      string
-	// OlderThan and NewerThan are times since the rejection, on the database's clock.
-	OlderThan, NewerThan time.Duration
-	// Redacted picks those that lack their secrets, and NeedsKafka those that only Kafka can complete.
-	Redacted, NeedsKafka bool
-	// Key is the whole Kafka key, or the JSON string that the key is. It finds a redacted key too.
-	Key *string
-	// Containing has texts, of which the key, the value, a header or the reason
-	// must hold one, as it is or escaped as in JSON.
-	Containing []string
-}
-
-// IsZero reports whether the filter picks every dead letter.
-func (f Filter) IsZero() bool {
-	return len(f.IDs) == 0 && f.Topic == "" && f.Partition == nil && f.Code == "" && f.OlderThan == 0 && f.NewerThan == 0 &&
-		!f.Redacted && !f.NeedsKafka && f.Key == nil && len(f.Containing) == 0
-}
 
 // isKey holds if sought is the key of the dead letter.
 const isKey = `(sought = key OR key_digest = sha256(int8send("offset") || sought))`
 
-// sql returns FROM and WHERE. Unused fields are left out, so that even a
+// fromWhere returns FROM and WHERE. Unused fields are left out, so that even a
 // prepared statement gets the index that suits the rest.
-func (f Filter) sql(store *offsets.Store) (clauses string, args []any) {
+func fromWhere(store *offsetstore.Store, f deadletter.Filter) (clauses string, args []any) {
 	clauses, args = store.SQL(` FROM {schema}.kafka_dead_letters WHERE consumer_group = $1`), []any{store.Group}
 	and := func(isSet bool, condition string, arg any) {
 		if isSet {

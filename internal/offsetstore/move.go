@@ -1,4 +1,4 @@
-package offsets
+package offsetstore
 
 import (
 	"context"
@@ -6,6 +6,7 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"github.com/lockstep/lockstep/internal/pg"
+	"github.com/lockstep/lockstep/offsets"
 )
 
 // restated is what a move by anything but a batch does to a row, given p.
@@ -16,7 +17,7 @@ const restated = `
 // Move sets positions, also under a running service. It waits for the batches
 // that have begun to write, and fences the rest by clearing the owner. approve
 // sees the group's rows under their locks, and may refuse.
-func (s *Store) Move(ctx context.Context, positions []Position, why string, approve func([]State) error) error {
+func (s *Store) Move(ctx context.Context, positions []offsets.Position, why string, approve func([]offsets.State) error) error {
 	return s.Transact(ctx, 3*LeaseTimeout, func(tx pgx.Tx) error {
 		// Without the group's tag, so that no claim takes this for a frozen owner and ends it.
 		if _, err := tx.Exec(ctx, `SET LOCAL application_name = 'lockstep offsets'`); err != nil {
@@ -26,7 +27,7 @@ func (s *Store) Move(ctx context.Context, positions []Position, why string, appr
 			return err
 		}
 		rows, _ := tx.Query(ctx, s.SQL(`SELECT`+stateColumns+stateSource+` WHERE o.consumer_group = $1 ORDER BY o.topic, o.partition FOR UPDATE OF o`), s.Group)
-		states, err := pgx.CollectRows(rows, pgx.RowToStructByName[State])
+		states, err := pgx.CollectRows(rows, pgx.RowToStructByName[offsets.State])
 		if err == nil {
 			err = approve(states)
 		}
@@ -51,7 +52,7 @@ func (s *Store) Move(ctx context.Context, positions []Position, why string, appr
 
 // SkipGap moves a partition of owner's past lost data, and writes the gap to
 // the history. It does nothing unless the row still stands at from.
-func (s *Store) SkipGap(ctx context.Context, owner Owner, from int64, to Position, why string) error {
+func (s *Store) SkipGap(ctx context.Context, owner offsets.Owner, from int64, to offsets.Position, why string) error {
 	return s.Transact(ctx, claimWait, func(tx pgx.Tx) error {
 		_, err := tx.Exec(ctx, s.SQL(`
 			WITH moved AS (
@@ -61,7 +62,7 @@ func (s *Store) SkipGap(ctx context.Context, owner Owner, from int64, to Positio
 			)
 			INSERT INTO {schema}.kafka_offset_history (consumer_group, topic, partition, "offset", previous_offset, event, detail)
 			SELECT $1, topic, partition, "offset", $8, 'gap', $9 FROM moved`),
-			append(s.positionArgs([]Position{to}), string(owner), from, pg.Storable(tx, why))...)
+			append(s.positionArgs([]offsets.Position{to}), string(owner), from, pg.Storable(tx, why))...)
 		return err
 	})
 }

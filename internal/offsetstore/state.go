@@ -1,35 +1,15 @@
-package offsets
+package offsetstore
 
 import (
 	"context"
 	"fmt"
-	"time"
 
 	"github.com/jackc/pgx/v5"
 
 	"github.com/lockstep/lockstep/internal/list"
 	"github.com/lockstep/lockstep/internal/pg"
+	"github.com/lockstep/lockstep/offsets"
 )
-
-// A State is one row of kafka_offsets.
-type State struct {
-	Position
-	Counts
-	// Owner is the token in the row, or "". Instance names it if its lease is current.
-	Owner    Owner  `json:"-" db:"owner"`
-	Instance string `json:"owner" db:"instance"`
-	// RecordTime is the Kafka timestamp of the last record.
-	RecordTime *time.Time `json:"record_time" db:"record_time"`
-	UpdatedAt  time.Time  `json:"updated_at" db:"updated_at"`
-	// HoldReason is "" unless the partition was held when last tried.
-	HoldReason string     `json:"hold_reason,omitempty" db:"hold_reason"`
-	HoldDetail string     `json:"hold_detail,omitempty" db:"hold_detail"`
-	HeldSince  *time.Time `json:"held_since,omitempty" db:"held_since"`
-	// RejectThrough lets failing records up to this offset become dead letters; or -1.
-	RejectThrough int64 `json:"-" db:"reject_through"`
-	// AcceptLoss lets the owner step over lost data, once.
-	AcceptLoss bool `json:"-" db:"accept_loss"`
-}
 
 const (
 	stateColumns = `
@@ -44,8 +24,8 @@ const (
 )
 
 // States returns the group's rows in order, as last committed.
-func (s *Store) States(ctx context.Context) ([]State, error) {
-	states := []State{}
+func (s *Store) States(ctx context.Context) ([]offsets.State, error) {
+	states := []offsets.State{}
 	err := s.Reads.SelectContext(ctx, &states, s.SQL(`SELECT`+stateColumns+stateSource+`
 		WHERE o.consumer_group = $1 ORDER BY o.topic, o.partition`), s.Group)
 	return states, err
@@ -53,14 +33,14 @@ func (s *Store) States(ctx context.Context) ([]State, error) {
 
 // A Glance is the little of a row that shows whether to claim it again.
 type Glance struct {
-	Partition
+	offsets.Partition
 	Offset int64
 	// Ours and Free say whether the owner is the one asking, or no one alive.
 	Ours, Free bool
 }
 
 // Glance looks at the group's rows. It takes no lock, so proves nothing.
-func (s *Store) Glance(ctx context.Context, owner Owner, partitions []Partition) ([]Glance, error) {
+func (s *Store) Glance(ctx context.Context, owner offsets.Owner, partitions []offsets.Partition) ([]Glance, error) {
 	rows, _ := s.Pool.Query(ctx, s.SQL(`
 		SELECT o.topic, o.partition, o."offset", o.owner IS NOT DISTINCT FROM $2::uuid, lease.owner IS NULL`+stateSource+`
 		WHERE o.consumer_group = $1 AND (o.topic, o.partition) IN (SELECT unnest($3::text[]), unnest($4::int[]))`),
@@ -70,13 +50,13 @@ func (s *Store) Glance(ctx context.Context, owner Owner, partitions []Partition)
 
 // A Hold says why a partition stands still. An empty Reason ends the hold.
 type Hold struct {
-	Partition
+	offsets.Partition
 	Reason, Detail string
 }
 
 // SetHolds stores holds in the rows that owner has, for whoever asks for the
 // status. Advancing clears them.
-func (s *Store) SetHolds(ctx context.Context, owner Owner, holds []Hold) error {
+func (s *Store) SetHolds(ctx context.Context, owner offsets.Owner, holds []Hold) error {
 	return s.Transact(ctx, claimWait, func(tx pgx.Tx) error {
 		_, err := tx.Exec(ctx, s.SQL(`
 			UPDATE {schema}.kafka_offsets o SET hold_reason = nullif(h.reason, ''), hold_detail = nullif(h.detail, ''),
@@ -99,7 +79,7 @@ type Resolution struct {
 }
 
 // Resolve leaves the resolution in the partition's row, for its owner to act on.
-func (s *Store) Resolve(ctx context.Context, partition Partition, resolution Resolution) error {
+func (s *Store) Resolve(ctx context.Context, partition offsets.Partition, resolution Resolution) error {
 	return s.Transact(ctx, LeaseTimeout, func(tx pgx.Tx) error {
 		tag, err := tx.Exec(ctx, s.SQL(`
 			UPDATE {schema}.kafka_offsets SET reject_through = coalesce(nullif($4::bigint, -1), reject_through),

@@ -1,4 +1,4 @@
-package offsets
+package offsetstore
 
 import (
 	"context"
@@ -10,12 +10,13 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"github.com/lockstep/lockstep/internal/list"
+	"github.com/lockstep/lockstep/offsets"
 )
 
 // Seed gives a row to each partition that lacks one, in one transaction. On
 // the group's first start, which is when it has no rows, they stand at start;
 // later they stand at beginning. start is asked only on a first start.
-func (s *Store) Seed(ctx context.Context, beginning []Position, start func(pgx.Tx) ([]Position, error)) error {
+func (s *Store) Seed(ctx context.Context, beginning []offsets.Position, start func(pgx.Tx) ([]offsets.Position, error)) error {
 	return s.Transact(ctx, LeaseTimeout, func(tx pgx.Tx) error {
 		if err := s.lockGroup(ctx, tx); err != nil {
 			return err
@@ -45,12 +46,12 @@ func (s *Store) Seed(ctx context.Context, beginning []Position, start func(pgx.T
 
 const positionRows = `unnest($2::text[], $3::int[], $4::bigint[], $5::text[], $6::text[]) p(topic, partition, "offset", cluster_id, topic_id)`
 
-func (s *Store) positionArgs(positions []Position) []any {
+func (s *Store) positionArgs(positions []offsets.Position) []any {
 	return []any{
 		s.Group, topics(positions), numbers(positions),
-		list.Map(positions, func(p Position) int64 { return p.Offset }),
-		list.Map(positions, func(p Position) string { return p.ClusterID }),
-		list.Map(positions, func(p Position) string { return p.TopicID }),
+		list.Map(positions, func(p offsets.Position) int64 { return p.Offset }),
+		list.Map(positions, func(p offsets.Position) string { return p.ClusterID }),
+		list.Map(positions, func(p offsets.Position) string { return p.TopicID }),
 	}
 }
 
@@ -61,9 +62,6 @@ type Pipeline struct {
 	// GoCode is set if it has a Go transform or a hook, which the command lacks.
 	GoCode bool
 }
-
-// ErrOtherPipeline matches the error for a group that belongs to another pipeline.
-var ErrOtherPipeline = errors.New("the group belongs to another pipeline")
 
 // Pipeline returns what the group remembers; nothing, before its first start.
 func (s *Store) Pipeline(ctx context.Context) (Pipeline, error) {
@@ -85,7 +83,7 @@ func (s *Store) CheckPipeline(ctx context.Context, pipeline Pipeline) error {
 		return err
 	}
 	return fmt.Errorf("%w: %s has been writing to %s, and this configuration writes to %s; choose a group of its own, or use `run --adopt` to take over this group's positions",
-		ErrOtherPipeline, s.Group, strings.Join(stored.Targets, ", "), strings.Join(pipeline.Targets, ", "))
+		offsets.ErrOtherPipeline, s.Group, strings.Join(stored.Targets, ", "), strings.Join(pipeline.Targets, ", "))
 }
 
 // SetPipeline makes the group remember pipeline.

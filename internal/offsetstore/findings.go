@@ -1,4 +1,4 @@
-package offsets
+package offsetstore
 
 import (
 	"context"
@@ -6,11 +6,12 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"github.com/lockstep/lockstep/internal/pg"
+	"github.com/lockstep/lockstep/offsets"
 )
 
 // AddFindings queues the statement that stores what a partition's records have
 // shown. The transaction must already have the lock on its row.
-func (s *Store) AddFindings(statements *pgx.Batch, partition Partition, findings []string) {
+func (s *Store) AddFindings(statements *pgx.Batch, partition offsets.Partition, findings []string) {
 	statements.Queue(s.SQL(`
 		UPDATE {schema}.kafka_offsets SET findings = ARRAY(SELECT DISTINCT unnest(findings || $4::text[]))
 		WHERE (consumer_group, topic, partition) = ($1, $2, $3) AND NOT findings @> $4::text[]`),

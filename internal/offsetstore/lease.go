@@ -1,4 +1,4 @@
-package offsets
+package offsetstore
 
 import (
 	"context"
@@ -7,26 +7,25 @@ import (
 	"time"
 
 	"github.com/jackc/pgx/v5"
+
+	"github.com/lockstep/lockstep/offsets"
 )
 
 // LeaseTimeout is how long an owner may go without renewing before others take
 // its partitions.
 const LeaseTimeout = 10 * time.Second
 
-// An Owner is the random token of one run of one instance.
-type Owner string
-
 // NewOwner returns a fresh token.
-func NewOwner() Owner {
+func NewOwner() offsets.Owner {
 	var token [16]byte
 	rand.Read(token[:])
-	return Owner(hex.EncodeToString(token[:]))
+	return offsets.Owner(hex.EncodeToString(token[:]))
 }
 
 // A Lease shows that an instance is alive. It is a row of its own, so renewing
 // never waits for a batch.
 type Lease struct {
-	Owner Owner
+	Owner offsets.Owner
 	// Instance names the process for people.
 	Instance string
 	// StartedAt is on the database's clock, and is set by the first Renew.
@@ -44,7 +43,7 @@ func (s *Store) Renew(ctx context.Context, lease *Lease) error {
 }
 
 // Release gives up every partition of owner's but those to keep.
-func (s *Store) Release(ctx context.Context, owner Owner, keep []Partition) error {
+func (s *Store) Release(ctx context.Context, owner offsets.Owner, keep []offsets.Partition) error {
 	return s.Transact(ctx, claimWait, func(tx pgx.Tx) error {
 		_, err := tx.Exec(ctx, s.SQL(`
 			UPDATE {schema}.kafka_offsets SET owner = NULL
@@ -55,21 +54,14 @@ func (s *Store) Release(ctx context.Context, owner Owner, keep []Partition) erro
 }
 
 // EndLease frees whatever owner still has.
-func (s *Store) EndLease(ctx context.Context, owner Owner) error {
+func (s *Store) EndLease(ctx context.Context, owner offsets.Owner) error {
 	_, err := s.Pool.Exec(ctx, s.SQL(`DELETE FROM {schema}.lockstep_leases WHERE owner = $1::uuid`), string(owner))
 	return err
 }
 
-// An Instance is a running process of the group.
-type Instance struct {
-	Name       string    `json:"name" db:"instance"`
-	StartedAt  time.Time `json:"started_at" db:"started_at"`
-	Partitions int       `json:"partitions" db:"partitions"`
-}
-
 // Instances lists the processes whose lease is current, the newest first.
-func (s *Store) Instances(ctx context.Context) ([]Instance, error) {
-	instances := []Instance{}
+func (s *Store) Instances(ctx context.Context) ([]offsets.Instance, error) {
+	instances := []offsets.Instance{}
 	err := s.Reads.SelectContext(ctx, &instances, s.SQL(`
 		SELECT instance, started_at,
 			(SELECT count(*) FROM {schema}.kafka_offsets o WHERE o.consumer_group = $1 AND o.owner = lease.owner) AS partitions

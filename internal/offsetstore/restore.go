@@ -1,10 +1,12 @@
-package offsets
+package offsetstore
 
 import (
 	"context"
 	"errors"
 
 	"github.com/jackc/pgx/v5"
+
+	"github.com/lockstep/lockstep/offsets"
 )
 
 // ErrRestoring says that Lockstep's tables are not whole. Writing to them now could make a restore fail.
@@ -26,10 +28,10 @@ func (s *Store) CheckWhole(ctx context.Context, settled bool) error {
 
 // NeverStarted returns those of partitions of which the history knows nothing, while the
 // group has others: the database has gone back to before they were found. The row of any other was deleted.
-func (s *Store) NeverStarted(ctx context.Context, partitions []Partition) ([]Partition, error) {
+func (s *Store) NeverStarted(ctx context.Context, partitions []offsets.Partition) ([]offsets.Partition, error) {
 	rows, _ := s.Pool.Query(ctx, s.SQL(`
 		SELECT * FROM unnest($2::text[], $3::int[]) WHERE EXISTS (SELECT FROM {schema}.kafka_offsets WHERE consumer_group = $1)
 		EXCEPT SELECT topic, partition FROM {schema}.kafka_offset_history WHERE consumer_group = $1`),
 		s.Group, topics(partitions), numbers(partitions))
-	return pgx.CollectRows(rows, pgx.RowToStructByPos[Partition])
+	return pgx.CollectRows(rows, pgx.RowToStructByPos[offsets.Partition])
 }

@@ -40,11 +40,13 @@ func (n numeric) zero() bool     { return len(n) == numericHeader }
 func (n numeric) lowest() int { return n.weight() - n.word(0) + 1 }
 
 // group returns the group of this weight.
-func (n numeric) group(weight int) int {
-	if i := n.weight() - weight; i >= 0 && i < n.word(0) {
-		return n.word(numericHeader/2 + i)
+func (n numeric) group(weight int) int { return groupAt(n[numericHeader:], n.weight()-weight) }
+
+func groupAt(groups []byte, i int) int {
+	if i < 0 || 2*i+1 >= len(groups) {
+		return 0
 	}
-	return 0
+	return int(groups[2*i])<<8 | int(groups[2*i+1])
 }
 
 // digit returns the decimal digit that is worth 10^place.
@@ -145,15 +147,16 @@ func (n numeric) add(dst []byte, m numeric, wholeDigits int) ([]byte, bool) {
 		}
 	}
 	scale := max(n.scale(), m.scale())
-	weight, lowest := max(n.weight(), m.weight())+1, min(n.lowest(), m.lowest())
+	nWeight, mWeight, nGroups, mGroups := n.weight(), m.weight(), n[numericHeader:], m[numericHeader:]
+	weight, lowest := max(nWeight, mWeight)+1, min(n.lowest(), m.lowest())
 	size := numericHeader + 2*(weight-lowest+1)
 	dst = slices.Grow(dst, size)
 	groups := dst[len(dst)+numericHeader : len(dst)+size]
 	carry := 0
 	for w := lowest; w <= weight; w++ {
 		// Adding the base keeps a borrow from making the division's operand negative.
-		sum := n.group(w) + direction*m.group(w) + carry + numericBase
-		carry = sum/numericBase - 1
+		sum := uint32(groupAt(nGroups, nWeight-w) + direction*groupAt(mGroups, mWeight-w) + carry + numericBase)
+		carry = int(sum/numericBase) - 1
 		binary.BigEndian.PutUint16(groups[2*(weight-w):], uint16(sum%numericBase))
 	}
 	for len(groups) > 0 && groups[0]|groups[1] == 0 {
@@ -165,11 +168,9 @@ func (n numeric) add(dst []byte, m numeric, wholeDigits int) ([]byte, bool) {
 	for groups[len(groups)-2]|groups[len(groups)-1] == 0 {
 		groups = groups[:len(groups)-2]
 	}
-	digits := weight * groupDigits
-	for lead := binary.BigEndian.Uint16(groups); lead > 0; lead /= 10 {
-		digits++
-	}
-	return append(appendNumericHeader(dst, len(groups)/2, weight, n.sign(), scale), groups...), digits <= wholeDigits
+	room := wholeDigits - weight*groupDigits
+	fits := room >= groupDigits || room > 0 && int64(groupAt(groups, 0)) < powersOfTen[room]
+	return append(appendNumericHeader(dst, len(groups)/2, weight, n.sign(), scale), groups...), fits
 }
 
 // appendLiteral writes n with an exponent, which keeps both 1e100000 short and

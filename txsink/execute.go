@@ -15,9 +15,12 @@ import (
 const (
 	// minCopyRows is where COPY pays for the round trip that it takes by itself.
 	minCopyRows = 16
-	// tripSteps and tripRows bound what is sent before any answer is read.
+	// tripSteps, tripRows and tripBytes bound what is sent before any answer is read.
 	tripSteps = 256
 	tripRows  = 8192
+	tripBytes = 4 << 20
+	// minPartRows leaves no part with a single row.
+	minPartRows = 3
 )
 
 var binaryFormat = []int16{1}
@@ -49,13 +52,16 @@ func inParts(steps []*plan.Step) (parts []*plan.Step) {
 		if copies(step) {
 			parts = append(parts, step)
 		} else {
-			parts = append(parts, step.Parts(tripRows)...)
+			rows := step.Rows() / (1 + step.Size()/tripBytes)
+			parts = append(parts, step.Parts(max(minPartRows, min(rows, tripRows)))...)
 		}
 	}
 	return parts
 }
 
-func copies(step *plan.Step) bool { return step.Copy != "" && step.Rows() >= minCopyRows }
+func copies(step *plan.Step) bool {
+	return step.Copy != "" && (step.Rows() >= minCopyRows || step.Size() >= tripBytes)
+}
 
 // execute runs the steps in order, many to a round trip.
 func (w *Writer) execute(ctx context.Context, conn *pgconn.PgConn, steps []*plan.Step) error {
@@ -68,11 +74,15 @@ func (w *Writer) execute(ctx context.Context, conn *pgconn.PgConn, steps []*plan
 			steps = steps[1:]
 			continue
 		}
-		n, rows := 0, 0
-		for n < min(len(steps), tripSteps) && rows < tripRows && !copies(steps[n]) {
-			n, rows = n+1, rows+steps[n].Rows()
+		n, rows, size := 0, 0, 0
+		for n < min(len(steps), tripSteps) && rows < tripRows && size < tripBytes && !copies(steps[n]) {
+			n, rows, size = n+1, rows+steps[n].Rows(), size+steps[n].Size()
 		}
-		if err := w.sendTogether(ctx, conn, steps[:n], prepared); err != nil {
+		err := w.sendTogether(ctx, conn, steps[:n], prepared)
+		if size > 2*tripBytes {
+			w.encoder = plan.Encoder{} // It would keep the memory of outsize rows.
+		}
+		if err != nil {
 			return err
 		}
 		steps = steps[n:]

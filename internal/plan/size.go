@@ -1,0 +1,9 @@
+package plan
+
+// Size returns the bytes of the step's rows.
+func (s *Step) Size() (size int) {
+	for _, i := range s.ops {
+		size += len(s.planner.ops[i].cells)
+	}
+	return size
+}

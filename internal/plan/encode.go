@@ -3,6 +3,7 @@ package plan
 import (
 	"encoding/binary"
 	"io"
+	"net"
 	"slices"
 
 	"github.com/jackc/pgx/v5/pgtype"
@@ -115,48 +116,58 @@ func (e *Encoder) appendRow(s *shape, cells []byte) {
 // as they are read, so a refusal stops the work.
 func (s *Step) CopyData() io.Reader {
 	const header = "PGCOPY\n\xff\r\n\x00" + "\x00\x00\x00\x00" + "\x00\x00\x00\x00"
-	return &copyReader{step: s, ops: s.ops, columns: uint16(len(s.shape.listed())), pending: []byte(header)}
+	columns := binary.BigEndian.AppendUint16(nil, uint16(len(s.shape.listed())))
+	return &copyReader{step: s, ops: s.ops, columns: columns, pending: net.Buffers{[]byte(header)}}
 }
 
+var copyNull, copyTrailer = relation.AppendState(nil, relation.Null), []byte{0xff, 0xff}
+
 type copyReader struct {
-	step    *Step
-	ops     []int32
-	columns uint16
-	// pending is what did not fit into the last read.
-	pending []byte
+	step *Step
+	ops  []int32
+	// columns is their number, with which each row begins.
+	columns []byte
+	// room is the rest of the buffer in hand, and pending what did not fit. That is not copied, since a row may be very large.
+	room    []byte
+	pending net.Buffers
 }
 
 func (r *copyReader) Read(buffer []byte) (int, error) {
 	if len(r.pending) == 0 && len(r.ops) == 0 {
 		return 0, io.EOF
 	}
-	n := copy(buffer, r.pending)
-	r.pending = r.pending[n:]
-	for n < len(buffer) && len(r.ops) > 0 {
-		// Written in place if it fits; otherwise append moves it to memory of its own.
-		row := r.appendRow(buffer[n:n:len(buffer)], &r.step.planner.ops[r.ops[0]])
+	n, _ := r.pending.Read(buffer) // Its only error is its end.
+	for r.room = buffer[n:]; len(r.room) > 0 && len(r.ops) > 0; {
+		r.putRow(&r.step.planner.ops[r.ops[0]])
 		if r.ops = r.ops[1:]; len(r.ops) == 0 {
-			row = append(row, 0xff, 0xff)
+			r.put(copyTrailer)
 		}
-		if len(row) > len(buffer)-n {
-			r.pending = row[copy(buffer[n:], row):]
-		}
-		n = min(n+len(row), len(buffer))
 	}
-	return n, nil
+	return len(buffer) - len(r.room), nil
 }
 
-func (r *copyReader) appendRow(dst []byte, row *op) []byte {
-	dst = binary.BigEndian.AppendUint16(dst, r.columns)
+func (r *copyReader) putRow(row *op) {
+	r.put(r.columns)
 	if row.verbatim {
-		return append(dst, row.cells...)
+		r.put(row.cells)
+		return
 	}
 	rest := row.cells
 	for _, letter := range r.step.shape.pattern {
 		var cell relation.Cell
-		if cell, rest = relation.Next(rest); letter == supplied {
-			dst = appendCell(dst, cell)
+		switch cell, rest = relation.Next(rest); {
+		case letter != supplied:
+		case cell.State() == relation.Present:
+			r.put(cell)
+		default:
+			r.put(copyNull)
 		}
 	}
-	return dst
+}
+
+func (r *copyReader) put(part []byte) {
+	n := copy(r.room, part)
+	if r.room = r.room[n:]; n < len(part) {
+		r.pending = append(r.pending, part[n:])
+	}
 }

@@ -45,6 +45,7 @@ func (w *Writer) transact(parent context.Context, a *attempt, guard func(*pgx.Ba
 		return err
 	}
 	defer conn.Release()
+	acquired := time.Now()
 	tx, err := conn.BeginTx(ctx, w.Store.TxOptions(lockTimeout, w.timeout))
 	if err != nil {
 		return err
@@ -53,9 +54,12 @@ func (w *Writer) transact(parent context.Context, a *attempt, guard func(*pgx.Ba
 		_ = tx.Rollback(ctx) // A no-op after the commit. If it fails, pgx closes the connection.
 	}()
 
+	begun := time.Now()
 	if err := w.open(ctx, tx, a, guard); err != nil {
 		return err
 	}
+	// BEGIN took a round trip, and little else.
+	w.report.Overhead = max(0, time.Since(begun)-begun.Sub(acquired))
 	if a.approve != nil {
 		if err := a.approve(ctx, tx); err != nil {
 			return err

@@ -52,6 +52,8 @@ type Report struct {
 	Commits, Failures int
 	// Write and Commit are the time spent in statements, and in COMMIT.
 	Write, Commit time.Duration
+	// Overhead is the server's time for moving the offsets and checking the tables, which a larger batch would not add to.
+	Overhead time.Duration
 	// Slowest is the time of the longest transaction.
 	Slowest time.Duration
 	// TimedOut is set if one was cut short, by our limit or by the server's.

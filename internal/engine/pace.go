@@ -14,6 +14,9 @@ const (
 	slowTransaction = time.Second
 	// longestFill is how long a batch may gather from a backlog before it goes, full or not.
 	longestFill = 200 * time.Millisecond
+	// overheadShare keeps what batches cost whatever their size to this part of the time. That
+	// cost grows with a table's partitions, and while an old snapshot keeps every version of the offsets.
+	overheadShare = 5
 )
 
 // A pace decides when a writer's next batch goes, and how large it may be. It does no I/O.
@@ -24,6 +27,8 @@ type pace struct {
 	startedAt time.Time
 	// fixed is the time that a transaction has been found to take however small it is.
 	fixed time.Duration
+	// overhead is what the latest batches have cost besides their rows. It rises slowly, so that a stall delays nothing.
+	overhead time.Duration
 	// shrunk is the batch after which the limit last shrank, until the next shows whether that helped.
 	shrunk *slowBatch
 }
@@ -41,7 +46,7 @@ func (p *pace) limit() load { return load{p.records, p.bounds.MaxBytes, mostPiec
 
 // dueAt returns when what is ready should be written. While more is coming, a larger batch is cheaper.
 func (p *pace) dueAt(ready readiness, backlog bool) time.Time {
-	earliest := p.startedAt.Add(p.bounds.Interval)
+	earliest := p.startedAt.Add(max(p.bounds.Interval, min(overheadShare*p.overhead, slowTransaction)))
 	switch filled := ready.oldest.Add(longestFill); {
 	case ready.reaches(p.limit()):
 		return time.Time{}
@@ -57,6 +62,7 @@ func (p *pace) learn(records int, report txsink.Report) {
 	p.shrunk = nil
 	if report.Commits > 0 {
 		p.fixed = min(p.fixed, took)
+		p.overhead = min(report.Overhead, p.overhead*5/4+100*time.Microsecond)
 	}
 	switch slow := slowTransaction + 2*p.fixed; {
 	case report.TimedOut && took < 4*slowTransaction:

@@ -51,3 +51,28 @@ func TestBatchesShrinkOnlyWhereThatHelps(t *testing.T) {
 		}
 	}
 }
+
+func TestBatchesThatCostMuchWhateverTheirSizeComeLessOften(t *testing.T) {
+	p := newPace(usualBounds)
+	gapAfter := func(batches int, overhead time.Duration) time.Duration {
+		for range batches {
+			p.learn(10, txsink.Report{Commits: 1, Overhead: overhead, Slowest: overhead})
+		}
+		return p.dueAt(readiness{load: load{records: 1, pieces: 1}}, false).Sub(p.startedAt)
+	}
+	for _, c := range []struct {
+		name           string
+		batches        int
+		overhead, want time.Duration
+	}{
+		{"a plain table", 100, 500 * time.Microsecond, usualBounds.Interval},
+		{"one stall", 1, 900 * time.Millisecond, usualBounds.Interval},
+		{"an old snapshot, or many partitions", 20, 10 * time.Millisecond, 50 * time.Millisecond},
+		{"the worst", 100, 900 * time.Millisecond, time.Second},
+		{"once the snapshot has ended", 1, 500 * time.Microsecond, usualBounds.Interval},
+	} {
+		if got := gapAfter(c.batches, c.overhead); got != c.want {
+			t.Errorf("%s: batches are %s apart, want %s", c.name, got, c.want)
+		}
+	}
+}

@@ -29,7 +29,8 @@ func Rejectf(code, format string, args ...any) error {
 
 // RejectUnavailable returns a [Reject] for a record that needs what is [Unavailable].
 func RejectUnavailable(code, what string) error {
-	return Rejectf(code, "%s is unavailable, as Debezium does not send a large value that is unchanged; set REPLICA IDENTITY FULL on the source table", what)
+	return Rejectf(code,
+		"%s is unavailable, as Debezium does not send a large value that is unchanged; set REPLICA IDENTITY FULL on the source table", what)
 }
 
 // Excerpt quotes the start of text, which may be long, for a [Reject]'s detail.

@@ -50,7 +50,8 @@ func (a *addition) note(object, field *record.Value, schema *record.Schema) erro
 	folded := table.Fold(name)
 	for i := range object.Items {
 		if twin := &object.Items[i]; twin != field && string(a.fields.fold(twin.Name)) == folded {
-			return record.Rejectf(codeAmbiguousField, "fields %q and %.100q would both go into a new column %s; add a column for each", field.Name, twin.Name, table.Spell(name))
+			return record.Rejectf(codeAmbiguousField, "fields %q and %.100q would both go into a new column %s; add a column for each",
+				field.Name, twin.Name, table.Spell(name))
 		}
 	}
 	if a.trials[folded] == nil {
@@ -70,9 +71,11 @@ func (a *addition) checkRoom() error {
 	t := a.target.Table
 	switch {
 	case len(a.columns) == maxNewColumns:
-		return record.Rejectf(codeNewColumn, "the record has more than %d new fields, which is the most that add_column takes at once; add the columns yourself, or use unknown_fields: {into: COLUMN}", maxNewColumns)
+		return record.Rejectf(codeNewColumn, "the record has more than %d new fields, which is the most that add_column takes at once; "+
+			"add the columns yourself, or use unknown_fields: {into: COLUMN}", maxNewColumns)
 	case len(t.Columns)+len(t.Generated)+len(a.columns) >= maxColumns:
-		return record.Rejectf(codeNewColumn, "add_column takes no table past %d columns; add the columns yourself, or use unknown_fields: {into: COLUMN}", maxColumns)
+		return record.Rejectf(codeNewColumn,
+			"add_column takes no table past %d columns; add the columns yourself, or use unknown_fields: {into: COLUMN}", maxColumns)
 	}
 	return nil
 }

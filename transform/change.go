@@ -18,8 +18,8 @@ type change struct {
 
 	// before is the row as Debezium says that it was.
 	before record.Value
-	// sifted is set once the mapper's former is of this before.
-	sifted bool
+	// classified is set once the mapper's beforeFields are those of this before.
+	classified bool
 	// move is set on each half of a change of key that came as two records.
 	move string
 }
@@ -36,9 +36,9 @@ const (
 	tombstone
 	// deletion is Debezium's delete, which has a row.
 	deletion
-	// echo is the tombstone that follows a deletion. It counts where it can do no
+	// trailingTombstone is the tombstone that follows a deletion. It counts where it can do no
 	// harm, since compaction may have left nothing else.
-	echo
+	trailingTombstone
 	truncation
 	// emission is the rows of a Func.
 	emission
@@ -53,7 +53,7 @@ func (k changeKind) writesTo(e *entry) bool {
 func (k changeKind) needsTaker() bool { return k != truncation && !k.optional() }
 
 // optional reports whether the change does nothing where it names no row.
-func (k changeKind) optional() bool { return k == echo || k == oldKey }
+func (k changeKind) optional() bool { return k == trailingTombstone || k == oldKey }
 
 // readChange finds what the record in hand means.
 func (m *Mapper) readChange() error {

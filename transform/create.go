@@ -20,10 +20,10 @@ type blueprint struct {
 	row, source *record.Value
 }
 
-// create makes the lane's missing table, for the row in scope.
-func (m *Mapper) create(l *lane, name table.Name) (*binding, error) {
-	p := &blueprint{entry: l.entry, renamed: map[string]string{}, row: &m.scope.Value, source: &m.scope.Source}
-	if l.each != nil {
+// create makes the entry's missing table, for the row in scope.
+func (m *Mapper) create(es *entryState, name table.Name) (*binding, error) {
+	p := &blueprint{entry: es.entry, renamed: map[string]string{}, row: &m.scope.Value, source: &m.scope.Source}
+	if es.each != nil {
 		p.row = &m.scope.Item
 	}
 	key, err := m.design(p)
@@ -33,11 +33,11 @@ func (m *Mapper) create(l *lane, name table.Name) (*binding, error) {
 	case err != nil:
 		return nil, fmt.Errorf("table %s does not exist, and create cannot make it: %w", name, err)
 	}
-	target, err := m.tables.Create(m.message.ctx, l.index, name, p.columns, key)
+	target, err := m.tables.Create(m.message.ctx, es.index, name, p.columns, key)
 	if err != nil {
 		return nil, err
 	}
-	return l.bindTo(target)
+	return es.bindTo(target)
 }
 
 // design fills in the blueprint, and returns its primary key.
@@ -82,7 +82,8 @@ func (m *Mapper) design(p *blueprint) (key []string, err error) {
 func (p *blueprint) addFields(schema *record.Schema) error {
 	switch {
 	case schema == nil:
-		return errors.New("the records have no schema, and one record cannot tell a column's type; create the table yourself (lockstep init proposes one), or use a format with schemas")
+		return errors.New("the records have no schema, and one record cannot tell a column's type; " +
+			"create the table yourself (lockstep init proposes one), or use a format with schemas")
 	case len(schema.Fields) > maxColumns:
 		return fmt.Errorf("the records' schema has more than %d fields; create the table yourself", maxColumns)
 	case schema.Type != record.TypeObject && !p.stores(p.object):
@@ -147,7 +148,8 @@ func (m *Mapper) designFormula(p *blueprint, f *formula) error {
 	}
 	t := inferType(p.readingOf(name), schema, &v).forSource(p.source)
 	if t.sql == "" {
-		return fmt.Errorf("the expression for column %s gives null for this record, which tells no type; create the table yourself", f.column())
+		return fmt.Errorf("the expression for column %s gives null for this record, which tells no type; "+
+			"create the table yourself", f.column())
 	}
 	p.put(name, t)
 	return nil
@@ -168,7 +170,8 @@ func (m *Mapper) designKey(p *blueprint) (key []string, err error) {
 	for _, name := range key {
 		i := p.find(name)
 		if i < 0 || p.columns[i].Name != name {
-			return nil, fmt.Errorf("no field would become the key column %s; name a snake-cased field in key, or define it in columns", table.Spell(name))
+			return nil, fmt.Errorf("no field would become the key column %s; "+
+				"name a snake-cased field in key, or define it in columns", table.Spell(name))
 		}
 		p.columns[i].NotNull = true
 	}
@@ -187,7 +190,8 @@ func (m *Mapper) keyOfSchema(p *blueprint) (key []string, err error) {
 		return nil, err
 	}
 	if schema == nil || len(schema.Fields) == 0 {
-		return nil, errors.New("the record's key has no schema with fields to make the primary key from; set key, or mode: insert for a source table without one")
+		return nil, errors.New("the record's key has no schema with fields to make the primary key from; " +
+			"set key, or mode: insert for a source table without one")
 	}
 	for _, field := range schema.Fields {
 		column, renamed := p.renamed[field.Name]

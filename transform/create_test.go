@@ -109,19 +109,19 @@ func TestColumnName(t *testing.T) {
 	}
 }
 
-func TestSurvey(t *testing.T) {
-	var survey transform.Survey
+func TestProposer(t *testing.T) {
+	var proposer transform.Proposer
 	add := func(text string) error {
 		sample, err := json.Parse(text)
 		must(t, err)
-		return survey.Add(sample, nil)
+		return proposer.Add(sample, nil)
 	}
 	must(t, add(`{"orderId":1,"price":1,"big":1,"at":"2026-01-01","day":"2026-01-01","zip":"20260101","mixed":1,"never":null,"late":null}`))
 	must(t, add(`{"order_id":2,"price":1.0,"big":99999999999999999999,"at":"2026-01-01T10:00:00Z","mixed":"a","late":true,
 		"ref":"b68a35a7-17ad-35b3-af2a-ae46edb4545a","tags":["a"]}`))
 	must(t, add(`{"mixed":2}`))
 	var got []string
-	for _, column := range survey.Columns() {
+	for _, column := range proposer.Columns() {
 		got = append(got, column.Name+" "+column.Type)
 	}
 	const want = "order_id bigint, price numeric, big numeric, at timestamptz, day date, zip text, mixed jsonb, never text, late boolean, ref uuid, tags jsonb"

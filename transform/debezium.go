@@ -16,7 +16,7 @@ func (m *Mapper) readDebezium(envelope *record.Value) error {
 	// Some converters write a tombstone as a null inside their framing.
 	if m.message.isTombstone() || envelope.Kind == record.Null {
 		hidden := record.Value{Kind: record.Unavailable}
-		c.kind, scope.Op, scope.Before, scope.Source = echo, "d", hidden, hidden
+		c.kind, scope.Op, scope.Before, scope.Source = trailingTombstone, "d", hidden, hidden
 		if _, halfOfMove := record.LastHeader(m.message.Headers, newKeyHeader); halfOfMove {
 			c.kind = nothing
 		}
@@ -75,7 +75,8 @@ func (m *Mapper) notAnEnvelope(envelope *record.Value) error {
 	case m.scope.Op != "":
 		return record.Rejectf(codeEnvelope, "op %.20q is none of Debezium's r, c, u, d, t and m", m.scope.Op)
 	}
-	return record.Rejectf(codeEnvelope, "the value has no op, so is not Debezium's envelope; leave heartbeat and schema-change topics out, and for rows that are already unwrapped set format.envelope: none")
+	return record.Rejectf(codeEnvelope, "the value has no op, so is not Debezium's envelope; "+
+		"leave heartbeat and schema-change topics out, and for rows that are already unwrapped set format.envelope: none")
 }
 
 func hasConnectWrapper(v *record.Value) bool {
@@ -86,7 +87,7 @@ func hasConnectWrapper(v *record.Value) bool {
 // becomes the value that before has, or else Unavailable, which makes the row
 // incomplete.
 func markUnavailable(row, before *record.Value) (incomplete bool) {
-	copied, former := false, directory{object: before}
+	copied, earlier := false, directory{object: before}
 	for i := range row.Items {
 		field := &row.Items[i]
 		if !mayHoldMarker(field) || !isMarker(field) {
@@ -96,7 +97,7 @@ func markUnavailable(row, before *record.Value) (incomplete bool) {
 			*row, copied = record.ObjectValue(slices.Clone(row.Items)...), true
 		}
 		// Only a large value is ever left out, so a blank is not it.
-		known := former.field(field.Name)
+		known := earlier.field(field.Name)
 		if isBlank(&known) {
 			known, incomplete = record.Value{Kind: record.Unavailable}, true
 		}

@@ -42,17 +42,17 @@ func (m *Mapper) routeEmissions() error {
 	m.scope.Op, m.scope.Before, m.scope.Source = "", record.Value{}, record.Value{}
 	for i := range m.message.emissions {
 		e := &m.message.emissions[i]
-		l, name, err := m.laneNamed(e.table)
+		es, name, err := m.entryNamed(e.table)
 		switch {
 		case err != nil:
 		case !e.removes:
 			hideMarkers(&e.row)
 			m.scope.Value = e.row
-			err = m.draftWriteTo(l, name, &e.row, 0)
-		case !l.mirrors():
-			err = fmt.Errorf("the Go transform deletes from %s, whose mode is %s; make it upsert or update", l.place(), l.spec.Mode)
-		case l.heeds(emission):
-			err = m.draftRemovalFrom(l, name, draft{item: &e.row})
+			err = m.draftWriteTo(es, name, &e.row, 0)
+		case !es.mirrors():
+			err = fmt.Errorf("the Go transform deletes from %s, whose mode is %s; make it upsert or update", es.place(), es.spec.Mode)
+		case es.applies(emission):
+			err = m.draftRemovalFrom(es, name, draft{item: &e.row})
 		}
 		if err != nil {
 			return err
@@ -61,19 +61,19 @@ func (m *Mapper) routeEmissions() error {
 	return nil
 }
 
-// laneNamed returns the first lane that writes the table named by text.
-func (m *Mapper) laneNamed(text string) (*lane, table.Name, error) {
-	for i := range m.emitLanes {
-		if l := &m.emitLanes[i]; l.spec.Name == text && text != "" {
-			return l, l.name, nil
+// entryNamed returns the first entry that writes the table named by text.
+func (m *Mapper) entryNamed(text string) (*entryState, table.Name, error) {
+	for i := range m.emitStates {
+		if es := &m.emitStates[i]; es.spec.Name == text && text != "" {
+			return es, es.name, nil
 		}
 	}
 	var refusal error
-	for i := range m.emitLanes {
-		if l := &m.emitLanes[i]; l.allow != nil {
+	for i := range m.emitStates {
+		if es := &m.emitStates[i]; es.allow != nil {
 			var name table.Name
-			if name, refusal = l.allowed(text); refusal == nil {
-				return l, name, nil
+			if name, refusal = es.allowed(text); refusal == nil {
+				return es, name, nil
 			}
 		}
 	}
@@ -85,5 +85,6 @@ func (m *Mapper) laneNamed(text string) (*lane, table.Name, error) {
 	for _, e := range m.entries {
 		names = append(names, e.spec.Name)
 	}
-	return nil, table.Name{}, fmt.Errorf("the Go transform emits to a table that is not among %q; spell it as the configuration does, or add it to tables", slices.Compact(names))
+	return nil, table.Name{}, fmt.Errorf("the Go transform emits to a table that is not among %q; "+
+		"spell it as the configuration does, or add it to tables", slices.Compact(names))
 }

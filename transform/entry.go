@@ -92,7 +92,8 @@ func compileEntry(index int, spec *table.Spec, envelope format.Envelope) (*entry
 	}
 	declared := spec.ReplicaIdentity == table.DefaultIdentity || spec.ReplicaIdentity == table.FullIdentity
 	if declared && envelope != format.Debezium && spec.DeleteWhen == "" {
-		faults = append(faults, setting.Errorf("replica_identity", "has no meaning without format.envelope: debezium or delete_when; remove it"))
+		faults = append(faults,
+			setting.Errorf("replica_identity", "has no meaning without format.envelope: debezium or delete_when; remove it"))
 	}
 	if err := errors.Join(append(faults, e.compileName(), e.checkFields())...); err != nil {
 		return nil, err

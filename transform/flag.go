@@ -60,20 +60,20 @@ func hideBlank(v record.Value, path []expr.Field) record.Value {
 }
 
 // draftFlagged drafts the delete of the row in scope, for which delete_when is true.
-func (m *Mapper) draftFlagged(l *lane, item *record.Value, index int) error {
-	if !l.heeds(deletion) {
+func (m *Mapper) draftFlagged(es *entryState, item *record.Value, index int) error {
+	if !es.applies(deletion) {
 		return nil
 	}
-	name, err := m.tableName(l)
+	name, err := m.tableName(es)
 	if err != nil {
 		return err
 	}
-	return m.draftRemovalFrom(l, name, draft{item: item, index: index, flagged: true})
+	return m.draftRemovalFrom(es, name, draft{item: item, index: index, flagged: true})
 }
 
 // checkWithoutItems refuses a flagged delete of a whole record that lacks its array.
 func (m *Mapper) checkWithoutItems(e *entry) error {
-	if e.deleteWhen == nil || e.deleteWhen.uses(needsItem) || !e.heeds(deletion) {
+	if e.deleteWhen == nil || e.deleteWhen.uses(needsItem) || !e.applies(deletion) {
 		return nil
 	}
 	deletes, err := m.test(e, e.deleteWhen)

@@ -9,12 +9,12 @@ import (
 	"github.com/lockstep/lockstep/txsink/table"
 )
 
-// A former is Debezium's before, sifted.
+// beforeFields sorts the fields of Debezium's before by how far they can be trusted.
 //
 // Under the default replica identity, before has the key, and in every other
 // field a placeholder: a null, a zero or the column's default. No record says
 // which identity it came from, and a real row can look just the same.
-type former struct {
+type beforeFields struct {
 	// sure has the fields that are real under any identity. filled also has those that are not blank.
 	// The rest are there as Absent, so that no path or column takes another of a like name.
 	sure, filled []record.Value
@@ -32,21 +32,21 @@ func (m *Mapper) deletedRow(e *entry) (record.Value, error) {
 	case e.spec.ReplicaIdentity == table.FullIdentity, m.message.Record.Key == nil:
 		// A table without a key can only have the full identity.
 		return c.before, nil
-	case !c.sifted:
-		if err := m.sift(); err != nil {
+	case !c.classified:
+		if err := m.classifyBefore(); err != nil {
 			return record.Value{}, err
 		}
 	}
-	return record.ObjectValue(m.former.sure...), nil
+	return record.ObjectValue(m.before.sure...), nil
 }
 
-func (m *Mapper) sift() error {
+func (m *Mapper) classifyBefore() error {
 	key, err := m.sourceKey(&m.change.before)
 	if err != nil {
 		return err
 	}
-	f, keyFields, schema := &m.former, directory{object: key}, m.schemaAt(variable("before"))
-	f.sure, f.filled, f.partial, m.change.sifted = f.sure[:0], f.filled[:0], false, true
+	f, keyFields, schema := &m.before, directory{object: key}, m.schemaAt(variable("before"))
+	f.sure, f.filled, f.partial, m.change.classified = f.sure[:0], f.filled[:0], false, true
 	for i := range m.change.before.Items {
 		field := &m.change.before.Items[i]
 		absent := record.Value{Name: field.Name}
@@ -81,13 +81,13 @@ func isReal(v *record.Value, schema *record.Schema) bool {
 
 // inDoubt reports, after deletedRow, whether that left out fields which may be real.
 func (m *Mapper) inDoubt(e *entry) bool {
-	return e.spec.ReplicaIdentity == table.AutoIdentity && m.change.sifted && m.former.partial
+	return e.spec.ReplicaIdentity == table.AutoIdentity && m.change.classified && m.before.partial
 }
 
 // doubts reports whether f reads such a field.
 func (m *Mapper) doubts(e *entry, f *formula) bool {
 	return f.uses(needsValue) && m.inDoubt(e) &&
-		(f.uses(needsAllOfValue) || f.answeredBy(m.change.before) && !f.answeredBy(record.ObjectValue(m.former.sure...)))
+		(f.uses(needsAllOfValue) || f.answeredBy(m.change.before) && !f.answeredBy(record.ObjectValue(m.before.sure...)))
 }
 
 // checkIdentity refuses a delete that would be another if the fields in doubt were real.
@@ -97,7 +97,7 @@ func (m *Mapper) checkIdentity(d *draft) error {
 			return undeclared(strings.Join(f.setting, "."))
 		}
 	}
-	sure := record.ObjectValue(m.former.sure...)
+	sure := record.ObjectValue(m.before.sure...)
 	if whole, err := m.appendKey(m.cells[len(m.cells):], d, m.change.before); err == nil {
 		if part, err := m.appendKey(whole[len(whole):], d, sure); err != nil || !bytes.Equal(whole, part) {
 			return undeclared("the table's key")
@@ -109,7 +109,7 @@ func (m *Mapper) checkIdentity(d *draft) error {
 	// Under the default identity every NOT NULL version is blank, and so is all beside it.
 	row := m.change.before
 	if m.hasOnlyPlaceholders(d.binding, &m.change.before, m.schemaAt(variable("before"))) {
-		row = record.ObjectValue(m.former.filled...)
+		row = record.ObjectValue(m.before.filled...)
 	}
 	if m.hasVersion(d, row) {
 		return undeclared("the version")

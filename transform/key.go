@@ -58,14 +58,16 @@ func (m *Mapper) fromKafkaKey(b *binding, column int) (*record.Value, error) {
 		m.scope.Value = value
 		return &m.computedKey, err
 	case f != nil && !f.Plain():
-		return noKey("columns computes it from a value that this record lacks, and the Kafka key may hold something else; compute it from key")
+		return noKey("columns computes it from a value that this record lacks, and the Kafka key may hold something else; " +
+			"compute it from key")
 	case f != nil && key.Kind == record.Object && m.config.Format.Envelope == format.Debezium && len(f.reads[0].Fields) == 1:
 		// Debezium's key has the source's names, so a field named like our column is another column.
 		return noKey("the field that it renames is not in the Kafka key")
 	case key.Kind == record.Object:
 		return b.keyField(key, b.target.Table.Columns[column].Name)
 	case b.openKeys > 1:
-		return noKey("the value does not have it, and the Kafka key is " + key.Kind.String() + ", which cannot fill a key of several columns; take it from key in columns")
+		return noKey("the value does not have it, and the Kafka key is " + key.Kind.String() + ", " +
+			"which cannot fill a key of several columns; take it from key in columns")
 	}
 	return key, nil
 }
@@ -83,7 +85,8 @@ func (b *binding) keyField(key *record.Value, column string) (*record.Value, err
 			continue
 		}
 		if found.Kind != record.Absent {
-			return found, record.Rejectf(codeAmbiguousField, "fields %.100q and %.100q of the Kafka key both match it; say which in columns", found.Name, field.Name)
+			return found, record.Rejectf(codeAmbiguousField,
+				"fields %.100q and %.100q of the Kafka key both match it; say which in columns", found.Name, field.Name)
 		}
 		found = field
 	}

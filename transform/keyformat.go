@@ -12,10 +12,13 @@ import (
 
 // The holds for a key that auto would misread. Each wraps errKeyFormat.
 var (
-	errKeyFormat  = errors.New("format.key is auto")
-	errFramedKey  = fmt.Errorf("%w, and the record's key looks like a schema registry's framing; set format.key to registry, or to text or bytes if it is not", errKeyFormat)
-	errWrappedKey = fmt.Errorf("%w, and the record's key has Kafka Connect's schema and payload; set format.key to connect-json, or to json to read those", errKeyFormat)
-	errJSONKey    = fmt.Errorf("%w, and the record's key looks like JSON where text was expected; set format.key to json, or to text if it is", errKeyFormat)
+	errKeyFormat = errors.New("format.key is auto")
+	errFramedKey = fmt.Errorf("%w, and the record's key looks like a schema registry's framing; "+
+		"set format.key to registry, or to text or bytes if it is not", errKeyFormat)
+	errWrappedKey = fmt.Errorf("%w, and the record's key has Kafka Connect's schema and payload; "+
+		"set format.key to connect-json, or to json to read those", errKeyFormat)
+	errJSONKey = fmt.Errorf("%w, and the record's key looks like JSON where text was expected; "+
+		"set format.key to json, or to text if it is", errKeyFormat)
 )
 
 // keyIsOpen reports whether auto has left the key's format open.

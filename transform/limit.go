@@ -20,7 +20,8 @@ func (m *Mapper) checkLimits(i int) error {
 	}
 	switch {
 	case size > maxRecordBytes:
-		return record.Rejectf(codeTooLarge, "the rows of this record pass %d MiB; split it, or repeat less of it in each row", maxRecordBytes>>20)
+		return record.Rejectf(codeTooLarge,
+			"the rows of this record pass %d MiB; split it, or repeat less of it in each row", maxRecordBytes>>20)
 	case m.spent > maxRecordCost:
 		return tooCostly()
 	}

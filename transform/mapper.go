@@ -18,9 +18,9 @@ import (
 type Mapper struct {
 	config  *Config
 	entries []*entry
-	lanes   []lane
-	// emitLanes are the lanes for the rows of a Func.
-	emitLanes []lane
+	states  []entryState
+	// emitStates are those for the rows of a Func.
+	emitStates []entryState
 
 	// The record in hand.
 	tables  Tables
@@ -36,7 +36,7 @@ type Mapper struct {
 	additions []*addition
 	// spent is the cost of that, and size the bytes of its rows.
 	spent, size int
-	former      former
+	before      beforeFields
 	// computedKey, printed and compared are scratch for reading the Kafka key.
 	printed     []record.Value
 	compared    []byte
@@ -46,7 +46,7 @@ type Mapper struct {
 // A draft is a row whose table is known, and whose cells are not.
 type draft struct {
 	*binding
-	lane *lane
+	state *entryState
 	// table is the name by which the target was found.
 	table table.Name
 	// item is the element under each, or the row that a Func emitted.
@@ -63,8 +63,8 @@ type draft struct {
 func (p *Program) NewMapper(formats *format.Set) *Mapper {
 	m := &Mapper{config: &p.config, entries: p.entries, message: newMessage(&p.config.Format, formats)}
 	for _, e := range p.entries {
-		m.lanes = append(m.lanes, lane{entry: e})
-		m.emitLanes = append(m.emitLanes, lane{entry: e.forEmitted()})
+		m.states = append(m.states, entryState{entry: e})
+		m.emitStates = append(m.emitStates, entryState{entry: e.forEmitted()})
 	}
 	return m
 }
@@ -110,8 +110,8 @@ func (m *Mapper) mapChange() error {
 	case nothing:
 		return nil
 	case update:
-		for i := range m.lanes {
-			m.lanes[i].move = ""
+		for i := range m.states {
+			m.states[i].move = ""
 		}
 		if err := m.pass(oldKey); err != nil {
 			return err

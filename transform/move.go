@@ -76,8 +76,8 @@ func (m *Mapper) moveOfUpdate() string {
 func (m *Mapper) moveOf(d *draft) string {
 	switch {
 	case m.change.kind == update:
-		return d.lane.move
-	case m.change.move != "" && d.heeds(deletion) && d.each == nil:
+		return d.state.move
+	case m.change.move != "" && d.applies(deletion) && d.each == nil:
 		return m.change.move
 	}
 	return ""

@@ -28,7 +28,7 @@ func (m *Mapper) hasOnlyPlaceholders(mirror *binding, row *record.Value, schema 
 	for i := range row.Items {
 		field := &row.Items[i]
 		switch {
-		case isPlaceholder(field, m.former.schemas.field(schema, i, field.Name)):
+		case isPlaceholder(field, m.before.schemas.field(schema, i, field.Name)):
 		case strings.HasPrefix(field.Name, "__"):
 			// The flattening transform added it.
 		case keyFields.field(field.Name).Kind != record.Absent:

@@ -36,7 +36,9 @@ type redaction struct {
 
 // Redact returns what a dead letter may keep of a record: nothing that an entry
 // excludes, masks or hashes. targets are the tables that it may be mapped to.
-func (p *Program) Redact(ctx context.Context, formats *format.Set, rec *record.Record, targets []*relation.Target) (*record.Redaction, error) {
+func (p *Program) Redact(
+	ctx context.Context, formats *format.Set, rec *record.Record, targets []*relation.Target,
+) (*record.Redaction, error) {
 	r := &redaction{hider: newHider(), original: p.NewMapper(formats), redacted: p.NewMapper(formats)}
 	r.read, r.shown = map[string]bool{}, map[string]string{}
 	r.kept = kept{Format: p.config.Format.Value, Results: map[call]record.Value{}, Tokens: map[string]string{}}
@@ -56,7 +58,8 @@ func (p *Program) Redact(ctx context.Context, formats *format.Set, rec *record.R
 	}
 	var encoded bytes.Buffer
 	err = gob.NewEncoder(&encoded).Encode(r.kept)
-	return &record.Redaction{Key: shown.Key, Value: shown.Value, Headers: shown.Headers, Kept: encoded.Bytes(), NeedsKafka: r.needsKafka}, err
+	return &record.Redaction{Key: shown.Key, Value: shown.Value, Headers: shown.Headers, Kept: encoded.Bytes(),
+		NeedsKafka: r.needsKafka}, err
 }
 
 func (r *redaction) gather(entries []*entry, topic string, targets []*relation.Target) {
@@ -77,7 +80,8 @@ func (r *redaction) gather(entries []*entry, topic string, targets []*relation.T
 		}
 	}
 	// A carrier comes last, so that the secrets within it are known as such.
-	slices.SortStableFunc(r.secrets, func(a, b secret) int { return int(record.BoolValue(a.carrier).Int - record.BoolValue(b.carrier).Int) })
+	slices.SortStableFunc(r.secrets,
+		func(a, b secret) int { return int(record.BoolValue(a.carrier).Int - record.BoolValue(b.carrier).Int) })
 }
 
 func (r *redaction) withholdAll(rec *record.Record) {

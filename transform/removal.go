@@ -12,20 +12,20 @@ import (
 )
 
 // routeRemoval drafts what a change that takes rows away does to one entry.
-func (m *Mapper) routeRemoval(l *lane, kind changeKind) (verdict, error) {
-	takes, err := m.judge(l.entry, kind)
+func (m *Mapper) routeRemoval(es *entryState, kind changeKind) (verdict, error) {
+	takes, err := m.judge(es.entry, kind)
 	if takes == no || err != nil {
 		return no, err
 	}
-	if kind == echo && takes == maybe && l.where.uses(needsEnvelope) {
+	if kind == trailingTombstone && takes == maybe && es.where.uses(needsEnvelope) {
 		// The delete had the envelope, and this entry may have declined it or kept
-		// it from an otherwise below. The echo does neither any harm.
+		// it from an otherwise below. A trailing tombstone does neither any harm.
 		return yes, nil
 	}
-	if !l.heeds(kind) || kind == echo && !m.heedsEcho(l.entry) {
+	if !es.applies(kind) || kind == trailingTombstone && !m.appliesTrailingTombstone(es.entry) {
 		return takes, nil
 	}
-	err = m.draftRemoval(l, kind)
+	err = m.draftRemoval(es, kind)
 	if kind.optional() && isReject(err) {
 		err = nil
 	}
@@ -39,7 +39,7 @@ func (m *Mapper) judge(e *entry, kind changeKind) (verdict, error) {
 	m.scope.Value, m.scope.Item = hidden, hidden
 	ok, err := m.passes(e)
 	unknown := needsValue | needsItem
-	if kind == echo {
+	if kind == trailingTombstone {
 		unknown |= needsEnvelope
 	}
 	switch {
@@ -54,18 +54,18 @@ func (m *Mapper) judge(e *entry, kind changeKind) (verdict, error) {
 	return no, err
 }
 
-// heeds reports whether a change that takes rows away concerns the entry.
-func (e *entry) heeds(kind changeKind) bool {
+// applies reports whether a change that takes rows away concerns the entry.
+func (e *entry) applies(kind changeKind) bool {
 	if kind == truncation {
 		return e.spec.OnTruncate != table.Skip
 	}
 	return e.mirrors() && e.spec.OnDelete.Action != table.Ignore
 }
 
-// heedsEcho reports whether the tombstone after a delete is to be applied. It could
+// appliesTrailingTombstone reports whether the tombstone after a delete is to be applied. It could
 // remove a row whose version outlasted the delete, or overwrite what that set; but
 // after a gap, compaction has taken the delete, and the tombstone is all there is.
-func (m *Mapper) heedsEcho(e *entry) bool {
+func (m *Mapper) appliesTrailingTombstone(e *entry) bool {
 	sets := func(n needs) bool { return slices.ContainsFunc(e.set, func(f *formula) bool { return f.uses(n) }) }
 	if sets(needsEnvelope) {
 		return false
@@ -73,35 +73,36 @@ func (m *Mapper) heedsEcho(e *entry) bool {
 	return e.spec.Version == "" && !sets(needsValue|needsPosition) || m.tables.FollowsGap(m.message.Offset)
 }
 
-func (m *Mapper) draftRemoval(l *lane, kind changeKind) error {
+func (m *Mapper) draftRemoval(es *entryState, kind changeKind) error {
 	if kind == truncation {
-		if err := l.checkTruncate(); err != nil {
+		if err := es.checkTruncate(); err != nil {
 			return err
 		}
-	} else if l.each != nil {
+	} else if es.each != nil {
 		return unnamedRows()
 	}
-	if l.nameFrom.uses(needsValue | needsPosition) {
+	if es.nameFrom.uses(needsValue | needsPosition) {
 		var err error
-		if m.scope.Value, err = m.deletedRow(l.entry); err != nil {
+		if m.scope.Value, err = m.deletedRow(es.entry); err != nil {
 			return err
 		}
-		switch doubted := m.doubts(l.entry, l.nameFrom); {
+		switch doubted := m.doubts(es.entry, es.nameFrom); {
 		case doubted && kind == oldKey:
 			// The new row's table shows whether the key has changed; only then does the doubt matter.
 			m.scope.Value = m.change.row
 		case doubted:
 			return undeclared("name_from")
 		}
-		if l.nameFrom.uses(needsPosition) || !l.nameFrom.answeredBy(m.scope.Value) {
-			return record.Rejectf(codeDelete, "name_from reads what a delete does not repeat; choose the table by topic, key or headers, or set on_delete: ignore")
+		if es.nameFrom.uses(needsPosition) || !es.nameFrom.answeredBy(m.scope.Value) {
+			return record.Rejectf(codeDelete,
+				"name_from reads what a delete does not repeat; choose the table by topic, key or headers, or set on_delete: ignore")
 		}
 	}
-	name, err := m.tableName(l)
+	name, err := m.tableName(es)
 	if err != nil {
 		return err
 	}
-	return m.draftRemovalFrom(l, name, draft{})
+	return m.draftRemovalFrom(es, name, draft{})
 }
 
 func unnamedRows() error {
@@ -110,14 +111,14 @@ func unnamedRows() error {
 }
 
 // draftRemovalFrom completes d, which says what is removed, with its table.
-func (m *Mapper) draftRemovalFrom(l *lane, name table.Name, d draft) error {
-	b, err := m.binding(l, name)
+func (m *Mapper) draftRemovalFrom(es *entryState, name table.Name, d draft) error {
+	b, err := m.binding(es, name)
 	switch {
-	case l.lacksTable(err):
+	case es.lacksTable(err):
 		// A table yet to be created has no row to remove.
 		return nil
 	case err == nil:
-		d.binding, d.lane, d.removes = b, l, true
+		d.binding, d.state, d.removes = b, es, true
 		m.drafts = append(m.drafts, d)
 	}
 	return err
@@ -126,9 +127,11 @@ func (m *Mapper) draftRemovalFrom(l *lane, name table.Name, d draft) error {
 func (e *entry) checkTruncate() error {
 	switch {
 	case e.spec.OnTruncate == table.Hold:
-		return fmt.Errorf("%s: the source table was truncated; set on_truncate to truncate, which empties this table too, or to skip", e.place())
+		return fmt.Errorf("%s: the source table was truncated; "+
+			"set on_truncate to truncate, which empties this table too, or to skip", e.place())
 	case e.nameFrom.uses(needsValue | needsItem | needsKey | needsPosition):
-		return fmt.Errorf("%s: the source table was truncated, and name_from needs a row to tell which table to empty; empty it yourself, and set on_truncate: skip", e.place())
+		return fmt.Errorf("%s: the source table was truncated, and name_from needs a row to tell which table to empty; "+
+			"empty it yourself, and set on_truncate: skip", e.place())
 	}
 	return nil
 }
@@ -210,7 +213,8 @@ func (m *Mapper) pickKey(d *draft, row record.Value) error {
 	for _, column := range d.target.Key {
 		switch f := d.columns[column].formula; {
 		case f.uses(needsPosition):
-			return record.Rejectf(codeDelete, "key column %s comes from the offset or timestamp of a write, which its delete does not repeat; set on_delete: ignore", d.columnName(column))
+			return record.Rejectf(codeDelete, "key column %s comes from the offset or timestamp of a write, "+
+				"which its delete does not repeat; set on_delete: ignore", d.columnName(column))
 		case f != nil && f.answeredBy(row):
 			if err := m.compute(d.binding, column); err != nil {
 				return err
@@ -255,7 +259,7 @@ func (m *Mapper) buildOldKey(d *draft) error {
 	if err := m.buildDelete(d, move); err != nil {
 		return err
 	}
-	d.lane.move = move
+	d.state.move = move
 	return nil
 }
 

@@ -24,45 +24,46 @@ func (m *Mapper) route(kind changeKind) error {
 		return m.routeEmissions()
 	}
 	taken := no
-	for i := range m.lanes {
-		l := &m.lanes[i]
-		l.writes = nil
-		if !l.takesTopic(m.message.Topic) || l.spec.Otherwise && taken == yes {
+	for i := range m.states {
+		es := &m.states[i]
+		es.writes = nil
+		if !es.takesTopic(m.message.Topic) || es.spec.Otherwise && taken == yes {
 			continue
 		}
 		var takes verdict
 		var err error
 		switch {
-		case l.spec.Mode == table.Aggregate && m.altersRow(kind):
-			takes, err = m.routeAlteration(l, kind)
-		case kind.writesTo(l.entry):
-			takes, err = m.routeWrite(l)
+		case es.spec.Mode == table.Aggregate && m.altersRow(kind):
+			takes, err = m.routeAlteration(es, kind)
+		case kind.writesTo(es.entry):
+			takes, err = m.routeWrite(es)
 		default:
-			takes, err = m.routeRemoval(l, kind)
+			takes, err = m.routeRemoval(es, kind)
 		}
 		if err != nil {
-			return record.Within(l.place(), err)
+			return record.Within(es.place(), err)
 		}
 		taken = max(taken, takes)
 	}
 	if taken == no && kind.needsTaker() && m.config.OnUnmatched == table.Reject {
-		return record.Rejectf(codeUnmatched, "no entry of tables takes this record; add one with otherwise: true, or set errors.on_unmatched: skip")
+		return record.Rejectf(codeUnmatched,
+			"no entry of tables takes this record; add one with otherwise: true, or set errors.on_unmatched: skip")
 	}
 	return nil
 }
 
-func (m *Mapper) routeWrite(l *lane) (takes verdict, err error) {
+func (m *Mapper) routeWrite(es *entryState) (takes verdict, err error) {
 	m.scope.Value = m.change.row
-	forEachItem := l.where.uses(needsItem)
+	forEachItem := es.where.uses(needsItem)
 	if !forEachItem {
-		if takes, err = m.admits(l.entry); takes == no {
+		if takes, err = m.admits(es.entry); takes == no {
 			return no, err
 		}
 	}
-	if l.each == nil {
-		return takes, m.draftRow(l, nil, 0)
+	if es.each == nil {
+		return takes, m.draftRow(es, nil, 0)
 	}
-	items, err := m.items(l.entry)
+	items, err := m.items(es.entry)
 	if err != nil {
 		return no, err
 	}
@@ -70,10 +71,10 @@ func (m *Mapper) routeWrite(l *lane) (takes verdict, err error) {
 		m.scope.Item, m.scope.Index = items[i], i
 		admitted := takes
 		if forEachItem {
-			admitted, err = m.admits(l.entry)
+			admitted, err = m.admits(es.entry)
 		}
 		if admitted != no {
-			takes, err = max(takes, admitted), m.draftRow(l, &items[i], i)
+			takes, err = max(takes, admitted), m.draftRow(es, &items[i], i)
 		}
 		if err != nil {
 			return no, record.Within(fmt.Sprint("item ", i), err)
@@ -113,32 +114,32 @@ func (m *Mapper) evalParsed(e *entry, f *formula) (record.Value, error) {
 }
 
 // draftRow drafts the write of the row in scope, or its delete.
-func (m *Mapper) draftRow(l *lane, item *record.Value, index int) error {
-	if l.deleteWhen != nil {
-		switch deletes, err := m.test(l.entry, l.deleteWhen); {
+func (m *Mapper) draftRow(es *entryState, item *record.Value, index int) error {
+	if es.deleteWhen != nil {
+		switch deletes, err := m.test(es.entry, es.deleteWhen); {
 		case err != nil:
 			return err
 		case deletes:
-			return m.draftFlagged(l, item, index)
+			return m.draftFlagged(es, item, index)
 		}
 	}
-	name, err := m.tableName(l)
+	name, err := m.tableName(es)
 	if err != nil {
 		return err
 	}
-	return m.draftWriteTo(l, name, item, index)
+	return m.draftWriteTo(es, name, item, index)
 }
 
-func (m *Mapper) draftWriteTo(l *lane, name table.Name, item *record.Value, index int) error {
-	b, err := m.binding(l, name)
-	if l.lacksTable(err) {
-		b, err = m.create(l, name)
+func (m *Mapper) draftWriteTo(es *entryState, name table.Name, item *record.Value, index int) error {
+	b, err := m.binding(es, name)
+	if es.lacksTable(err) {
+		b, err = m.create(es, name)
 	}
 	if err != nil {
 		return err
 	}
-	l.writes = b
-	m.drafts = append(m.drafts, draft{binding: b, lane: l, table: name, item: item, index: index})
+	es.writes = b
+	m.drafts = append(m.drafts, draft{binding: b, state: es, table: name, item: item, index: index})
 	return nil
 }
 

@@ -42,7 +42,7 @@ func newGuess(b *binding, column int, keyFormat format.Name) guess {
 // testGuesses notes whether a tombstone with the Kafka key of the write just
 // built would find its row.
 func (m *Mapper) testGuesses(d *draft) error {
-	if !d.heeds(deletion) {
+	if !d.applies(deletion) {
 		return nil
 	}
 	guesses := m.linkOf(d.binding).guesses
@@ -98,7 +98,7 @@ func (m *Mapper) checkGuesses(d *draft) error {
 		case err != nil:
 			return err
 		case doubt == "":
-		case m.change.kind == echo:
+		case m.change.kind == trailingTombstone:
 			// It is skipped: the delete before it has named the row.
 			return &record.Reject{Code: codeMissingKey, Detail: doubt}
 		default:

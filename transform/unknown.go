@@ -45,7 +45,8 @@ func (m *Mapper) takeUnknown(d *draft, object *record.Value, i int) error {
 	}
 	shown := fmt.Sprintf("%.100s", field.Name)
 	if d.spec.Mode == table.SQL {
-		return record.Rejectf(codeUnknownField, "field %q is not in input%s; add it there with its type, list it in exclude, or set unknown_fields%s",
+		return record.Rejectf(codeUnknownField,
+			"field %q is not in input%s; add it there with its type, list it in exclude, or set unknown_fields%s",
 			shown, d.nearestColumn(shown), wrapperHint(object))
 	}
 	return record.Rejectf(codeUnknownField, "field %q has no column%s; add one, list the field in exclude, or set unknown_fields%s",
@@ -77,17 +78,17 @@ func (m *Mapper) usedElsewhere(d *draft, field string) bool {
 	if d.emitted {
 		return false
 	}
-	for n := range m.lanes {
-		if other := m.lanes[n].writes; other != nil && other.entry != d.entry && other.relieves(d.entry, field) {
+	for n := range m.states {
+		if other := m.states[n].writes; other != nil && other.entry != d.entry && other.storesFieldFor(d.entry, field) {
 			return true
 		}
 	}
 	return false
 }
 
-// relieves reports whether b stores a field of e's object, so that e need not.
+// storesFieldFor reports whether b stores a field of e's object, so that e need not.
 // Keeping every field spares e a rejection, but not a column that it asked for.
-func (b *binding) relieves(e *entry, field string) bool {
+func (b *binding) storesFieldFor(e *entry, field string) bool {
 	keepsAll := b.stores(e.object)
 	if b.matches && b.object.equals(e.object) {
 		if b.fields.role(field) >= 0 {

@@ -99,8 +99,8 @@ func (e *entry) unreadDelete(path string, flag *record.Value) error {
 // notices reports whether a part of the record is read or stored for the draft's
 // table. A log may leave that to any entry; a table with a key would be wrong.
 func (m *Mapper) notices(d *draft, at place) bool {
-	for i := range m.lanes {
-		other := &m.lanes[i]
+	for i := range m.states {
+		other := &m.states[i]
 		sameTable := other.name == d.name && other.spec.NameFrom == d.spec.NameFrom
 		if !other.takesTopic(m.message.Topic) || d.spec.Mode.Keyed() && !sameTable {
 			continue

@@ -89,16 +89,19 @@ func (e *entry) checkObject(object *record.Value) error {
 	variable := "value"
 	switch {
 	case e.from != nil && holdsJSON(object, "{"):
-		return record.Rejectf(codeShape, "from gives %s, not an object with fields to match; open the JSON in it with from_json()", object.Kind)
+		return record.Rejectf(codeShape,
+			"from gives %s, not an object with fields to match; open the JSON in it with from_json()", object.Kind)
 	case e.from != nil:
 		return record.Rejectf(codeShape, "from gives %s, not an object with fields to match; skip such records with where", object.Kind)
 	case e.each != nil:
 		variable = "item"
 	}
 	if hint := shapeHint(object, variable); hint != "" {
-		return record.Rejectf(codeShape, "the %s is %s, not an object with fields to match; %s, or store it whole with columns: {body: %[1]s}", variable, object.Kind, hint)
+		return record.Rejectf(codeShape, "the %s is %s, not an object with fields to match; "+
+			"%s, or store it whole with columns: {body: %[1]s}", variable, object.Kind, hint)
 	}
-	return record.Rejectf(codeShape, "the %s is %s, not an object with fields to match; it reaches a column only through columns, as in columns: {body: %[1]s}", variable, object.Kind)
+	return record.Rejectf(codeShape, "the %s is %s, not an object with fields to match; "+
+		"it reaches a column only through columns, as in columns: {body: %[1]s}", variable, object.Kind)
 }
 
 // shapeHint names the setting that reaches the objects within v, if it has any.
@@ -141,7 +144,7 @@ func (m *Mapper) pickFields(d *draft, object *record.Value, writing bool) error 
 			picked[r] = field
 			continue
 		case r >= 0:
-			err = b.settleTwins(int(r), object, field)
+			err = b.chooseField(int(r), object, field)
 		case r == ambiguousField, r == respelledField:
 			err = m.takeDoubtful(d, object, i, r, writing)
 		case r == unknownField && writing && b.unknown != table.Ignore:
@@ -157,16 +160,17 @@ func (m *Mapper) pickFields(d *draft, object *record.Value, writing bool) error 
 	return nil
 }
 
-// settleTwins chooses between two fields that match one column. There is a right
+// chooseField chooses between two fields that match one column. There is a right
 // choice only if one is exact, and an expression accounts for the other.
-func (b *binding) settleTwins(column int, object, second *record.Value) error {
+func (b *binding) chooseField(column int, object, second *record.Value) error {
 	first, name := b.picked[column], b.target.Table.Columns[column].Name
 	switch {
 	case first.Name == name && second.Name != name && b.readsField(object, second.Name):
 	case second.Name == name && first.Name != name && b.readsField(object, first.Name):
 		b.picked[column] = second
 	default:
-		return record.Rejectf(codeAmbiguousField, "fields %.100q and %.100q both match column %s; say which in columns", first.Name, second.Name, b.columnName(column))
+		return record.Rejectf(codeAmbiguousField, "fields %.100q and %.100q both match column %s; say which in columns", first.Name,
+			second.Name, b.columnName(column))
 	}
 	return nil
 }

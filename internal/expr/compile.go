@@ -75,7 +75,8 @@ func parse(source string) (*compiler, ast.Expr, error) {
 		}
 		return nil, nil, faultAt(all[0].Location, problem+syntaxHint(source, all[0].Location))
 	}
-	c := &compiler{source: []rune(source), info: tree.SourceInfo(), variables: variables(), functions: library(), confidential: confidential}
+	c := &compiler{source: []rune(source), info: tree.SourceInfo(), variables: variables(), functions: library(),
+		confidential: confidential}
 	return c, tree.Expr(), nil
 }
 

@@ -29,7 +29,8 @@ func timeFunctions() map[string]function {
 		"to_epoch":    {takes: takes(moments|durations, texts), gives: numbers, prepare: reading(1, parseUnit, toUnits)},
 		"parse_time":  {takes: takes(texts, texts, texts), optional: 1, gives: timestamps, prepare: zoned(1, parsingLayout, parseTime)},
 		"format_time": {takes: takes(moments, texts, texts), optional: 1, gives: texts, prepare: zoned(1, checkLayout, formatTime)},
-		"time_bucket": {takes: takes(texts|durations, moments, texts), optional: 1, gives: timestamps, prepare: zoned(0, parseWidth, timeBucket)},
+		"time_bucket": {takes: takes(texts|durations, moments, texts), optional: 1, gives: timestamps,
+			prepare: zoned(0, parseWidth, timeBucket)},
 
 		"getFullYear":     part(time.Time.Year),
 		"getMonth":        part(func(t time.Time) int { return int(t.Month()) - 1 }),

@@ -42,7 +42,8 @@ func NewCodec(t *Type, reading table.Reading, nul table.Action) (*Codec, error) 
 	if !c.reads() {
 		name, _, _ := reading.Split()
 		_, columns := fits(name, c.family)
-		return nil, fmt.Errorf("%s is for %s columns, and this one is %s: remove it, or choose another reading", reading, columns, t.label())
+		return nil, fmt.Errorf("%s is for %s columns, and this one is %s: remove it, or choose another reading",
+			reading, columns, t.label())
 	}
 	return c, nil
 }

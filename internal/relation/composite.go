@@ -49,7 +49,8 @@ func (c *Codec) attributes(v *record.Value) ([]record.Value, error) {
 		}
 		i := c.typ.attribute(member.Name)
 		if i < 0 || values[i].Kind != record.Absent {
-			return nil, record.Rejectf(InvalidValue, "the member %s has no attribute of its own in %s; add one, or build the object in an expression", record.Excerpt(member.Name), c.typ.label())
+			return nil, record.Rejectf(InvalidValue, "the member %s has no attribute of its own in %s; "+
+				"add one, or build the object in an expression", record.Excerpt(member.Name), c.typ.label())
 		}
 		values[i] = member
 	}

@@ -12,12 +12,19 @@ var readings = []struct {
 	families []family
 	columns  string
 }{
-	{[]table.Reading{table.EpochDays, table.EpochSeconds, table.EpochMillis, table.EpochMicros, table.EpochNanos}, []family{dateFamily, timestampFamily}, "date and timestamp"},
+	{
+		[]table.Reading{table.EpochDays, table.EpochSeconds, table.EpochMillis, table.EpochMicros, table.EpochNanos},
+		[]family{dateFamily, timestampFamily}, "date and timestamp",
+	},
 	{[]table.Reading{table.Seconds, table.Millis, table.Micros, table.Nanos}, []family{timeFamily, intervalFamily}, "time and interval"},
 	{[]table.Reading{table.Base64, table.Hex, table.UTF8}, []family{byteaFamily}, "bytea"},
 	{[]table.Reading{table.Decimal}, []family{integerFamily, floatFamily, numericFamily, moneyFamily}, "number"},
 	{[]table.Reading{table.Bits}, []family{bitFamily}, "bit"},
-	{[]table.Reading{table.JSON}, []family{jsonFamily, hstoreFamily, vectorFamily, arrayFamily, rangeFamily, multirangeFamily, compositeFamily}, "json, hstore, vector, array, range and composite"},
+	{
+		[]table.Reading{table.JSON},
+		[]family{jsonFamily, hstoreFamily, vectorFamily, arrayFamily, rangeFamily, multirangeFamily, compositeFamily},
+		"json, hstore, vector, array, range and composite",
+	},
 }
 
 // fits reports whether the reading means something for a family, and names the

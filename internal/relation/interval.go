@@ -32,11 +32,13 @@ func (c *Codec) appendInterval(dst []byte, v *record.Value) ([]byte, error) {
 	}
 	// Rounding needs room, and newer servers take the extremes for infinities.
 	const mostMicros = math.MaxInt64 - record.MicrosPerSecond
-	if int64(int32(span.months)) != span.months || int64(int32(span.days)) != span.days || span.micros > mostMicros || span.micros < -mostMicros {
+	if int64(int32(span.months)) != span.months || int64(int32(span.days)) != span.days || span.micros > mostMicros ||
+		span.micros < -mostMicros {
 		return nil, c.outOfRange(v)
 	}
 	if !span.keptBy(c.typ.Modifier) {
-		return nil, c.inexact(v, "a part finer than the column's last field", "round it in an expression, or make the column a plain interval")
+		return nil, c.inexact(v, "a part finer than the column's last field",
+			"round it in an expression, or make the column a plain interval")
 	}
 	dst = binary.BigEndian.AppendUint64(dst, uint64(roundToPrecision(span.micros, int(uint16(c.typ.Modifier)))))
 	return binary.BigEndian.AppendUint32(binary.BigEndian.AppendUint32(dst, uint32(span.days)), uint32(span.months)), nil

@@ -8,11 +8,12 @@ import (
 const quantityPattern = `([+-]?(?:\d+(?:\.\d*)?|\.\d+))`
 
 var (
-	isoInterval = regexp.MustCompile(strings.ReplaceAll(`^([+-]?)p(?:#y)?(?:#m)?(?:#w)?(?:#d)?(?:t(?:#h)?(?:#m)?(?:#s)?)?$`, "#", quantityPattern))
-	isoUnits    = []string{"year", "month", "week", "day", "hour", "minute", "second"}
-	unitTerm    = regexp.MustCompile(`^` + quantityPattern + ` *([a-z]+)[ ,]*`)
-	yearsTerm   = regexp.MustCompile(`^([+-]?)(\d+)-(1[01]|0?\d)(?: +|$)`)
-	clockTerm   = regexp.MustCompile(`^(?:([+-]?\d+) +)?([+-]?)(\d+):([0-5]?\d)(?::([0-5]?\d(?:\.\d+)?))?(?: +|$)`)
+	isoInterval = regexp.MustCompile(
+		strings.ReplaceAll(`^([+-]?)p(?:#y)?(?:#m)?(?:#w)?(?:#d)?(?:t(?:#h)?(?:#m)?(?:#s)?)?$`, "#", quantityPattern))
+	isoUnits  = []string{"year", "month", "week", "day", "hour", "minute", "second"}
+	unitTerm  = regexp.MustCompile(`^` + quantityPattern + ` *([a-z]+)[ ,]*`)
+	yearsTerm = regexp.MustCompile(`^([+-]?)(\d+)-(1[01]|0?\d)(?: +|$)`)
+	clockTerm = regexp.MustCompile(`^(?:([+-]?\d+) +)?([+-]?)(\d+):([0-5]?\d)(?::([0-5]?\d(?:\.\d+)?))?(?: +|$)`)
 )
 
 // parseInterval reads ISO 8601, or terms such as 2 days, 1-6 and 04:05:06. A

@@ -61,19 +61,22 @@ func (c *Codec) checkDocument(text string, parsed bool) (hasNul bool, err error)
 		case b == '"':
 			length, nul, broken := scanString(text[i+1:])
 			if broken && parsed {
-				return false, record.Rejectf(InvalidValue, "the string at %s has half of a surrogate pair, which jsonb cannot store; correct the producer", record.Excerpt(text[i:]))
+				return false, record.Rejectf(InvalidValue, "the string at %s has half of a surrogate pair, which jsonb cannot store; "+
+					"correct the producer", record.Excerpt(text[i:]))
 			}
 			i, hasNul = i+length+1, hasNul || nul && parsed
 		case b == '[' || b == '{':
 			if depth++; depth > record.MaxDepth {
-				return false, record.Rejectf(OutOfRange, "the document is nested more than %d levels deep; flatten it, or store it as text", record.MaxDepth)
+				return false, record.Rejectf(OutOfRange,
+					"the document is nested more than %d levels deep; flatten it, or store it as text", record.MaxDepth)
 			}
 		case b == ']' || b == '}':
 			depth--
 		case b-'0' <= 9 && parsed:
 			length, ok := scanNumber(text[i:])
 			if !ok {
-				return false, record.Rejectf(OutOfRange, "the number %s is out of range for jsonb; send it as a string, or make the column json", record.Excerpt(text[i:i+length]))
+				return false, record.Rejectf(OutOfRange, "the number %s is out of range for jsonb; "+
+					"send it as a string, or make the column json", record.Excerpt(text[i:i+length]))
 			}
 			i += length - 1
 		}
@@ -165,7 +168,8 @@ func (c *Codec) replaceNulEscapes(dst []byte, start int) ([]byte, error) {
 	// An escaped backslash is matched too, so that the u0000 after one is left alone.
 	document := strings.NewReplacer(`\\`, `\\`, nulEscape, substitute).Replace(string(dst[start:]))
 	if !jsontext.Value(document).IsValid() {
-		return nil, record.Rejectf(NulCharacter, "two names in an object are the same once U+0000 is gone, and jsonb would drop one; rename it, or make the column json")
+		return nil, record.Rejectf(NulCharacter,
+			"two names in an object are the same once U+0000 is gone, and jsonb would drop one; rename it, or make the column json")
 	}
 	return append(dst[:start], document...), nil
 }

@@ -25,7 +25,8 @@ func (c *Codec) appendOther(dst []byte, v *record.Value) ([]byte, error) {
 	}
 	start := len(dst)
 	dst, err := c.appendText(dst, v)
-	if length := len(dst) - start; err == nil && (c.typ.OID == nameOID && length > table.MaxNameLength || c.typ.OID == charOID && length > 1) {
+	length := len(dst) - start
+	if err == nil && (c.typ.OID == nameOID && length > table.MaxNameLength || c.typ.OID == charOID && length > 1) {
 		return nil, c.tooLong(v)
 	}
 	return dst, err

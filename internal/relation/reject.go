@@ -33,7 +33,8 @@ func (c *Codec) mismatch(v *record.Value, takes string) error {
 }
 
 func (c *Codec) outOfRange(v *record.Value) error {
-	return record.Rejectf(OutOfRange, "%s is out of range for %s; correct the value or its unit, or widen the column", describe(v), c.typ.label())
+	return record.Rejectf(OutOfRange, "%s is out of range for %s; correct the value or its unit, or widen the column",
+		describe(v), c.typ.label())
 }
 
 func (c *Codec) inexact(v *record.Value, part, remedy string) error {
@@ -41,7 +42,8 @@ func (c *Codec) inexact(v *record.Value, part, remedy string) error {
 }
 
 func (c *Codec) ambiguous(v *record.Value, choices string) error {
-	return record.Rejectf(AmbiguousValue, "%s can be read as %s in several ways; set types for this column to %s", describe(v), c.typ.label(), choices)
+	return record.Rejectf(AmbiguousValue, "%s can be read as %s in several ways; set types for this column to %s",
+		describe(v), c.typ.label(), choices)
 }
 
 // describe names a value for a message, with the start of its text.

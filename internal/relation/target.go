@@ -85,9 +85,11 @@ func (t *Table) Find(written string) (int, error) {
 func (t *Target) checkTable() error {
 	switch {
 	case t.Table.Undurable != "":
-		return setting.Errorf("name", "%s is unlogged, temporary or foreign, so its rows would not commit and survive with the offsets; use a logged table (ALTER TABLE %[1]s SET LOGGED)", t.Table.Undurable)
+		return setting.Errorf("name", "%s is unlogged, temporary or foreign, so its rows would not commit and survive with the offsets; "+
+			"use a logged table (ALTER TABLE %[1]s SET LOGGED)", t.Table.Undurable)
 	case t.Table.RowSecurity && t.Spec.Mode.Keyed():
-		return setting.Errorf("name", "row security on %s could hide a row from an update or a delete; give the role BYPASSRLS, or make it the table's owner", t.Table.Name)
+		return setting.Errorf("name", "row security on %s could hide a row from an update or a delete; "+
+			"give the role BYPASSRLS, or make it the table's owner", t.Table.Name)
 	}
 	return nil
 }
@@ -127,9 +129,11 @@ func (t *Target) bindKey() error {
 	}
 	switch {
 	case t.Key == nil:
-		return setting.Errorf("mode", "%s needs a key, and %s has no primary key of writable columns; add one, or set key", t.Spec.Mode, t.Table.Name)
+		return setting.Errorf("mode", "%s needs a key, and %s has no primary key of writable columns; add one, or set key",
+			t.Spec.Mode, t.Table.Name)
 	case !t.Table.View && !slices.ContainsFunc(t.Table.Uniques, t.IsKey):
-		return setting.Errorf("key", "no unique index covers exactly these columns in every row; run: CREATE UNIQUE INDEX ON %s (%s)", t.Table.Name, strings.Join(t.Spec.Key, ", "))
+		return setting.Errorf("key", "no unique index covers exactly these columns in every row; run: CREATE UNIQUE INDEX ON %s (%s)",
+			t.Table.Name, strings.Join(t.Spec.Key, ", "))
 	}
 	return nil
 }

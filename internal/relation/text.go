@@ -59,5 +59,6 @@ func (c *Codec) forNul() (string, error) {
 }
 
 func (c *Codec) tooLong(v *record.Value) error {
-	return record.Rejectf(TooLong, "%s is too long for %s; widen the column, or shorten the value in an expression", describe(v), c.typ.label())
+	return record.Rejectf(TooLong, "%s is too long for %s; widen the column, or shorten the value in an expression",
+		describe(v), c.typ.label())
 }

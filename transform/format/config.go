@@ -94,7 +94,8 @@ func (c *Config) Resolve() error {
 	}
 	faults := c.checkPresence()
 	if c.Envelope == Debezium && (c.Value == CSV || c.Value == Text || c.Value == Bytes) {
-		faults = append(faults, setting.Errorf("envelope", "debezium cannot be read from %s: set value to json, connect-json or registry", c.Value))
+		faults = append(faults,
+			setting.Errorf("envelope", "debezium cannot be read from %s: set value to json, connect-json or registry", c.Value))
 	}
 	if c.uses(Registry) {
 		faults = append(faults, setting.Under(c.Registry.Resolve(), "registry"))
@@ -152,7 +153,8 @@ func (c *CSVConfig) resolve() error {
 	}
 	faults := []error{checkColumns("columns", c.Columns), checkColumns("key_columns", c.KeyColumns)}
 	if utf8.RuneCountInString(c.Delimiter) != 1 || strings.ContainsAny(c.Delimiter, "\"\r\n\x00\uFFFD") {
-		faults = append(faults, setting.Errorf("delimiter", `must be one character, and no quote or line break; a tab is "\t", in double quotes`))
+		faults = append(faults,
+			setting.Errorf("delimiter", `must be one character, and no quote or line break; a tab is "\t", in double quotes`))
 	}
 	return errors.Join(faults...)
 }

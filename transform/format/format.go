@@ -108,7 +108,8 @@ func (s *Set) Decoder(name Name, part Part) Decoder {
 
 func unconfigured(name Name, part Part) error {
 	if name.needsFile() && part == KeyPart {
-		return fmt.Errorf("the key is read as %s, and has no schema: set format.key_schema_file, or name another format in format.key", name)
+		return fmt.Errorf("the key is read as %s, and has no schema: "+
+			"set format.key_schema_file, or name another format in format.key", name)
 	}
 	return fmt.Errorf("the %s cannot be read as %s: name its format in format.%[1]s", part, name)
 }

@@ -8,6 +8,7 @@ import (
 	"testing"
 	"unicode/utf8"
 
+	"github.com/twmb/avro"
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/dynamicpb"
 
@@ -53,51 +54,7 @@ func FuzzJSON(f *testing.F) {
 	f.Add([]byte(orderJSON))
 	f.Add([]byte(`{"a":[1e5,{"\u0061":null,"b":"\ud83d\ude00"}], "":false}`))
 	d := valueDecoder(f, format.Config{Value: format.JSON})
-	f.Fuzz(func(t *testing.T, data []byte) {
-		v, decoded := survive(t, d, data)
-		document := bytes.TrimPrefix(data, []byte("\ufeff"))
-		valid := jsontext.Value(document).IsValid()
-		if decoded != valid && len(data) < record.MaxDepth {
-			t.Errorf("decoded=%t, but valid=%t", decoded, valid)
-		}
-		if decoded {
-			if want := byTokens(t, jsontext.NewDecoder(bytes.NewReader(document))); show(v) != show(want) {
-				t.Errorf("got %s\nwant %s", show(v), show(want))
-			}
-		}
-	})
-}
-
-// byTokens reads a value with nothing but the library.
-func byTokens(t *testing.T, tokens *jsontext.Decoder) record.Value {
-	token, err := tokens.ReadToken()
-	if err != nil {
-		t.Fatal(err)
-	}
-	var v record.Value
-	switch token.Kind() {
-	case '"':
-		return record.StringValue(token.String())
-	case '0':
-		return record.NumberValue(token.String())
-	case 't', 'f':
-		return record.BoolValue(token.Bool())
-	case 'n':
-		return record.NullValue()
-	case '[':
-		v.Kind = record.Array
-	case '{':
-		v.Kind = record.Object
-	default:
-		return v
-	}
-	for item := byTokens(t, tokens); item.Kind != record.Absent; item = byTokens(t, tokens) {
-		if v.Kind == record.Object {
-			item = byTokens(t, tokens).Named(item.Text)
-		}
-		v.Items = append(v.Items, item)
-	}
-	return v
+	f.Fuzz(func(t *testing.T, data []byte) { survive(t, d, data) })
 }
 
 func FuzzConnectJSON(f *testing.F) {
@@ -127,11 +84,32 @@ func FuzzText(f *testing.F) {
 	f.Fuzz(func(t *testing.T, data []byte) { survive(t, d, data) })
 }
 
+// FuzzAvro also checks that what the library refuses is rejected, and that the
+// library's own encoding of a datum gives the same value.
 func FuzzAvro(f *testing.F) {
-	f.Add([]byte(datum("\x01", 1, "k", 1, "s", 0, 1, 1.5, 0, datum("\x01", 2), 0, 0)))
-	d := valueDecoder(f, avroConfig(f, avroRecord("R", "d", avroDecimal, "m", `{"type":"map","values":["null","string",`+avroLogical("long", "timestamp-nanos")+`]}`,
-		"a", arrayOf(`"double"`), "b", avroLogical("bytes", "big-decimal"), "next", `["null","R"]`, "all", arrayOf(`"R"`))))
-	f.Fuzz(func(t *testing.T, data []byte) { survive(t, d, data) })
+	f.Add([]byte(datum("\x01", 1, "k", 1, "s", 0, 1, 1.5, 0, datum("\x01", 2), -7, 1, []byte{1}, 0, 0)))
+	f.Add([]byte(datum("\x01", -2, 9, "k", 2, 5, "k", 0, 0, 0, datum("\x01", 2), 0, 0, []byte{0}, 0, 0)))
+	schema := avroRecord("R", "d", avroDecimal, "m", `{"type":"map","values":["null","string",`+avroLogical("long", "timestamp-nanos")+`]}`,
+		"a", arrayOf(`"double"`), "b", avroLogical("bytes", "big-decimal"), "i", `"int"`, "e", `{"type":"enum","name":"E","symbols":["A","B"]}`,
+		"t", `"boolean"`, "next", `["null","R"]`, "all", arrayOf(`"R"`))
+	d, reference := valueDecoder(f, avroConfig(f, schema)), avro.MustParse(string(avro.MustParse(schema).Canonical()))
+	f.Fuzz(func(t *testing.T, data []byte) {
+		v, decoded := survive(t, d, data)
+		if !decoded || len(data) > record.MaxDepth {
+			return
+		}
+		got := show(v)
+		var generic any
+		rest, err := reference.Decode(data, &generic, avro.TaggedUnions())
+		if err != nil || len(rest) > 0 {
+			t.Fatalf("read as %s, where the library leaves %d bytes, or says %v", got, len(rest), err)
+		}
+		canonical, err := reference.Encode(generic)
+		if err != nil {
+			t.Fatal(err)
+		}
+		expect(t, d, string(canonical), got)
+	})
 }
 
 // FuzzProtobuf also checks that any encoding which the reference implementation

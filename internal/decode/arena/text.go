@@ -12,7 +12,8 @@ const (
 // again, so a string that borrows it may be kept. Small ones share an allocation.
 func (a *Arena) Text(size int) ([]byte, error) {
 	if a.textLeft -= size; a.textLeft < 0 {
-		return nil, record.Rejectf("too_many_values", "the record decodes to more than %d times its size: split it, or read it as bytes", textPerByte)
+		return nil, record.Rejectf("too_many_values",
+			"the record decodes to more than %d times its size: split it, or read it as bytes", textPerByte)
 	}
 	if size > slabSize/4 {
 		return make([]byte, 0, size), nil

@@ -130,7 +130,8 @@ func (p *Parser) remedy(data []byte, found int) string {
 }
 
 func severalRows() error {
-	return record.Rejectf(code, "the record has several lines: send one row in each record, with no header line, and quote a field that holds a line break")
+	return record.Rejectf(code,
+		"the record has several lines: send one row in each record, with no header line, and quote a field that holds a line break")
 }
 
 func differsFromName(cell record.Value) bool {

@@ -56,7 +56,8 @@ func ForeignFraming(data []byte) string {
 	case len(text) >= 9 && text[:5] == "\x00"+noID && text[5:9] != noID:
 		return "this looks like Apicurio's framing, with an 8-byte id; " + ApicurioRemedy
 	case len(text) >= 18 && (text[:2] == "\x03\x00" || text[:2] == "\x03\x05"):
-		return "this looks like AWS Glue's framing; only Confluent's is read, so have the producer use Confluent's serializer, or write JSON"
+		return "this looks like AWS Glue's framing; only Confluent's is read, so have the producer use Confluent's serializer, " +
+			"or write JSON"
 	}
 	return ""
 }

@@ -50,7 +50,8 @@ func Count(kind record.Kind, unit Unit) Conversion {
 func Seconds(v *record.Value, kind record.Kind, seconds, nanos int64) error {
 	const limit = record.Infinity/1_000_000 - 1
 	if seconds > limit || seconds < -limit || nanos >= 1e9 || nanos <= -1e9 {
-		return record.Rejectf(code, "%d seconds and %d nanoseconds are beyond the range of %s: check the producer's units", seconds, nanos, kind)
+		return record.Rejectf(code,
+			"%d seconds and %d nanoseconds are beyond the range of %s: check the producer's units", seconds, nanos, kind)
 	}
 	micros, rest := splitNanos(nanos)
 	*v = record.Value{Kind: kind, Name: v.Name, Int: seconds*1e6 + micros, Nanos: rest}

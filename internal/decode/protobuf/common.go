@@ -115,7 +115,8 @@ func calendarDate(v *record.Value, _ *arena.Arena) error {
 	year, month, day := int(v.Field("year").Int), time.Month(v.Field("month").Int), int(v.Field("day").Int)
 	midnight := time.Date(year, month, day, 0, 0, 0, 0, time.UTC)
 	if y, m, d := midnight.Date(); year < 1 || y != year || m != month || d != day {
-		return record.Rejectf(code, "%04d-%02d-%02d is not a whole date: send a real year, month and day, or leave the field unset", year, month, day)
+		return record.Rejectf(code,
+			"%04d-%02d-%02d is not a whole date: send a real year, month and day, or leave the field unset", year, month, day)
 	}
 	*v = record.Value{Kind: record.Date, Name: v.Name, Int: midnight.Unix() / (24 * 60 * 60)}
 	return nil

@@ -104,7 +104,8 @@ func (f *File) Named(name string) (*Message, error) {
 	for i := range names {
 		names[i] = string(top.Get(i).Name())
 	}
-	return nil, fmt.Errorf("must name one of the messages of %s: %s%s", f.descriptor.Path(), strings.Join(names, ", "), setting.Suggest(name, names))
+	return nil, fmt.Errorf("must name one of the messages of %s: %s%s", f.descriptor.Path(), strings.Join(names, ", "),
+		setting.Suggest(name, names))
 }
 
 // At returns the message that indexes lead to: first among the file's messages,
@@ -116,7 +117,8 @@ func (f *File) At(indexes []int) (message, alternative *Message, err error) {
 	written, declared := f.follow(indexes, f.implied), f.follow(indexes, nil)
 	switch {
 	case written == nil && declared == nil:
-		return nil, nil, record.Rejectf(code, "the message indexes %v lead to no message of the schema: check the producer's serializer", indexes)
+		return nil, nil, record.Rejectf(code,
+			"the message indexes %v lead to no message of the schema: check the producer's serializer", indexes)
 	case written == nil || written == declared:
 		return declared, nil, nil
 	}

@@ -27,23 +27,23 @@ func (p *Proposal) design(samples []sample) error {
 		p.notef("Without schemas, Debezium sends dates and times as numbers, and decimals in base64. " +
 			"Give such columns their real types, and say how to read them under `types`.")
 	}
-	var survey transform.Survey
+	var proposer transform.Proposer
 	key := p.Key
 	var refusals []error
 	for _, s := range samples {
 		// Debezium's key is the source's primary key, whose columns the row may leave out.
-		if fromDebezium && len(p.Key) == 0 && s.key.Kind == record.Object && survey.Add(s.key.Value, s.key.schema) == nil {
+		if fromDebezium && len(p.Key) == 0 && s.key.Kind == record.Object && proposer.Add(s.key.Value, s.key.schema) == nil {
 			key = nil
 			for _, field := range s.key.Items {
 				key = append(key, field.Name)
 			}
 		}
 		forgetUnavailable(s.row.Items)
-		if err := survey.Add(s.row.Value, s.row.schema); err != nil {
+		if err := proposer.Add(s.row.Value, s.row.schema); err != nil {
 			refusals = append(refusals, err)
 		}
 	}
-	if p.Columns = survey.Columns(); 2*len(refusals) > len(samples) || len(p.Columns) == 0 {
+	if p.Columns = proposer.Columns(); 2*len(refusals) > len(samples) || len(p.Columns) == 0 {
 		p.keepWhole(refusals)
 	} else {
 		values := valuesByColumn(samples)

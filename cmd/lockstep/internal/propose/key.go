@@ -80,7 +80,7 @@ func (p *Proposal) addNested(path string, samples []sample) bool {
 	for p.columnOf(name) >= 0 {
 		name += "_key"
 	}
-	var survey transform.Survey
+	var proposer transform.Proposer
 	var expression string
 	lacking := 0
 	for _, s := range samples {
@@ -93,7 +93,7 @@ func (p *Proposal) addNested(path string, samples []sample) bool {
 		if v.schema != nil {
 			schema = &record.Schema{Fields: []record.SchemaField{{Name: name, Schema: v.schema}}}
 		}
-		if survey.Add(record.ObjectValue(v.Named(name)), schema) != nil {
+		if proposer.Add(record.ObjectValue(v.Named(name)), schema) != nil {
 			return false
 		}
 		expression = written
@@ -104,7 +104,7 @@ func (p *Proposal) addNested(path string, samples []sample) bool {
 	if lacking > 0 {
 		p.notef("%d of the %d rows have no %s, and would be rejected. To skip such records, add `where`.", lacking, len(samples), path)
 	}
-	column := survey.Columns()[0]
+	column := proposer.Columns()[0]
 	p.Columns, p.entry.Columns[column.Name] = append(p.Columns, column), expression
 	return true
 }

@@ -10,17 +10,17 @@ import (
 	"github.com/lockstep/lockstep/txsink/table"
 )
 
-// A Survey proposes a table from sample rows, for a person to review. Unlike
+// A Proposer proposes a table from sample rows, for a person to review. Unlike
 // add_column it picks the narrowest type that takes every sample, such as bigint
-// or timestamptz. The zero Survey is ready.
-type Survey struct {
-	columns []*surveyed
+// or timestamptz. The zero Proposer is ready.
+type Proposer struct {
+	columns []*sampledColumn
 	// byName has the columns by their folded names.
-	byName map[string]*surveyed
+	byName map[string]*sampledColumn
 	rows   int
 }
 
-type surveyed struct {
+type sampledColumn struct {
 	name string
 	// lastRow counts the rows up to the last that had the field.
 	lastRow int
@@ -30,7 +30,7 @@ type surveyed struct {
 
 // Add takes one sample, which is an object, and its schema if it has one. The
 // error tells of a field that can have no column, and may quote its name.
-func (s *Survey) Add(row record.Value, schema *record.Schema) error {
+func (s *Proposer) Add(row record.Value, schema *record.Schema) error {
 	if row.Kind != record.Object {
 		return fmt.Errorf("the sample is %s, not an object with fields", row.Kind)
 	}
@@ -46,7 +46,7 @@ func (s *Survey) Add(row record.Value, schema *record.Schema) error {
 	return nil
 }
 
-func (s *Survey) column(field string) (*surveyed, error) {
+func (s *Proposer) column(field string) (*sampledColumn, error) {
 	name, err := ColumnName(field)
 	if err != nil {
 		return nil, err
@@ -60,16 +60,16 @@ func (s *Survey) column(field string) (*surveyed, error) {
 		return nil, fmt.Errorf("the samples have more than %d fields; keep them in a jsonb column", maxColumns)
 	default:
 		if s.byName == nil {
-			s.byName = map[string]*surveyed{}
+			s.byName = map[string]*sampledColumn{}
 		}
-		c = &surveyed{name: name}
+		c = &sampledColumn{name: name}
 		s.columns, s.byName[table.Fold(name)] = append(s.columns, c), c
 	}
 	c.lastRow = s.rows
 	return c, nil
 }
 
-func (c *surveyed) see(v *record.Value, schema *record.Schema) {
+func (c *sampledColumn) see(v *record.Value, schema *record.Schema) {
 	safe := inferType("", schema, v)
 	if safe.sql == "" {
 		return
@@ -99,7 +99,7 @@ func (c *surveyed) see(v *record.Value, schema *record.Schema) {
 
 // Columns returns the proposal, in the order in which the fields first came. A
 // field that was always null is text, and one of mixed kinds is jsonb.
-func (s *Survey) Columns() []relation.Definition {
+func (s *Proposer) Columns() []relation.Definition {
 	columns := make([]relation.Definition, len(s.columns))
 	for i, c := range s.columns {
 		columns[i] = relation.Definition{Name: c.name, Type: textType.sql}

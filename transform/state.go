@@ -12,8 +12,8 @@ import (
 	"github.com/lockstep/lockstep/txsink/table"
 )
 
-// A lane is an entry with what one Mapper remembers of its tables.
-type lane struct {
+// An entryState is an entry with what one Mapper remembers of its tables.
+type entryState struct {
 	*entry
 	names    memo[string, table.Name]
 	bindings memo[*relation.Target, *binding]
@@ -63,27 +63,27 @@ func (e *entry) place() string {
 }
 
 // tableName returns the table for the row in scope.
-func (m *Mapper) tableName(l *lane) (table.Name, error) {
-	if l.nameFrom == nil {
-		return l.name, nil
+func (m *Mapper) tableName(es *entryState) (table.Name, error) {
+	if es.nameFrom == nil {
+		return es.name, nil
 	}
 	// A name that depends on the topic alone is computed once for each.
-	text, byTopic := m.message.Topic, l.nameFrom.needs == 0
+	text, byTopic := m.message.Topic, es.nameFrom.needs == 0
 	if byTopic {
-		if name, found := l.names.get(text); found {
+		if name, found := es.names.get(text); found {
 			return name, nil
 		}
 	}
-	v, err := m.eval(l.entry, l.nameFrom)
+	v, err := m.eval(es.entry, es.nameFrom)
 	switch {
 	case err != nil:
 		return table.Name{}, err
 	case v.Kind != record.String:
 		return table.Name{}, record.Rejectf(codeTableName, "name_from gives %s, not the name of a table", v.Kind)
 	case byTopic:
-		return l.admit(text, v.Text)
+		return es.admit(text, v.Text)
 	}
-	return l.allowed(v.Text)
+	return es.allowed(v.Text)
 }
 
 func (e *entry) allows(name table.Name) bool {
@@ -91,49 +91,49 @@ func (e *entry) allows(name table.Name) bool {
 }
 
 // allowed parses a table's name, and tests it against allow.
-func (l *lane) allowed(text string) (table.Name, error) {
-	if name, found := l.names.get(text); found {
+func (es *entryState) allowed(text string) (table.Name, error) {
+	if name, found := es.names.get(text); found {
 		return name, nil
 	}
-	return l.admit(text, text)
+	return es.admit(text, text)
 }
 
 // admit is allowed for a name not seen before, which it remembers under key.
-func (l *lane) admit(key, text string) (table.Name, error) {
+func (es *entryState) admit(key, text string) (table.Name, error) {
 	name, err := table.ParseName(strings.Clone(text))
 	if err != nil {
 		return table.Name{}, record.Rejectf(codeTableName, "%.300s", err)
 	}
-	if !l.allows(name) {
-		return table.Name{}, record.Rejectf(codeTableName, "the table %s does not match allow, which is %s", name, l.spec.Allow)
+	if !es.allows(name) {
+		return table.Name{}, record.Rejectf(codeTableName, "the table %s does not match allow, which is %s", name, es.spec.Allow)
 	}
-	l.names.put(strings.Clone(key), name)
+	es.names.put(strings.Clone(key), name)
 	return name, nil
 }
 
-// binding returns the lane's binding to a table as it is now.
-func (m *Mapper) binding(l *lane, name table.Name) (*binding, error) {
-	target, err := m.tables.Target(m.message.ctx, l.index, name)
+// binding returns the entry's binding to a table as it is now.
+func (m *Mapper) binding(es *entryState, name table.Name) (*binding, error) {
+	target, err := m.tables.Target(m.message.ctx, es.index, name)
 	if err != nil {
 		return nil, err
 	}
-	return l.bindTo(target)
+	return es.bindTo(target)
 }
 
-func (l *lane) bindTo(target *relation.Target) (*binding, error) {
-	if b, found := l.bindings.get(target); found {
+func (es *entryState) bindTo(target *relation.Target) (*binding, error) {
+	if b, found := es.bindings.get(target); found {
 		return b, nil
 	}
-	b, err := bind(l.entry, target)
+	b, err := bind(es.entry, target)
 	if err != nil {
 		return nil, fmt.Errorf("table %s does not fit the configuration; change one of them: %w",
-			target.Table.Name, setting.Under(err, "tables", strconv.Itoa(l.index)))
+			target.Table.Name, setting.Under(err, "tables", strconv.Itoa(es.index)))
 	}
-	if l.allow == nil {
+	if es.allow == nil {
 		// With one table, the other bindings are to versions that are gone.
-		clear(l.bindings.all)
+		clear(es.bindings.all)
 	}
-	l.bindings.put(target, b)
+	es.bindings.put(target, b)
 	return b, nil
 }
 

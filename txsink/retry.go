@@ -9,6 +9,7 @@ import (
 
 	"github.com/lockstep/lockstep/internal/stage"
 	"github.com/lockstep/lockstep/offsets"
+	"github.com/lockstep/lockstep/txsink/deadletter"
 )
 
 // ErrAhead says that a dead letter's record lies at or past the stored offset.
@@ -17,16 +18,10 @@ var ErrAhead = errors.New("its partition will read it again, so it would be appl
 // ErrNoLetter says that a dead letter is gone: someone else has retried or discarded it.
 var ErrNoLetter = errors.New("the dead letter is no longer there")
 
-// A Letter names the dead letter that a record was read from.
-type Letter struct {
-	ID      int64
-	TopicID string
-}
-
 // Retry writes a chunk of one record, removes its dead letter, and counts the record under the fate that it
 // returns, all in one transaction. If the record fails again, the error is a [record.Reject], and the
 // dead letter stays. Without overwrite, one that could undo a later record gets [ErrOverwrites].
-func (w *Writer) Retry(ctx context.Context, chunk *stage.Chunk, letter Letter, overwrite bool) (stage.Fate, error) {
+func (w *Writer) Retry(ctx context.Context, chunk *stage.Chunk, letter *deadletter.Letter, overwrite bool) (stage.Fate, error) {
 	guard := func(statements *pgx.Batch) {
 		fate := offsets.Counts{Skipped: 1}
 		if w.entries[0].fate == stage.Applied {

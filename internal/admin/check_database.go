@@ -11,7 +11,6 @@ import (
 
 	"github.com/lockstep/lockstep/internal/setting"
 	"github.com/lockstep/lockstep/migrations"
-	"github.com/lockstep/lockstep/txsink"
 	"github.com/lockstep/lockstep/txsink/table"
 )
 
@@ -71,7 +70,7 @@ func (c *checker) ownTables(ctx context.Context) (string, error) {
 
 func (c *checker) ownGrants(ctx context.Context) (all []string, err error) {
 	for _, own := range ownPrivileges {
-		grants, err := txsink.MissingGrants(ctx, c.Store, table.Name{Schema: c.Schema, Table: own.table}, strings.Fields(own.privileges)...)
+		grants, err := c.MissingGrants(ctx, table.Name{Schema: c.Schema, Table: own.table}, strings.Fields(own.privileges)...)
 		if err != nil {
 			return nil, err
 		}
@@ -91,7 +90,8 @@ func (c *checker) checkOwnNames(ctx context.Context) error {
 		WHERE nspname = $1 AND relname = ANY ($2::text[]) ORDER BY 1`, c.Schema, names)
 	taken, err := pgx.CollectRows(rows, pgx.RowTo[string])
 	if len(taken) > 0 {
-		return fmt.Errorf("schema %s has %s, which Lockstep did not make; rename it, or set postgres.schema to another schema", c.Schema, strings.Join(taken, " and "))
+		return fmt.Errorf("schema %s has %s, which Lockstep did not make; rename it, or set postgres.schema to another schema",
+			c.Schema, strings.Join(taken, " and "))
 	}
 	return err
 }

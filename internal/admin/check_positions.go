@@ -59,7 +59,8 @@ func (c *checker) checkUnreadDeletes(ctx context.Context, at offsets.Position) e
 	if err := c.CheckDeletes(ctx, c.topology, at); err != nil {
 		return err
 	}
-	return warning{fmt.Errorf("%s may have gone unread for longer than its delete.retention.ms; a run holds if compaction has left a gap", at.Partition)}
+	return warning{fmt.Errorf("%s may have gone unread for longer than its delete.retention.ms; "+
+		"a run holds if compaction has left a gap", at.Partition)}
 }
 
 // storedHold reports the hold of a partition whose position is sound. Only a run can show that its cause is gone.

@@ -48,12 +48,12 @@ func (c *checker) records(ctx context.Context) (string, error) {
 	if err != nil || len(records) == 0 {
 		return "there are none to try yet", err
 	}
-	r, decoder := c.newRehearsal(), c.Formats.Decoder(c.Format.Value, format.ValuePart)
+	r, decoder := c.newDryRun(), c.Formats.Decoder(c.Format.Value, format.ValuePart)
 	routed := map[table.Name]bool{}
 	try := func(rec *record.Record) (err error) {
 		var rows []relation.Row
 		if c.bound {
-			rows, err = r.rehearse(ctx, rec).Result()
+			rows, err = r.stage(ctx, rec).Result()
 		} else if rec.Value != nil {
 			err = decoder.Decode(ctx, new(record.Value), rec.Topic, rec.Value, rec.Headers)
 		}
@@ -106,8 +106,10 @@ func tryTopic(records []record.Record, try func(*record.Record) error) error {
 		err := try(&rec)
 		switch reject := asReject(err); {
 		case reject != nil:
-			if rejected++; first == nil {
-				first = fmt.Errorf("the first for %s%s; %s shows why", reject.Code, session.LikelyCause(reject.Code, &rec), previewCommand(&rec))
+			rejected++
+			if first == nil {
+				first = fmt.Errorf("the first for %s%s; %s shows why",
+					reject.Code, session.LikelyCause(reject.Code, &rec), previewCommand(&rec))
 			}
 		case err != nil:
 			return fmt.Errorf("record %d would hold %s/%d: %w", rec.Offset, rec.Topic, rec.Partition, withoutPlace(err))

@@ -12,7 +12,6 @@ import (
 	"github.com/lockstep/lockstep/internal/relation"
 	"github.com/lockstep/lockstep/internal/session"
 	"github.com/lockstep/lockstep/internal/setting"
-	"github.com/lockstep/lockstep/txsink"
 	"github.com/lockstep/lockstep/txsink/table"
 )
 
@@ -37,7 +36,8 @@ func (c *checker) mayCreateIn(ctx context.Context, schema, what string) error {
 func (c *checker) targetTables(ctx context.Context) (string, error) {
 	var err error
 	c.targets, err = c.CheckTargets(ctx)
-	if c.bound = err == nil; session.Passing(err) {
+	c.bound = err == nil
+	if session.Passing(err) {
 		return "", err
 	}
 	faults := []error{err}
@@ -67,7 +67,8 @@ func (c *checker) targetTables(ctx context.Context) (string, error) {
 func (c *checker) mayAlter(ctx context.Context, t *relation.Table) error {
 	var owns bool
 	var role string
-	err := c.Pool.QueryRow(ctx, `SELECT pg_has_role(relowner, 'USAGE'), quote_ident(current_user) FROM pg_class WHERE oid = $1::bigint::oid`, int64(t.OID)).Scan(&owns, &role)
+	err := c.Pool.QueryRow(ctx, `SELECT pg_has_role(relowner, 'USAGE'), quote_ident(current_user) FROM pg_class WHERE oid = $1::bigint::oid`,
+		int64(t.OID)).Scan(&owns, &role)
 	if err == nil && !owns {
 		return fmt.Errorf("only a table's owner may add columns; run:\nALTER TABLE %s OWNER TO %s;", t.Name.SQL(), role)
 	}
@@ -92,7 +93,7 @@ func (c *checker) checkRouted(ctx context.Context, target *relation.Target) erro
 	if t.OID == 0 {
 		return c.mayCreateIn(ctx, t.Name.Schema, "table "+t.Name.String())
 	}
-	err := txsink.Check(ctx, c.Store, target)
+	err := c.CheckWritable(ctx, target)
 	if fault, ok := errors.AsType[*setting.Error](err); ok {
 		return errors.New(fault.Problem)
 	}

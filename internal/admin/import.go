@@ -35,14 +35,16 @@ func (a *Admin) ImportOffsets(ctx context.Context, origin Origin, options MoveOp
 				unread = append(unread, partition)
 				delete(next, partition)
 			} else if next[partition] < 0 || !m.topology.Has(partition) {
-				return nil, fmt.Errorf("%w: %s has no offset %d in %s; check that the other job read this cluster", kafka.ErrPosition, partition, next[partition], m.Kafka)
+				return nil, fmt.Errorf("%w: %s has no offset %d in %s; check that the other job read this cluster",
+					kafka.ErrPosition, partition, next[partition], m.Kafka)
 			}
 		}
 		if len(unread) > 0 {
 			m.note("The other job also read %s, which this configuration does not.", session.SomePartitions(unread))
 		}
 		if len(next) == 0 {
-			return nil, fmt.Errorf("%w: the other job has left no offset for any partition that this configuration reads; check its name, and kafka.topics", kafka.ErrPosition)
+			return nil, fmt.Errorf("%w: the other job has left no offset for any partition that this configuration reads; "+
+				"check its name, and kafka.topics", kafka.ErrPosition)
 		}
 		return next, m.addEmpty(ctx, next)
 	})
@@ -71,7 +73,8 @@ type FromGroup string
 
 func (g FromGroup) read(ctx context.Context, m *mover) (nextOffsets, error) {
 	m.why = fmt.Sprintf("imported from Kafka group %s", g)
-	m.note("If the job crashed, its commits trail its writes, and the difference is written again. To be sure, start it and stop it cleanly.")
+	m.note("If the job crashed, its commits trail its writes, and the difference is written again. " +
+		"To be sure, start it and stop it cleanly.")
 	return m.Cluster.Committed(ctx, string(g))
 }
 

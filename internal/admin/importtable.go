@@ -55,7 +55,8 @@ func (t FromTable) read(ctx context.Context, m *mover) (nextOffsets, error) {
 		return nil, session.WrongSetup(err)
 	}
 	if t.OffsetIs != NextOffset && t.OffsetIs != LastOffset {
-		return nil, session.WrongSetup(errors.New("--offset-is must say what the table's offsets are: next, the first record not yet written, or last, the last one written"))
+		return nil, session.WrongSetup(errors.New("--offset-is must say what the table's offsets are: " +
+			"next, the first record not yet written, or last, the last one written"))
 	}
 	m.why = fmt.Sprintf("imported from table %s", name)
 	next := nextOffsets{}
@@ -70,9 +71,12 @@ func (t FromTable) read(ctx context.Context, m *mover) (nextOffsets, error) {
 		rows, _ := tx.Query(ctx, query, pgx.QueryExecModeExec)
 		_, err = pgx.ForEachRow(rows, []any{&partition.Topic, &partition.Number, &lowest, &highest}, func() error {
 			if lowest != highest && !t.Highest && m.Kafka.Wants(partition.Topic, partition.Number) {
-				return fmt.Errorf("it has offsets from %d to %d for %s; pick one job's rows with --where or, if it has a row for each record or batch, add --highest", lowest, highest, partition)
+				return fmt.Errorf("it has offsets from %d to %d for %s; "+
+					"pick one job's rows with --where or, if it has a row for each record or batch, add --highest",
+					lowest, highest, partition)
 			}
-			if next[partition] = highest; t.OffsetIs == LastOffset {
+			next[partition] = highest
+			if t.OffsetIs == LastOffset {
 				next[partition]++
 			}
 			return nil
@@ -87,7 +91,9 @@ func (t FromTable) read(ctx context.Context, m *mover) (nextOffsets, error) {
 
 // query returns the statement for each partition's lowest and highest offset.
 func (t FromTable) query(ctx context.Context, tx pgx.Tx, name table.Name, m *mover) (string, error) {
-	rows, _ := tx.Query(ctx, `SELECT attname::text FROM pg_attribute WHERE attrelid = $1::text::regclass AND attnum > 0 AND NOT attisdropped ORDER BY attnum`, name.SQL())
+	rows, _ := tx.Query(ctx, `
+		SELECT attname::text FROM pg_attribute
+		WHERE attrelid = $1::text::regclass AND attnum > 0 AND NOT attisdropped ORDER BY attnum`, name.SQL())
 	columns, err := pgx.CollectRows(rows, pgx.RowTo[string])
 	if err != nil {
 		return "", err
@@ -103,7 +109,8 @@ func (t FromTable) query(ctx context.Context, tx pgx.Tx, name table.Name, m *mov
 		return "", session.WrongSetup(err)
 	}
 	m.note("Topic, partition and %s offset are %s, %s and %s of %s.", t.OffsetIs, topic, partition, offset, name)
-	return fmt.Sprintf("SELECT %[1]s::text, %[2]s::int, min(%[3]s::bigint), max(%[3]s::bigint) FROM %[4]s WHERE (%[1]s, %[2]s, %[3]s) IS NOT NULL AND (%[5]s\n) GROUP BY 1, 2",
+	return fmt.Sprintf("SELECT %[1]s::text, %[2]s::int, min(%[3]s::bigint), max(%[3]s::bigint) FROM %[4]s "+
+		"WHERE (%[1]s, %[2]s, %[3]s) IS NOT NULL AND (%[5]s\n) GROUP BY 1, 2",
 		topic, partition, offset, name.SQL(), cmp.Or(t.Where, "true")), nil
 }
 
@@ -121,7 +128,8 @@ func offsetsColumn(columns []string, role, given string, usual *regexp.Regexp) (
 	}
 	found := slices.DeleteFunc(slices.Clone(columns), func(column string) bool { return !matches(column) })
 	if len(found) != 1 {
-		return "", fmt.Errorf("cannot tell which column is the %s; name one of %s with --%[1]s-column", role, strings.Join(list.Map(columns, table.Spell), ", "))
+		return "", fmt.Errorf("cannot tell which column is the %s; name one of %s with --%[1]s-column",
+			role, strings.Join(list.Map(columns, table.Spell), ", "))
 	}
 	return table.Quote(found[0]), nil
 }

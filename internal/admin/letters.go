@@ -10,13 +10,8 @@ import (
 	"github.com/lockstep/lockstep/txsink/deadletter"
 )
 
-// DeadLetterCounts returns the number of the group's dead letters for each
-// code, the commonest first. It needs only the database.
-func (a *Admin) DeadLetterCounts(ctx context.Context) ([]deadletter.Count, error) {
-	return a.CountDeadLetters(ctx, deadletter.Filter{})
-}
-
-// CountDeadLetters is [Admin.DeadLetterCounts] for those that a filter picks.
+// CountDeadLetters counts the dead letters that a filter picks by their code,
+// the commonest first. It needs only the database.
 func (a *Admin) CountDeadLetters(ctx context.Context, filter deadletter.Filter) ([]deadletter.Count, error) {
 	return readStored(ctx, a, func(store *offsetstore.Store) ([]deadletter.Count, error) {
 		return letterstore.New(store).Counts(ctx, a.withDigests(filter))
@@ -35,9 +30,9 @@ func (a *Admin) DeadLetter(ctx context.Context, id int64) (*deadletter.Letter, e
 	if _, err := a.pickLetters(ctx, deadletter.Filter{IDs: []int64{id}}); err != nil {
 		return nil, err
 	}
-	store := offsetstore.NewStore(a.pipeline.Pool, a.pipeline.Schema, a.pipeline.Group)
-	defer store.Close()
-	return letterstore.New(store).Get(ctx, id)
+	s := a.openStore()
+	defer s.Close()
+	return letterstore.New(s.Store).Get(ctx, id)
 }
 
 // DiscardDeadLetters deletes dead letters for good, and counts them by code.
@@ -63,7 +58,8 @@ func (a *Admin) pickLetters(ctx context.Context, filter deadletter.Filter) ([]in
 	})
 	for _, id := range filter.IDs {
 		if err == nil && !slices.Contains(ids, id) {
-			err = fmt.Errorf("group %s has no such dead letter as %d; `lockstep dead-letters list` shows those that it has", a.pipeline.Group, id)
+			err = fmt.Errorf("group %s has no such dead letter as %d; `lockstep dead-letters list` shows those that it has",
+				a.pipeline.Group, id)
 		}
 	}
 	return ids, err

@@ -28,7 +28,8 @@ func (a *Admin) SampleLines(text []byte, keySeparator string, selection Selectio
 		at.Topic = named[0]
 	}
 	if at.Topic == "" {
-		return nil, session.WrongSetup(errors.New("the configuration reads several topics; say with --topic which of them the lines stand for"))
+		return nil, session.WrongSetup(errors.New("the configuration reads several topics; " +
+			"say with --topic which of them the lines stand for"))
 	}
 	if a.pipeline.Kafka.Partitions[at.Topic] == nil && !a.pipeline.Kafka.Wants(at.Topic, at.Number) {
 		return nil, unreadTopic(at.Topic, named)

@@ -67,12 +67,14 @@ func (s PartitionFilter) has(partition offsets.Partition) bool {
 func (s PartitionFilter) check(partitions []offsets.Partition) error {
 	for _, topic := range s.Topics {
 		if !slices.ContainsFunc(partitions, PartitionFilter{[]string{topic}, s.Partitions}.has) {
-			return fmt.Errorf("%w: among the partitions that it covers and this configuration reads, --topic %s picks none", kafka.ErrPosition, topic)
+			return fmt.Errorf("%w: among the partitions that it covers and this configuration reads, --topic %s picks none",
+				kafka.ErrPosition, topic)
 		}
 	}
 	for _, number := range s.Partitions {
 		if !slices.ContainsFunc(partitions, PartitionFilter{s.Topics, []int32{number}}.has) {
-			return fmt.Errorf("%w: among the partitions that it covers and this configuration reads, --partition %d picks none", kafka.ErrPosition, number)
+			return fmt.Errorf("%w: among the partitions that it covers and this configuration reads, --partition %d picks none",
+				kafka.ErrPosition, number)
 		}
 	}
 	return nil
@@ -125,7 +127,7 @@ func (a *Admin) moveOffsets(ctx context.Context, options MoveOptions, find func(
 	defer s.Close()
 	m := &mover{operation: s, MoveOptions: options}
 	var next nextOffsets
-	if err = m.look(ctx); err == nil {
+	if err = m.readState(ctx); err == nil {
 		next, err = find(m)
 	}
 	if err == nil {
@@ -137,37 +139,32 @@ func (a *Admin) moveOffsets(ctx context.Context, options MoveOptions, find func(
 	return m.plan, err
 }
 
-func (m *mover) look(ctx context.Context) (err error) {
+func (m *mover) readState(ctx context.Context) (err error) {
 	if m.stored, err = New(m.Pipeline).Offsets(ctx); err != nil {
 		return err
 	}
 	if len(m.stored) > 0 {
-		if m.goCode, err = m.checkGroupIsOurs(ctx); err != nil {
-			return err
-		}
-		if m.targets, err = m.CheckTargets(ctx); err != nil {
+		if m.targets, m.goCode, err = m.checkGroupIsOurs(ctx); err != nil {
 			return err
 		}
 	}
-	if m.topology, m.partitions, err = m.Cluster.Discover(ctx, m.RelayTopic); err != nil {
-		return err
-	}
-	return m.CheckTopics(m.topology, m.stored)
+	m.topology, m.partitions, err = m.Discover(ctx, m.stored)
+	return err
 }
 
 // checkGroupIsOurs keeps a copied file from changing another pipeline's group.
-// It reports whether the group runs Go code that this pipeline lacks.
-func (s operation) checkGroupIsOurs(ctx context.Context) (lacksCode bool, err error) {
-	targets, err := s.CheckTargets(ctx)
+// It returns the named tables, and whether the group runs Go code that this pipeline lacks.
+func (s operation) checkGroupIsOurs(ctx context.Context) (targets []*relation.Target, lacksCode bool, err error) {
+	targets, err = s.CheckTargets(ctx)
 	if err != nil {
-		return false, err
+		return nil, false, err
 	}
 	ours := s.Identity(targets)
 	if err := s.Store.CheckPipeline(ctx, ours); err != nil && !s.Adopt {
-		return false, session.WrongSetup(err)
+		return nil, false, session.WrongSetup(err)
 	}
 	stored, err := s.Store.Pipeline(ctx)
-	return stored.GoCode && !ours.GoCode, err
+	return targets, stored.GoCode && !ours.GoCode, err
 }
 
 func (m *mover) move(ctx context.Context, next nextOffsets) error {
@@ -222,7 +219,9 @@ func (m *mover) approve(positions []offsets.Position, states []offsets.State) er
 		} else if m.imported && move.Distance() > 0 && row.Total() > 0 {
 			skipping = append(skipping, to.Partition)
 		}
-		m.plan.Moves[i], planned[to.Partition], addsRows = move, to.Offset, addsRows || !exists
+		m.plan.Moves[i] = move
+		planned[to.Partition] = to.Offset
+		addsRows = addsRows || !exists
 	}
 
 	left := slices.DeleteFunc(slices.Clone(m.partitions), func(partition offsets.Partition) bool {
@@ -234,11 +233,13 @@ func (m *mover) approve(positions []offsets.Position, states []offsets.State) er
 		for _, partition := range left {
 			planned[partition] = source.EarliestOffset
 		}
-		return fmt.Errorf("%w: it has no offset for %s, which would start at the beginning unasked; give each an offset, or -2 for earliest or -1 for latest, as in `lockstep offsets set --to '%s'`",
+		return fmt.Errorf("%w: it has no offset for %s, which would start at the beginning unasked; "+
+			"give each an offset, or -2 for earliest or -1 for latest, as in `lockstep offsets set --to '%s'`",
 			kafka.ErrPosition, session.SomePartitions(left), planned.position())
 	}
 	if len(skipping) > 0 {
-		return fmt.Errorf("group %s has already been reading %s, and the import would skip records that it has yet to read; if the other job has written them, use `lockstep offsets set --to '%s'`",
+		return fmt.Errorf("group %s has already been reading %s, and the import would skip records that it has yet to read; "+
+			"if the other job has written them, use `lockstep offsets set --to '%s'`",
 			m.Group, session.SomePartitions(skipping), planned.position())
 	}
 	for _, partition := range slices.Concat(reread, m.unsure) {
@@ -247,7 +248,8 @@ func (m *mover) approve(positions []offsets.Position, states []offsets.State) er
 			continue
 		}
 		if slices.Contains(reread, partition) {
-			return fmt.Errorf("%w: some of %s would be read again, and %s; remove what they wrote, or accept that, and add --allow-duplicates",
+			return fmt.Errorf("%w: some of %s would be read again, and %s; "+
+				"remove what they wrote, or accept that, and add --allow-duplicates",
 				ErrDuplicates, partition.Topic, why)
 		}
 		return fmt.Errorf("%w: the next records of %s may have been written already, as the plan says, and %s; "+

@@ -66,7 +66,8 @@ type PreviewCell struct {
 var (
 	actionNames = map[relation.Op]string{relation.Delete: "delete", relation.SoftDelete: "soft delete", relation.Truncate: "truncate"}
 	stateNames  = map[relation.State]string{
-		relation.Present: "value", relation.Null: "null", relation.Absent: "absent", relation.Reset: "default", relation.Unavailable: "unavailable",
+		relation.Present: "value", relation.Null: "null", relation.Absent: "absent",
+		relation.Reset: "default", relation.Unavailable: "unavailable",
 	}
 )
 
@@ -87,13 +88,14 @@ func (a *Admin) Preview(ctx context.Context, records []record.Record) ([]Preview
 		return nil, err
 	}
 
-	r, writer := s.newRehearsal(), s.Sink.NewWriter()
+	r, writer := s.newDryRun(), s.Sink.NewWriter()
 	previews := make([]Preview, len(records))
 	for i, rec := range records {
 		preview := &previews[i]
 		*preview = Preview{Partition: offsets.Partition{Topic: rec.Topic, Number: rec.Partition}, Offset: rec.Offset, Rows: []PreviewRow{}}
-		preview.Passed = slices.ContainsFunc(stored, func(at offsets.State) bool { return at.Partition == preview.Partition && at.Offset > rec.Offset })
-		switch fate, err := s.play(ctx, r, writer, &rec, preview); {
+		isPast := func(at offsets.State) bool { return at.Partition == preview.Partition && at.Offset > rec.Offset }
+		preview.Passed = slices.ContainsFunc(stored, isPast)
+		switch fate, err := s.fillPreview(ctx, r, writer, &rec, preview); {
 		case session.Passing(err):
 			return nil, err
 		case asReject(err) != nil:
@@ -109,11 +111,12 @@ func (a *Admin) Preview(ctx context.Context, records []record.Record) ([]Preview
 	return previews, nil
 }
 
-// play fills in a record's rows, and returns what would keep them from their tables.
-func (s operation) play(ctx context.Context, r *rehearsal, writer *txsink.Writer, rec *record.Record, preview *Preview) (fate stage.Fate, verdict error) {
-	chunk := r.rehearse(ctx, rec)
+// fillPreview fills in a record's rows, and returns what would keep them from their tables.
+func (s operation) fillPreview(ctx context.Context, r *dryRun, writer *txsink.Writer, rec *record.Record, preview *Preview) (fate stage.Fate, verdict error) {
+	chunk := r.stage(ctx, rec)
 	rows, err := chunk.Result()
-	if preview.Changes = r.changes; err != nil {
+	preview.Changes = r.changes
+	if err != nil {
 		return 0, err
 	}
 	// Emptying a table only to roll back would stall whoever writes it.

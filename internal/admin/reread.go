@@ -14,7 +14,7 @@ import (
 
 // row returns a partition's stored row, or nil.
 func (m *mover) row(partition offsets.Partition) *offsets.State {
-	if i, found := slices.BinarySearchFunc(m.stored, partition, func(row offsets.State, p offsets.Partition) int { return row.Compare(p) }); found {
+	if i, found := slices.BinarySearchFunc(m.stored, partition, offsets.State.Compare); found {
 		return &m.stored[i]
 	}
 	return nil
@@ -37,7 +37,8 @@ func (m *mover) checkGoingBack(ctx context.Context, positions []offsets.Position
 		return err
 	}
 	if len(cut) > 0 {
-		m.note("Warning: Kafka has deleted the records before the new offsets of %s. Keep the rows that those wrote: nothing can write them again.",
+		m.note("Warning: Kafka has deleted the records before the new offsets of %s. Keep the rows that those wrote: "+
+			"nothing can write them again.",
 			session.SomePartitions(cut))
 	}
 	targets, err := m.ExistingTargets(ctx, m.targets)
@@ -47,7 +48,8 @@ func (m *mover) checkGoingBack(ctx context.Context, positions []offsets.Position
 	tables := catalog.New(m.Store, m.Tables)
 	for entry := range m.Tables {
 		spec := &m.Tables[entry]
-		if !spec.Mode.Idempotent() || !slices.ContainsFunc(back, func(to offsets.Position) bool { return session.TakesTopic(spec, to.Topic) }) {
+		takes := func(to offsets.Position) bool { return session.TakesTopic(spec, to.Topic) }
+		if !spec.Mode.Idempotent() || !slices.ContainsFunc(back, takes) {
 			continue
 		}
 		for _, found := range targets {
@@ -128,7 +130,8 @@ func (m *mover) findMirrored(ctx context.Context, positions []offsets.Position) 
 		}
 	}
 	if len(mirrored) > 0 {
-		m.note("The next records of %s are no newer than the last that were read in the former log, so they may be copies of those.", session.SomePartitions(mirrored))
+		m.note("The next records of %s are no newer than the last that were read in the former log, so they may be copies of those.",
+			session.SomePartitions(mirrored))
 		m.unsure = append(m.unsure, mirrored...)
 	}
 	return err

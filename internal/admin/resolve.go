@@ -33,11 +33,13 @@ type ResolvePlan struct {
 func (a *Admin) RejectThrough(ctx context.Context, partition offsets.Partition, offset int64, execute bool) (ResolvePlan, error) {
 	return a.resolveHold(ctx, partition, execute, func(plan *ResolvePlan, end int64) (offsetstore.Resolution, error) {
 		if !hold.Reason(plan.HoldReason).AtRecord() {
-			return offsetstore.Resolution{}, fmt.Errorf("%s is held for %s, which rejecting records cannot end: %s", partition, plan.HoldReason, plan.HoldDetail)
+			return offsetstore.Resolution{}, fmt.Errorf("%s is held for %s, which rejecting records cannot end: %s",
+				partition, plan.HoldReason, plan.HoldDetail)
 		}
 		plan.RejectThrough = new(min(offset, end-1))
 		if *plan.RejectThrough < plan.Offset {
-			return offsetstore.Resolution{}, fmt.Errorf("%s stands at offset %d, and has no record left to read up to %d; `lockstep status` shows what holds it, if anything", partition, plan.Offset, offset)
+			return offsetstore.Resolution{}, fmt.Errorf("%s stands at offset %d, and has no record left to read up to %d; "+
+				"`lockstep status` shows what holds it, if anything", partition, plan.Offset, offset)
 		}
 		return offsetstore.Resolution{RejectThrough: *plan.RejectThrough}, nil
 	})
@@ -48,8 +50,10 @@ func (a *Admin) RejectThrough(ctx context.Context, partition offsets.Partition, 
 // only plans.
 func (a *Admin) AcceptLoss(ctx context.Context, partition offsets.Partition, execute bool) (ResolvePlan, error) {
 	return a.resolveHold(ctx, partition, execute, func(plan *ResolvePlan, _ int64) (offsetstore.Resolution, error) {
-		if plan.AcceptLoss = true; plan.HoldReason != string(hold.DataLoss) {
-			return offsetstore.Resolution{}, fmt.Errorf("%s is not held for %s, so there is no loss to accept; `lockstep status` shows what holds it, if anything", partition, hold.DataLoss)
+		plan.AcceptLoss = true
+		if plan.HoldReason != string(hold.DataLoss) {
+			return offsetstore.Resolution{}, fmt.Errorf("%s is not held for %s, so there is no loss to accept; "+
+				"`lockstep status` shows what holds it, if anything", partition, hold.DataLoss)
 		}
 		return offsetstore.Resolution{RejectThrough: -1, AcceptLoss: true}, nil
 	})
@@ -66,7 +70,8 @@ func (a *Admin) resolveHold(ctx context.Context, partition offsets.Partition, ex
 	}
 	i := slices.IndexFunc(states, func(state offsets.State) bool { return state.Partition == partition })
 	if i < 0 {
-		return plan, fmt.Errorf("group %s has no partition %s; `lockstep offsets show` lists those that it has", a.pipeline.Group, partition)
+		return plan, fmt.Errorf("group %s has no partition %s; `lockstep offsets show` lists those that it has",
+			a.pipeline.Group, partition)
 	}
 	plan = ResolvePlan{Partition: partition, Offset: states[i].Offset, HoldReason: states[i].HoldReason, HoldDetail: states[i].HoldDetail}
 
@@ -80,7 +85,8 @@ func (a *Admin) resolveHold(ctx context.Context, partition offsets.Partition, ex
 		return plan, err
 	}
 	if !topology.Has(partition) {
-		return plan, fmt.Errorf("%s has no partition %s to go on in; restore the topic, or take it out of the configuration", a.pipeline.Kafka, partition)
+		return plan, fmt.Errorf("%s has no partition %s to go on in; restore the topic, or take it out of the configuration",
+			a.pipeline.Kafka, partition)
 	}
 	bounds, err := s.Cluster.Bounds(ctx, []offsets.Partition{partition}, false)
 	if err != nil {

@@ -68,12 +68,13 @@ func (a *Admin) RetryDeadLetters(ctx context.Context, filter deadletter.Filter, 
 		return report, err
 	}
 	defer s.Close()
-	lacksCode, err := s.checkGroupIsOurs(ctx)
+	_, lacksCode, err := s.checkGroupIsOurs(ctx)
 	if err != nil {
 		return report, err
 	}
 	if lacksCode {
-		return report, session.WrongSetup(fmt.Errorf("group %s runs a Go transform or hook, which a retry from here would leave out; call Pipeline.RetryDeadLetters in the program that has it", a.pipeline.Group))
+		return report, session.WrongSetup(fmt.Errorf("group %s runs a Go transform or hook, which a retry from here would leave out; "+
+			"call Pipeline.RetryDeadLetters in the program that has it", a.pipeline.Group))
 	}
 	r := &retrier{
 		operation: s, RetryOptions: options, report: &report, letters: letterstore.New(s.Store), writer: s.Sink.NewWriter(),
@@ -87,7 +88,7 @@ func (a *Admin) RetryDeadLetters(ctx context.Context, filter deadletter.Filter, 
 	r.lookup = s.Cluster.NewLookup()
 	defer r.lookup.Close()
 	for _, id := range ids {
-		if err := r.settle(ctx, id); err != nil {
+		if err := r.retryOne(ctx, id); err != nil {
 			return report, fmt.Errorf("retrying dead letter %d: %w", id, err)
 		}
 	}
@@ -111,14 +112,14 @@ type retrier struct {
 	writer   *txsink.Writer
 }
 
-// settle retries one dead letter, and counts the outcome.
-func (r *retrier) settle(ctx context.Context, id int64) error {
+// retryOne retries one dead letter, and counts the outcome.
+func (r *retrier) retryOne(ctx context.Context, id int64) error {
 	letter, err := r.letters.Get(ctx, id)
 	var applied bool
 	if err == nil {
-		applied, err = r.persist(ctx, letter)
+		applied, err = r.applyWithRetries(ctx, letter)
 	}
-	switch reject, isReject := errors.AsType[*record.Reject](err); {
+	switch reject := asReject(err); {
 	case err == nil && applied:
 		r.report.Applied++
 	case err == nil:
@@ -128,7 +129,7 @@ func (r *retrier) settle(ctx context.Context, id int64) error {
 	case errors.Is(err, errUnsafe), errors.Is(err, txsink.ErrAhead), errors.Is(err, txsink.ErrOverwrites):
 		r.report.Refused++
 		r.leave(letter.Summary, letter.Code, err.Error())
-	case isReject:
+	case reject != nil:
 		r.report.Failed++
 		reason := reject.Detail
 		if letter.Redacted || r.Redacts {
@@ -151,14 +152,15 @@ func (r *retrier) settle(ctx context.Context, id int64) error {
 }
 
 func (r *retrier) leave(letter deadletter.Summary, code, reason string) {
-	if letter.Code, letter.Reason = code, reason; len(r.report.Left) < maxLeft {
+	letter.Code, letter.Reason = code, reason
+	if len(r.report.Left) < maxLeft {
 		r.report.Left = append(r.report.Left, letter)
 	}
 }
 
-// persist outlasts a changed table and short failures. Trying again is safe
+// applyWithRetries outlasts a changed table and short failures. Trying again is safe
 // even if a commit's outcome is unknown, since the dead letter went with it.
-func (r *retrier) persist(ctx context.Context, letter *deadletter.Letter) (applied bool, err error) {
+func (r *retrier) applyWithRetries(ctx context.Context, letter *deadletter.Letter) (applied bool, err error) {
 	for failures := range letterAttempts {
 		if applied, err = r.apply(ctx, letter); ctx.Err() != nil || !session.Passing(err) && !errors.Is(err, txsink.ErrStale) {
 			break
@@ -180,9 +182,9 @@ func (r *retrier) apply(ctx context.Context, letter *deadletter.Letter) (applied
 	r.restored, r.stager.Mapper = mapper != r.mapper, mapper
 	chunk := r.stager.StageOne(ctx, rec)
 	if r.restored && r.restorer.Lacked(chunk.Result()) {
-		return false, lacking(r.Value != nil)
+		return false, errLacksRedacted(r.Value != nil)
 	}
-	fate, err := r.writer.Retry(ctx, chunk, txsink.Letter{ID: letter.ID, TopicID: letter.TopicID}, r.OverwriteNewer)
+	fate, err := r.writer.Retry(ctx, chunk, letter, r.OverwriteNewer)
 	return fate == stage.Applied, withoutPlace(err)
 }
 
@@ -207,17 +209,18 @@ func (r *retrier) recordOf(ctx context.Context, letter *deadletter.Letter) (*rec
 	case !letter.Redacted, whole && r.Value == nil:
 		return rec, r.mapper, nil
 	case !whole && r.RunsGoCode():
-		return nil, nil, fmt.Errorf("%w: Kafka no longer has the record, and a Go transform or hook needs all of it; have it sent again", errUnsafe)
+		return nil, nil, fmt.Errorf("%w: Kafka no longer has the record, and a Go transform or hook needs all of it; have it sent again",
+			errUnsafe)
 	}
 	mapper, err := r.restorer.Restore(rec, letter.Kept, r.Value != nil)
 	if errors.Is(err, transform.ErrNotKept) {
-		err = lacking(false)
+		err = errLacksRedacted(false)
 	}
 	return rec, mapper, err
 }
 
-// lacking is the refusal of a redacted dead letter whose rows need what was left out.
-func lacking(corrected bool) error {
+// errLacksRedacted is the refusal of a redacted dead letter whose rows need what was left out.
+func errLacksRedacted(corrected bool) error {
 	if corrected {
 		return fmt.Errorf("%w: its rows need what the dead letter has redacted; put the original in the corrected value", errUnsafe)
 	}

@@ -34,10 +34,7 @@ func (a *Admin) Sample(ctx context.Context, selection Selection) ([]record.Recor
 	if err != nil {
 		return nil, err
 	}
-	topology, partitions, err := s.Cluster.Discover(ctx, s.RelayTopic)
-	if err == nil {
-		err = s.CheckTopics(topology, stored)
-	}
+	_, partitions, err := s.Discover(ctx, stored)
 	if err == nil {
 		partitions, err = selection.narrow(partitions)
 	}
@@ -55,8 +52,12 @@ func (a *Admin) Sample(ctx context.Context, selection Selection) ([]record.Recor
 		log, offset := ranges[partition], *selection.Offset
 		if offset >= log.Low && offset < log.High {
 			ranges[partition] = kafka.Bounds{Low: offset, High: log.High}
-		} else if delete(ranges, partition); len(ranges) == 0 {
-			return nil, session.WrongSetup(fmt.Errorf("%s has no offset %d: its log starts at %d, and ends before %d", partition, offset, log.Low, log.High))
+			continue
+		}
+		delete(ranges, partition)
+		if len(ranges) == 0 {
+			return nil, session.WrongSetup(fmt.Errorf("%s has no offset %d: its log starts at %d, and ends before %d",
+				partition, offset, log.Low, log.High))
 		}
 	}
 	return s.Cluster.Sample(ctx, ranges, selection.Count, kafka.Oldest)
@@ -75,7 +76,8 @@ func (sel Selection) narrow(partitions []offsets.Partition) ([]offsets.Partition
 	case sel.Topic != "" && !slices.Contains(topics, sel.Topic):
 		return nil, unreadTopic(sel.Topic, slices.Compact(topics))
 	case sel.Partition != nil && len(picked) == 0:
-		return nil, session.WrongSetup(fmt.Errorf("the configuration reads no such partition as %d; `lockstep status` lists those that it does", *sel.Partition))
+		return nil, session.WrongSetup(fmt.Errorf("the configuration reads no such partition as %d; "+
+			"`lockstep status` lists those that it does", *sel.Partition))
 	}
 	return picked, nil
 }

@@ -76,7 +76,9 @@ func (a *Admin) Status(ctx context.Context) (Status, error) {
 func (a *Admin) StoredStatus(ctx context.Context) (Status, error) {
 	s := a.openStore()
 	defer s.Close()
-	status := Status{Group: a.pipeline.Group, Partitions: []PartitionReport{}, Instances: []offsets.Instance{}, DeadLetters: map[string]int64{}}
+	status := Status{
+		Group: a.pipeline.Group, Partitions: []PartitionReport{}, Instances: []offsets.Instance{}, DeadLetters: map[string]int64{},
+	}
 	if err := s.Ping(ctx); err != nil {
 		return status, err
 	}
@@ -90,7 +92,9 @@ func (s operation) readStatus(ctx context.Context, status *Status) error {
 		return err
 	}
 	for _, state := range states {
-		report := PartitionReport{Partition: state.Partition, Offset: &state.Offset, Owner: state.Instance, Counts: state.Counts, RecordTime: state.RecordTime}
+		report := PartitionReport{
+			Partition: state.Partition, Offset: &state.Offset, Owner: state.Instance, Counts: state.Counts, RecordTime: state.RecordTime,
+		}
 		if state.HoldReason != "" && state.HeldSince != nil {
 			report.Hold = &partition.Hold{Reason: state.HoldReason, Detail: state.HoldDetail, Since: *state.HeldSince}
 		}

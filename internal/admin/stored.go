@@ -80,7 +80,8 @@ func (a *Admin) ExportOffsets(ctx context.Context, at time.Time) (source.Positio
 		return !a.pipeline.Kafka.Wants(partition.Topic, partition.Number)
 	})
 	if err == nil && len(next) == 0 {
-		err = fmt.Errorf("group %s has no offsets for its topics at that time; `lockstep offsets history` shows since when it has any", a.pipeline.Group)
+		err = fmt.Errorf("group %s has no offsets for its topics at that time; `lockstep offsets history` shows since when it has any",
+			a.pipeline.Group)
 	}
 	return next.position(), err
 }

@@ -17,7 +17,6 @@ import (
 	"github.com/lockstep/lockstep/internal/session"
 	"github.com/lockstep/lockstep/migrations"
 	"github.com/lockstep/lockstep/offsets"
-	"github.com/lockstep/lockstep/txsink"
 	"github.com/lockstep/lockstep/txsink/deadletter"
 )
 
@@ -39,7 +38,7 @@ func (s *service) startChores(ctx context.Context, running *sync.WaitGroup) *mir
 		return s.StoreCatchUps(ctx, s.CatchUps.All())
 	})
 	every(10*time.Minute, "pruning", func(ctx context.Context) error {
-		return errors.Join(s.Store.Prune(ctx), txsink.PruneMovedRows(ctx, s.Store))
+		return errors.Join(s.Store.Prune(ctx), s.Store.PruneMovedRows(ctx))
 	})
 	every(10*time.Second, "counting the dead letters that need Kafka", s.countLettersInKafka)
 	if s.Until.IsZero() {

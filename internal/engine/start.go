@@ -48,10 +48,7 @@ func (s *service) tryStart(ctx context.Context) ([]offsets.Partition, error) {
 	if err != nil {
 		return nil, err
 	}
-	topology, partitions, err := s.Cluster.Discover(ctx, s.RelayTopic)
-	if err == nil {
-		err = s.CheckTopics(topology, stored)
-	}
+	topology, partitions, err := s.Discover(ctx, stored)
 	if err != nil {
 		return nil, err
 	}

@@ -42,6 +42,12 @@ func (s *Store) Prune(ctx context.Context) error {
 	return err
 }
 
+// PruneMovedRows deletes the rows that changes of key removed over a week ago.
+func (s *Store) PruneMovedRows(ctx context.Context) error {
+	_, err := s.Pool.Exec(ctx, s.SQL(`DELETE FROM {schema}.lockstep_moved_rows WHERE moved_at < now() - interval '7 days'`))
+	return err
+}
+
 // History returns the group's events, the newest first.
 func (s *Store) History(ctx context.Context, filter offsets.HistoryFilter) ([]offsets.Event, error) {
 	events := []offsets.Event{}

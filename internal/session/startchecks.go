@@ -15,7 +15,6 @@ import (
 	"github.com/lockstep/lockstep/internal/relation"
 	"github.com/lockstep/lockstep/internal/setting"
 	"github.com/lockstep/lockstep/offsets"
-	"github.com/lockstep/lockstep/txsink"
 	"github.com/lockstep/lockstep/txsink/table"
 )
 
@@ -36,7 +35,7 @@ func (s *Session) CheckTargets(ctx context.Context) (targets []*relation.Target,
 		}
 		if err == nil {
 			targets = append(targets, target)
-			err = errors.Join(s.Program.Check(entry, target), txsink.Check(ctx, s.Store, target))
+			err = errors.Join(s.Program.Check(entry, target), s.CheckWritable(ctx, target))
 		} else {
 			at = append(at, "name")
 		}
@@ -70,6 +69,15 @@ func (s *Session) Identity(targets []*relation.Target) offsetstore.Pipeline {
 	}
 	slices.Sort(names)
 	return offsetstore.Pipeline{Targets: slices.Compact(names), GoCode: s.RunsGoCode()}
+}
+
+// Discover returns what Kafka has and the partitions to read, once [Session.CheckTopics] has passed.
+func (s *Session) Discover(ctx context.Context, stored []offsets.State) (kafka.Topology, []offsets.Partition, error) {
+	topology, partitions, err := s.Cluster.Discover(ctx, s.RelayTopic)
+	if err == nil {
+		err = s.CheckTopics(topology, stored)
+	}
+	return topology, partitions, err
 }
 
 // CheckTopics reports the topics that we may not read, and the named ones that

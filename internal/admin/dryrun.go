@@ -14,9 +14,9 @@ import (
 	"github.com/lockstep/lockstep/txsink/table"
 )
 
-// A rehearsal stages records as a worker would, but only imagines the tables and
+// A dryRun stages records as a worker would, but only imagines the tables and
 // columns that a worker would add.
-type rehearsal struct {
+type dryRun struct {
 	*catalog.Catalog
 	stager *stage.Stager
 	// imagined are the targets that the database does not have.
@@ -25,13 +25,13 @@ type rehearsal struct {
 	changes []string
 }
 
-func (s operation) newRehearsal() *rehearsal {
-	r := &rehearsal{Catalog: catalog.New(s.Store, s.Tables)}
+func (s operation) newDryRun() *dryRun {
+	r := &dryRun{Catalog: catalog.New(s.Store, s.Tables)}
 	r.stager = s.NewStager(r)
 	return r
 }
 
-func (r *rehearsal) rehearse(ctx context.Context, rec *record.Record) *stage.Chunk {
+func (r *dryRun) stage(ctx context.Context, rec *record.Record) *stage.Chunk {
 	r.changes = nil
 	return r.stager.StageOne(ctx, rec)
 }
@@ -44,14 +44,14 @@ func withoutPlace(err error) error {
 	return err
 }
 
-func (r *rehearsal) isImagined(row relation.Row) bool { return slices.Contains(r.imagined, row.Target) }
+func (r *dryRun) isImagined(row relation.Row) bool { return slices.Contains(r.imagined, row.Target) }
 
-func (r *rehearsal) Create(ctx context.Context, entry int, name table.Name, columns []relation.Definition, key []string) (*relation.Target, error) {
+func (r *dryRun) Create(ctx context.Context, entry int, name table.Name, columns []relation.Definition, key []string) (*relation.Target, error) {
 	r.changes = append(r.changes, catalog.CreateSQL(name, columns, key))
 	return r.imagine(ctx, entry, name, relation.Table{Name: name}, columns, key)
 }
 
-func (r *rehearsal) AddColumns(ctx context.Context, entry int, name table.Name, columns []relation.Definition) (*relation.Target, error) {
+func (r *dryRun) AddColumns(ctx context.Context, entry int, name table.Name, columns []relation.Definition) (*relation.Target, error) {
 	present, err := r.Target(ctx, entry, name)
 	if err != nil {
 		return nil, err
@@ -62,7 +62,7 @@ func (r *rehearsal) AddColumns(ctx context.Context, entry int, name table.Name, 
 	return r.imagine(ctx, entry, name, *present.Table, columns, nil)
 }
 
-func (r *rehearsal) imagine(ctx context.Context, entry int, name table.Name, t relation.Table, columns []relation.Definition, key []string) (*relation.Target, error) {
+func (r *dryRun) imagine(ctx context.Context, entry int, name table.Name, t relation.Table, columns []relation.Definition, key []string) (*relation.Target, error) {
 	target, err := r.Imagine(ctx, entry, name, t, columns, key)
 	if err == nil {
 		r.imagined = append(r.imagined, target)

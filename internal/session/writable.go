@@ -1,4 +1,4 @@
-package txsink
+package session
 
 import (
 	"context"
@@ -6,10 +6,10 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/jackc/pgx/v5"
 
-	"github.com/lockstep/lockstep/internal/offsetstore"
 	"github.com/lockstep/lockstep/internal/pg"
 	"github.com/lockstep/lockstep/internal/plan"
 	"github.com/lockstep/lockstep/internal/relation"
@@ -17,11 +17,14 @@ import (
 	"github.com/lockstep/lockstep/txsink/table"
 )
 
-// Check reports what would keep our role from writing target: missing grants,
+// prepareWait is how long trying a statement may wait for a lock.
+const prepareWait = 5 * time.Second
+
+// CheckWritable reports what would keep our role from writing target: missing grants,
 // and in SQL mode statements that Postgres does not accept. It changes nothing.
 // Faults are [setting.Error]s, with paths relative to the entry.
-func Check(ctx context.Context, store *offsetstore.Store, target *relation.Target) error {
-	grants, err := MissingGrants(ctx, store, target.Table.Name, privileges(target.Spec)...)
+func (s *Session) CheckWritable(ctx context.Context, target *relation.Target) error {
+	grants, err := s.MissingGrants(ctx, target.Table.Name, privileges(target.Spec)...)
 	if err != nil {
 		return err
 	}
@@ -34,7 +37,7 @@ func Check(ctx context.Context, store *offsetstore.Store, target *relation.Targe
 	}
 	statement := plan.Script(target)
 	for i, sql := range statement.SQL {
-		err := store.Transact(ctx, lockTimeout, func(tx pgx.Tx) error {
+		err := s.Store.Transact(ctx, prepareWait, func(tx pgx.Tx) error {
 			_, err := tx.Conn().PgConn().Prepare(ctx, "", sql, statement.Types)
 			return err
 		})
@@ -42,7 +45,8 @@ func Check(ctx context.Context, store *offsetstore.Store, target *relation.Targe
 			return err
 		}
 		if err != nil {
-			faults = append(faults, setting.Errorf("sql", "statement %d must be a SELECT, INSERT, UPDATE, DELETE or MERGE that Postgres accepts: %v", i+1, err))
+			faults = append(faults, setting.Errorf("sql", "statement %d must be a SELECT, INSERT, UPDATE, "+
+				"DELETE or MERGE that Postgres accepts: %v", i+1, err))
 		}
 	}
 	return errors.Join(faults...)
@@ -63,8 +67,8 @@ func privileges(spec *table.Spec) []string {
 
 // MissingGrants returns the statements that would give our role the privileges
 // on a table, on its schema and, for INSERT, on the sequences of its defaults.
-func MissingGrants(ctx context.Context, store *offsetstore.Store, name table.Name, privileges ...string) ([]string, error) {
-	rows, _ := store.Pool.Query(ctx, `
+func (s *Session) MissingGrants(ctx context.Context, name table.Name, privileges ...string) ([]string, error) {
+	rows, _ := s.Pool.Query(ctx, `
 		WITH target AS (
 			SELECT c.oid, c.relnamespace, format('%I.%I', n.nspname, c.relname) AS name
 			FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace WHERE (n.nspname, c.relname) = ($1, $2)

@@ -16,8 +16,9 @@ import (
 func TestAKillAtEachStepOfIsolating(t *testing.T) {
 	t.Parallel()
 	env := harness.New(t)
-	// The statement whose number is in gate waits there to be killed.
-	env.DB.Exec(`CREATE TABLE l (n bigint CHECK (n > 0)); CREATE SEQUENCE steps; CREATE TABLE gate AS SELECT 0 AS step;
+	// The statement whose number is in gate waits there to be killed. Only writing can try a CHECK on a generated column.
+	env.DB.Exec(`CREATE TABLE l (n bigint, twice bigint GENERATED ALWAYS AS (2 * n) STORED CHECK (twice > 0));
+		CREATE SEQUENCE steps; CREATE TABLE gate AS SELECT 0 AS step;
 		CREATE FUNCTION wait() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
 			IF nextval('steps') = (SELECT step FROM gate) THEN PERFORM pg_sleep(600); END IF; RETURN NULL; END $$;
 		CREATE TRIGGER wait BEFORE INSERT ON l EXECUTE FUNCTION wait()`)

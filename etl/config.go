@@ -16,6 +16,7 @@ import (
 	"github.com/lockstep/lockstep/etl/source"
 	"github.com/lockstep/lockstep/internal/kafka"
 	"github.com/lockstep/lockstep/internal/setting"
+	"github.com/lockstep/lockstep/internal/sqlname"
 	"github.com/lockstep/lockstep/transform"
 	"github.com/lockstep/lockstep/transform/format"
 	"github.com/lockstep/lockstep/txsink"
@@ -232,7 +233,7 @@ func (p *Postgres) resolve() (err error) {
 	if p.Schema == "" {
 		p.Schema = "public"
 	}
-	p.Schema, err = table.ParseIdentifier(p.Schema)
+	p.Schema, err = sqlname.ParseIdentifier(p.Schema)
 	return setting.Under(err, "schema")
 }
 

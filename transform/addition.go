@@ -5,8 +5,8 @@ import (
 	"fmt"
 
 	"github.com/lockstep/lockstep/internal/relation"
+	"github.com/lockstep/lockstep/internal/sqlname"
 	"github.com/lockstep/lockstep/record"
-	"github.com/lockstep/lockstep/txsink/table"
 )
 
 // The limits of add_column. They keep one stray record from ruining a table:
@@ -20,7 +20,7 @@ const (
 // is added until every row of the record has been built without a fault.
 type addition struct {
 	*binding
-	name    table.Name
+	name    sqlname.Name
 	source  *record.Value
 	columns []relation.Definition
 	// trials has a codec for each of columns, by its folded name.
@@ -47,11 +47,11 @@ func (a *addition) note(object, field *record.Value, schema *record.Schema) erro
 	if field.Kind == record.Unavailable {
 		return unavailable(fmt.Sprintf("the new field %q", field.Name))
 	}
-	folded := table.Fold(name)
+	folded := sqlname.Fold(name)
 	for i := range object.Items {
 		if twin := &object.Items[i]; twin != field && string(a.fields.fold(twin.Name)) == folded {
 			return record.Rejectf(codeAmbiguousField, "fields %q and %.100q would both go into a new column %s; add a column for each",
-				field.Name, twin.Name, table.Spell(name))
+				field.Name, twin.Name, sqlname.Spell(name))
 		}
 	}
 	if a.trials[folded] == nil {
@@ -64,7 +64,7 @@ func (a *addition) note(object, field *record.Value, schema *record.Schema) erro
 		a.trials[folded] = t.trial(reading, a.spec.Nul)
 	}
 	_, err = a.trials[folded].Append(nil, field)
-	return record.Within("new column "+table.Spell(name), err)
+	return record.Within("new column "+sqlname.Spell(name), err)
 }
 
 func (a *addition) checkRoom() error {

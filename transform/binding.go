@@ -7,6 +7,7 @@ import (
 
 	"github.com/lockstep/lockstep/internal/relation"
 	"github.com/lockstep/lockstep/internal/setting"
+	"github.com/lockstep/lockstep/internal/sqlname"
 	"github.com/lockstep/lockstep/record"
 	"github.com/lockstep/lockstep/txsink/table"
 )
@@ -177,7 +178,7 @@ func (b *binding) give(column int, v record.Value) {
 
 // columnName spells a column for a message.
 func (b *binding) columnName(column int) string {
-	return table.Spell(b.target.Table.Columns[column].Name)
+	return sqlname.Spell(b.target.Table.Columns[column].Name)
 }
 
 // appendCell appends the picked value of a column, which has one.

@@ -6,8 +6,8 @@ import (
 	"slices"
 
 	"github.com/lockstep/lockstep/internal/relation"
+	"github.com/lockstep/lockstep/internal/sqlname"
 	"github.com/lockstep/lockstep/record"
-	"github.com/lockstep/lockstep/txsink/table"
 )
 
 // A blueprint is a table to create.
@@ -21,7 +21,7 @@ type blueprint struct {
 }
 
 // create makes the entry's missing table, for the row in scope.
-func (m *Mapper) create(es *entryState, name table.Name) (*binding, error) {
+func (m *Mapper) create(es *entryState, name sqlname.Name) (*binding, error) {
 	p := &blueprint{entry: es.entry, renamed: map[string]string{}, row: &m.scope.Value, source: &m.scope.Source}
 	if es.each != nil {
 		p.row = &m.scope.Item
@@ -90,7 +90,7 @@ func (p *blueprint) addFields(schema *record.Schema) error {
 		return fmt.Errorf("the records' schema is of type %s, which has no fields; create the table yourself", schema.Type)
 	}
 	for _, field := range schema.Fields {
-		if _, renamed := p.renamed[field.Name]; renamed || p.excluded[table.Fold(field.Name)] {
+		if _, renamed := p.renamed[field.Name]; renamed || p.excluded[sqlname.Fold(field.Name)] {
 			continue
 		}
 		if _, err := p.addField(field); err != nil {
@@ -105,7 +105,7 @@ func (p *blueprint) addField(field record.SchemaField) (column string, err error
 		return "", fmt.Errorf("the schema's %w; rename it in columns, or list it in exclude", err)
 	}
 	if p.find(column) >= 0 {
-		return "", fmt.Errorf("two fields of the schema would go into column %s; rename one in columns", table.Spell(column))
+		return "", fmt.Errorf("two fields of the schema would go into column %s; rename one in columns", sqlname.Spell(column))
 	}
 	v := p.row.Field(field.Name)
 	p.put(column, inferType(p.readingOf(column), field.Schema, &v).forSource(p.source))
@@ -114,8 +114,8 @@ func (p *blueprint) addField(field record.SchemaField) (column string, err error
 
 // find returns the index of the column that name matches, or -1.
 func (p *blueprint) find(name string) int {
-	folded := table.Fold(name)
-	return slices.IndexFunc(p.columns, func(c relation.Definition) bool { return table.Fold(c.Name) == folded })
+	folded := sqlname.Fold(name)
+	return slices.IndexFunc(p.columns, func(c relation.Definition) bool { return sqlname.Fold(c.Name) == folded })
 }
 
 // put adds a column, in the place of any that its name matches.
@@ -171,7 +171,7 @@ func (m *Mapper) designKey(p *blueprint) (key []string, err error) {
 		i := p.find(name)
 		if i < 0 || p.columns[i].Name != name {
 			return nil, fmt.Errorf("no field would become the key column %s; "+
-				"name a snake-cased field in key, or define it in columns", table.Spell(name))
+				"name a snake-cased field in key, or define it in columns", sqlname.Spell(name))
 		}
 		p.columns[i].NotNull = true
 	}
@@ -199,7 +199,7 @@ func (m *Mapper) keyOfSchema(p *blueprint) (key []string, err error) {
 		case renamed:
 		case i >= 0:
 			column = p.columns[i].Name
-		case p.excluded[table.Fold(field.Name)]:
+		case p.excluded[sqlname.Fold(field.Name)]:
 			return nil, fmt.Errorf("exclude lists the key's field %s; set key", field.Name)
 		default:
 			if column, err = p.addField(field); err != nil {

@@ -4,8 +4,8 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/lockstep/lockstep/internal/sqlname"
 	"github.com/lockstep/lockstep/record"
-	"github.com/lockstep/lockstep/txsink/table"
 )
 
 // emitted is one row of a [Func].
@@ -62,7 +62,7 @@ func (m *Mapper) routeEmissions() error {
 }
 
 // entryNamed returns the first entry that writes the table named by text.
-func (m *Mapper) entryNamed(text string) (*entryState, table.Name, error) {
+func (m *Mapper) entryNamed(text string) (*entryState, sqlname.Name, error) {
 	for i := range m.emitStates {
 		if es := &m.emitStates[i]; es.spec.Name == text && text != "" {
 			return es, es.name, nil
@@ -71,20 +71,20 @@ func (m *Mapper) entryNamed(text string) (*entryState, table.Name, error) {
 	var refusal error
 	for i := range m.emitStates {
 		if es := &m.emitStates[i]; es.allow != nil {
-			var name table.Name
+			var name sqlname.Name
 			if name, refusal = es.allowed(text); refusal == nil {
 				return es, name, nil
 			}
 		}
 	}
 	if refusal != nil {
-		return nil, table.Name{}, refusal
+		return nil, sqlname.Name{}, refusal
 	}
 	// The name may have come from the record, so is not logged.
 	var names []string
 	for _, e := range m.entries {
 		names = append(names, e.spec.Name)
 	}
-	return nil, table.Name{}, fmt.Errorf("the Go transform emits to a table that is not among %q; "+
+	return nil, sqlname.Name{}, fmt.Errorf("the Go transform emits to a table that is not among %q; "+
 		"spell it as the configuration does, or add it to tables", slices.Compact(names))
 }

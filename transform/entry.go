@@ -9,6 +9,7 @@ import (
 
 	"github.com/lockstep/lockstep/internal/expr"
 	"github.com/lockstep/lockstep/internal/setting"
+	"github.com/lockstep/lockstep/internal/sqlname"
 	"github.com/lockstep/lockstep/record"
 	"github.com/lockstep/lockstep/transform/format"
 	"github.com/lockstep/lockstep/txsink/table"
@@ -19,7 +20,7 @@ type entry struct {
 	index int
 	spec  *table.Spec
 	// name is the table, unless nameFrom gives it.
-	name  table.Name
+	name  sqlname.Name
 	allow *regexp.Regexp
 
 	// Each of these is nil if it is not set.
@@ -101,7 +102,7 @@ func compileEntry(index int, spec *table.Spec, envelope format.Envelope) (*entry
 
 	e.excluded = map[string]bool{}
 	for _, field := range spec.Exclude {
-		e.excluded[table.Fold(field)] = true
+		e.excluded[sqlname.Fold(field)] = true
 	}
 	switch {
 	case e.from != nil:
@@ -134,7 +135,7 @@ func (e *entry) checkVariables(f *formula, envelope format.Envelope) error {
 
 func (e *entry) compileName() (err error) {
 	if e.spec.NameFrom == "" {
-		e.name, err = table.ParseName(e.spec.Name)
+		e.name, err = sqlname.ParseName(e.spec.Name)
 		return setting.Under(err, "name")
 	}
 	// Alone first: anchored, a pattern such as a)|(b would compile, and escape.

@@ -7,9 +7,9 @@ import (
 	"strings"
 
 	"github.com/lockstep/lockstep/internal/decode/json"
+	"github.com/lockstep/lockstep/internal/sqlname"
 	"github.com/lockstep/lockstep/record"
 	"github.com/lockstep/lockstep/transform/format"
-	"github.com/lockstep/lockstep/txsink/table"
 )
 
 // A token is a string that stands for a secret: the mark, a number and a bracket.
@@ -89,7 +89,7 @@ func (h *hider) hide(v *record.Value, s secret, expected bool) {
 }
 
 func (h *hider) hideMembers(object *record.Value, s secret, expected bool) {
-	isNext := func(member record.Value) bool { return table.FoldsAlike(member.Name, s.fields[0]) }
+	isNext := func(member record.Value) bool { return sqlname.FoldsAlike(member.Name, s.fields[0]) }
 	found, rest := slices.ContainsFunc(object.Items, isNext), s
 	rest.fields = s.fields[1:]
 	for i, member := range object.Items {
@@ -113,7 +113,9 @@ func (h *hider) hideInDocument(document *record.Value, s secret, expected bool) 
 	}
 }
 
-func mentions(text, field string) bool { return strings.Contains(table.Fold(text), table.Fold(field)) }
+func mentions(text, field string) bool {
+	return strings.Contains(sqlname.Fold(text), sqlname.Fold(field))
+}
 
 func (h *hider) replace(v *record.Value, carrier bool) {
 	text := string(record.AppendJSON(nil, *v))

@@ -8,6 +8,7 @@ import (
 
 	"github.com/lockstep/lockstep/internal/expr"
 	"github.com/lockstep/lockstep/internal/relation"
+	"github.com/lockstep/lockstep/internal/sqlname"
 	"github.com/lockstep/lockstep/record"
 	"github.com/lockstep/lockstep/txsink/table"
 )
@@ -121,7 +122,7 @@ func (e *entry) readingOf(column string) table.Reading {
 
 // identifier reads a column's name in a spec, whose syntax Resolve has checked.
 func identifier(written string) string {
-	name, _ := table.ParseIdentifier(written)
+	name, _ := sqlname.ParseIdentifier(written)
 	return name
 }
 

@@ -1,6 +1,7 @@
 package transform
 
 import (
+	"github.com/lockstep/lockstep/internal/sqlname"
 	"github.com/lockstep/lockstep/record"
 	"github.com/lockstep/lockstep/transform/format"
 	"github.com/lockstep/lockstep/txsink/table"
@@ -78,7 +79,7 @@ func (b *binding) keyField(key *record.Value, column string) (*record.Value, err
 		return exact, nil
 	}
 	found := absentValue
-	folded := table.Fold(column)
+	folded := sqlname.Fold(column)
 	for i := range key.Items {
 		field := &key.Items[i]
 		if string(b.fields.fold(field.Name)) != folded {

@@ -8,9 +8,9 @@ import (
 
 	"github.com/lockstep/lockstep/internal/expr"
 	"github.com/lockstep/lockstep/internal/relation"
+	"github.com/lockstep/lockstep/internal/sqlname"
 	"github.com/lockstep/lockstep/record"
 	"github.com/lockstep/lockstep/transform/format"
-	"github.com/lockstep/lockstep/txsink/table"
 )
 
 // A Mapper maps one record after another, in one goroutine. What it makes of a
@@ -48,7 +48,7 @@ type draft struct {
 	*binding
 	state *entryState
 	// table is the name by which the target was found.
-	table table.Name
+	table sqlname.Name
 	// item is the element under each, or the row that a Func emitted.
 	item    *record.Value
 	index   int

@@ -5,8 +5,8 @@ import (
 	"unsafe"
 
 	"github.com/lockstep/lockstep/internal/expr"
+	"github.com/lockstep/lockstep/internal/sqlname"
 	"github.com/lockstep/lockstep/record"
-	"github.com/lockstep/lockstep/txsink/table"
 )
 
 // A role is what a field is to a table: the index of its column, or one of these.
@@ -41,7 +41,7 @@ func newMatcher(e *entry) matcher {
 // add gives r to the fields that match a column.
 func (m *matcher) add(column string, r role) {
 	m.exact[column] = r
-	folded := table.Fold(column)
+	folded := sqlname.Fold(column)
 	if _, taken := m.folded[folded]; taken {
 		r = ambiguousField
 	}
@@ -99,7 +99,7 @@ func (m *matcher) excludes(field string) bool {
 
 // fold folds field into a buffer, which lasts until the next call.
 func (m *matcher) fold(field string) []byte {
-	folded := table.AppendFolded(m.buffer[:0], field)
+	folded := sqlname.AppendFolded(m.buffer[:0], field)
 	if len(folded) <= longestCachedName {
 		m.buffer = folded
 	}

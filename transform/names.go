@@ -7,7 +7,7 @@ import (
 	"unicode"
 	"unicode/utf8"
 
-	"github.com/lockstep/lockstep/txsink/table"
+	"github.com/lockstep/lockstep/internal/sqlname"
 )
 
 // systemColumns are the names that Postgres keeps for itself in every table.
@@ -24,8 +24,8 @@ func ColumnName(field string) (string, error) {
 	if slices.Contains(systemColumns[:], name) {
 		name += "_"
 	}
-	if len(name) > table.MaxNameLength {
-		return "", fmt.Errorf("field %.100q needs a column name longer than the %d bytes that Postgres keeps", field, table.MaxNameLength)
+	if len(name) > sqlname.MaxNameLength {
+		return "", fmt.Errorf("field %.100q needs a column name longer than the %d bytes that Postgres keeps", field, sqlname.MaxNameLength)
 	}
 	return name, nil
 }

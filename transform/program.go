@@ -15,6 +15,7 @@ import (
 
 	"github.com/lockstep/lockstep/internal/relation"
 	"github.com/lockstep/lockstep/internal/setting"
+	"github.com/lockstep/lockstep/internal/sqlname"
 	"github.com/lockstep/lockstep/transform/format"
 	"github.com/lockstep/lockstep/txsink/table"
 )
@@ -55,12 +56,12 @@ type Tables interface {
 	// Target is called for each record, so is cheap. It returns the same pointer
 	// until DDL changes the table. Its error wraps [relation.ErrNoTable] if the table
 	// is missing.
-	Target(ctx context.Context, entry int, name table.Name) (*relation.Target, error)
+	Target(ctx context.Context, entry int, name sqlname.Name) (*relation.Target, error)
 	// Create makes a missing table. key, which may be empty, lists the columns of
 	// its primary key as the catalog will spell them.
-	Create(ctx context.Context, entry int, name table.Name, columns []relation.Definition, key []string) (*relation.Target, error)
+	Create(ctx context.Context, entry int, name sqlname.Name, columns []relation.Definition, key []string) (*relation.Target, error)
 	// AddColumns adds those of columns that the table lacks.
-	AddColumns(ctx context.Context, entry int, name table.Name, columns []relation.Definition) (*relation.Target, error)
+	AddColumns(ctx context.Context, entry int, name sqlname.Name, columns []relation.Definition) (*relation.Target, error)
 }
 
 // A Program is a compiled mapping. Goroutines may share it.
@@ -96,4 +97,4 @@ func (p *Program) Check(entry int, target *relation.Target) error {
 }
 
 // Allows reports whether an entry's name_from may choose a table by this name.
-func (p *Program) Allows(entry int, name table.Name) bool { return p.entries[entry].allows(name) }
+func (p *Program) Allows(entry int, name sqlname.Name) bool { return p.entries[entry].allows(name) }

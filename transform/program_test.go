@@ -7,8 +7,8 @@ import (
 	"testing"
 
 	"github.com/lockstep/lockstep/internal/setting"
+	"github.com/lockstep/lockstep/internal/sqlname"
 	"github.com/lockstep/lockstep/transform"
-	"github.com/lockstep/lockstep/txsink/table"
 )
 
 func expectFaults(t *testing.T, err error, want ...string) {
@@ -55,7 +55,7 @@ tables:
 		{"unknown_fields.into"},
 		nil,
 	} {
-		target, err := r.Target(t.Context(), entry, table.Name{Table: "t"})
+		target, err := r.Target(t.Context(), entry, sqlname.Name{Table: "t"})
 		must(t, err)
 		expectFaults(t, r.program.Check(entry, target), want...)
 	}

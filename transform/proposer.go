@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/lockstep/lockstep/internal/relation"
+	"github.com/lockstep/lockstep/internal/sqlname"
 	"github.com/lockstep/lockstep/record"
 	"github.com/lockstep/lockstep/txsink/table"
 )
@@ -51,10 +52,10 @@ func (s *Proposer) column(field string) (*sampledColumn, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := s.byName[table.Fold(name)]
+	c := s.byName[sqlname.Fold(name)]
 	switch {
 	case c != nil && c.lastRow == s.rows:
-		return nil, fmt.Errorf("two fields of one sample would go into column %s", table.Spell(c.name))
+		return nil, fmt.Errorf("two fields of one sample would go into column %s", sqlname.Spell(c.name))
 	case c != nil:
 	case len(s.columns) == maxColumns:
 		return nil, fmt.Errorf("the samples have more than %d fields; keep them in a jsonb column", maxColumns)
@@ -63,7 +64,7 @@ func (s *Proposer) column(field string) (*sampledColumn, error) {
 			s.byName = map[string]*sampledColumn{}
 		}
 		c = &sampledColumn{name: name}
-		s.columns, s.byName[table.Fold(name)] = append(s.columns, c), c
+		s.columns, s.byName[sqlname.Fold(name)] = append(s.columns, c), c
 	}
 	c.lastRow = s.rows
 	return c, nil

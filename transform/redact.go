@@ -9,9 +9,9 @@ import (
 
 	"github.com/lockstep/lockstep/internal/decode/schemaregistry"
 	"github.com/lockstep/lockstep/internal/relation"
+	"github.com/lockstep/lockstep/internal/sqlname"
 	"github.com/lockstep/lockstep/record"
 	"github.com/lockstep/lockstep/transform/format"
-	"github.com/lockstep/lockstep/txsink/table"
 )
 
 // A redaction is the work on one record.
@@ -213,7 +213,7 @@ func (r *redaction) storesKey() bool {
 // keepsHeader holds for a header that the mapping reads, and that is no secret.
 func (r *redaction) keepsHeader(header record.Header) bool {
 	isSecret := func(s secret) bool {
-		return s.root == "headers" && (len(s.fields) == 0 || table.FoldsAlike(s.fields[0], header.Key))
+		return s.root == "headers" && (len(s.fields) == 0 || sqlname.FoldsAlike(s.fields[0], header.Key))
 	}
 	readsIt := func(at place) bool { return at[0].Name == "headers" && (len(at) == 1 || at[1].Matches(header.Key)) }
 	switch {

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/lockstep/lockstep/internal/relation"
+	"github.com/lockstep/lockstep/internal/sqlname"
 	"github.com/lockstep/lockstep/record"
 	"github.com/lockstep/lockstep/txsink/table"
 )
@@ -111,7 +112,7 @@ func unnamedRows() error {
 }
 
 // draftRemovalFrom completes d, which says what is removed, with its table.
-func (m *Mapper) draftRemovalFrom(es *entryState, name table.Name, d draft) error {
+func (m *Mapper) draftRemovalFrom(es *entryState, name sqlname.Name, d draft) error {
 	b, err := m.binding(es, name)
 	switch {
 	case es.lacksTable(err):

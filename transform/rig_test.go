@@ -15,6 +15,7 @@ import (
 
 	"github.com/lockstep/lockstep/cmd/lockstep/yamltest"
 	"github.com/lockstep/lockstep/internal/relation"
+	"github.com/lockstep/lockstep/internal/sqlname"
 	"github.com/lockstep/lockstep/record"
 	"github.com/lockstep/lockstep/transform"
 	"github.com/lockstep/lockstep/transform/format"
@@ -24,7 +25,7 @@ import (
 // catalog is a transform.Tables without a database.
 type catalog struct {
 	specs   []table.Spec
-	tables  map[table.Name]*relation.Table
+	tables  map[sqlname.Name]*relation.Table
 	targets map[targetKey]*relation.Target
 	// ddl has a line for each table created or altered.
 	ddl      []string
@@ -56,7 +57,7 @@ type targetKey struct {
 // type a column may have key, identity or generated.
 func (c *catalog) define(text string) error {
 	written, columns, _ := strings.Cut(strings.TrimSuffix(text, ")"), "(")
-	name, err := table.ParseName(written)
+	name, err := sqlname.ParseName(written)
 	t, primary := &relation.Table{Name: name}, relation.Unique{Primary: true, Plain: true}
 	for column := range strings.SplitSeq(columns, ",") {
 		words := strings.Fields(column)
@@ -88,7 +89,7 @@ func typeNamed(name string) *relation.Type {
 	return &relation.Type{OID: known.OID, Name: name, Class: relation.Base, Modifier: -1, Delimiter: ","}
 }
 
-func (c *catalog) Target(_ context.Context, entry int, name table.Name) (target *relation.Target, err error) {
+func (c *catalog) Target(_ context.Context, entry int, name sqlname.Name) (target *relation.Target, err error) {
 	key := targetKey{entry, c.tables[name]}
 	if key.table == nil {
 		return nil, fmt.Errorf("%s: %w", name, relation.ErrNoTable)
@@ -100,7 +101,7 @@ func (c *catalog) Target(_ context.Context, entry int, name table.Name) (target 
 	return target, err
 }
 
-func (c *catalog) Create(ctx context.Context, entry int, name table.Name, columns []relation.Definition, key []string) (*relation.Target, error) {
+func (c *catalog) Create(ctx context.Context, entry int, name sqlname.Name, columns []relation.Definition, key []string) (*relation.Target, error) {
 	t := c.extend("create", &relation.Table{Name: name}, columns)
 	if key != nil {
 		primary := relation.Unique{Primary: true, Plain: true}
@@ -113,7 +114,7 @@ func (c *catalog) Create(ctx context.Context, entry int, name table.Name, column
 	return c.Target(ctx, entry, name)
 }
 
-func (c *catalog) AddColumns(ctx context.Context, entry int, name table.Name, columns []relation.Definition) (*relation.Target, error) {
+func (c *catalog) AddColumns(ctx context.Context, entry int, name sqlname.Name, columns []relation.Definition) (*relation.Target, error) {
 	altered := *c.tables[name]
 	c.extend("alter", &altered, columns)
 	return c.Target(ctx, entry, name)
@@ -184,7 +185,7 @@ func newRigWith(t testing.TB, f transform.Func, config string, tables ...string)
 	formats, err := format.Open(c.Format)
 	must(t, err)
 	r := &rig{t: t, program: program, mapper: program.NewMapper(formats), catalog: &catalog{
-		specs: c.Tables, tables: map[table.Name]*relation.Table{}, targets: map[targetKey]*relation.Target{},
+		specs: c.Tables, tables: map[sqlname.Name]*relation.Table{}, targets: map[targetKey]*relation.Target{},
 	}}
 	for _, text := range tables {
 		must(t, r.define(text))

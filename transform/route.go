@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	"github.com/lockstep/lockstep/internal/decode/json"
+	"github.com/lockstep/lockstep/internal/sqlname"
 	"github.com/lockstep/lockstep/record"
 	"github.com/lockstep/lockstep/txsink/table"
 )
@@ -130,7 +131,7 @@ func (m *Mapper) draftRow(es *entryState, item *record.Value, index int) error {
 	return m.draftWriteTo(es, name, item, index)
 }
 
-func (m *Mapper) draftWriteTo(es *entryState, name table.Name, item *record.Value, index int) error {
+func (m *Mapper) draftWriteTo(es *entryState, name sqlname.Name, item *record.Value, index int) error {
 	b, err := m.binding(es, name)
 	if es.lacksTable(err) {
 		b, err = m.create(es, name)

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/lockstep/lockstep/internal/sqlname"
 	"github.com/lockstep/lockstep/record"
 	"github.com/lockstep/lockstep/transform/format"
 	"github.com/lockstep/lockstep/txsink/table"
@@ -38,7 +39,7 @@ func newKeyLink(b *binding, keyFormat format.Name) *keyLink {
 	for _, column := range b.target.Key {
 		f := b.columns[column].formula
 		if f == nil {
-			link.fields[table.Fold(b.target.Table.Columns[column].Name)] = true
+			link.fields[sqlname.Fold(b.target.Table.Columns[column].Name)] = true
 		} else {
 			link.addReads(f)
 			link.chosen = true
@@ -57,7 +58,7 @@ func (k *keyLink) addReads(f *formula) {
 		}
 		k.whole = k.whole || len(path.Fields) == 0
 		for _, field := range path.Fields {
-			k.fields[table.Fold(field.Name)] = true
+			k.fields[sqlname.Fold(field.Name)] = true
 		}
 	}
 }

@@ -7,8 +7,8 @@ import (
 	"testing"
 
 	"github.com/lockstep/lockstep/internal/relation"
+	"github.com/lockstep/lockstep/internal/sqlname"
 	"github.com/lockstep/lockstep/transform"
-	"github.com/lockstep/lockstep/txsink/table"
 )
 
 const (
@@ -55,7 +55,7 @@ type fixedTables struct {
 	targets [2]*relation.Target
 }
 
-func (f *fixedTables) Target(ctx context.Context, entry int, name table.Name) (_ *relation.Target, err error) {
+func (f *fixedTables) Target(ctx context.Context, entry int, name sqlname.Name) (_ *relation.Target, err error) {
 	if f.targets[entry] == nil {
 		f.targets[entry], err = f.Tables.Target(ctx, entry, name)
 	}

@@ -8,14 +8,14 @@ import (
 
 	"github.com/lockstep/lockstep/internal/relation"
 	"github.com/lockstep/lockstep/internal/setting"
+	"github.com/lockstep/lockstep/internal/sqlname"
 	"github.com/lockstep/lockstep/record"
-	"github.com/lockstep/lockstep/txsink/table"
 )
 
 // An entryState is an entry with what one Mapper remembers of its tables.
 type entryState struct {
 	*entry
-	names    memo[string, table.Name]
+	names    memo[string, sqlname.Name]
 	bindings memo[*relation.Target, *binding]
 	// writes is the binding to which the record in hand writes, or nil.
 	writes *binding
@@ -63,7 +63,7 @@ func (e *entry) place() string {
 }
 
 // tableName returns the table for the row in scope.
-func (m *Mapper) tableName(es *entryState) (table.Name, error) {
+func (m *Mapper) tableName(es *entryState) (sqlname.Name, error) {
 	if es.nameFrom == nil {
 		return es.name, nil
 	}
@@ -77,21 +77,21 @@ func (m *Mapper) tableName(es *entryState) (table.Name, error) {
 	v, err := m.eval(es.entry, es.nameFrom)
 	switch {
 	case err != nil:
-		return table.Name{}, err
+		return sqlname.Name{}, err
 	case v.Kind != record.String:
-		return table.Name{}, record.Rejectf(codeTableName, "name_from gives %s, not the name of a table", v.Kind)
+		return sqlname.Name{}, record.Rejectf(codeTableName, "name_from gives %s, not the name of a table", v.Kind)
 	case byTopic:
 		return es.admit(text, v.Text)
 	}
 	return es.allowed(v.Text)
 }
 
-func (e *entry) allows(name table.Name) bool {
+func (e *entry) allows(name sqlname.Name) bool {
 	return e.allow != nil && e.allow.MatchString(name.String())
 }
 
 // allowed parses a table's name, and tests it against allow.
-func (es *entryState) allowed(text string) (table.Name, error) {
+func (es *entryState) allowed(text string) (sqlname.Name, error) {
 	if name, found := es.names.get(text); found {
 		return name, nil
 	}
@@ -99,20 +99,20 @@ func (es *entryState) allowed(text string) (table.Name, error) {
 }
 
 // admit is allowed for a name not seen before, which it remembers under key.
-func (es *entryState) admit(key, text string) (table.Name, error) {
-	name, err := table.ParseName(strings.Clone(text))
+func (es *entryState) admit(key, text string) (sqlname.Name, error) {
+	name, err := sqlname.ParseName(strings.Clone(text))
 	if err != nil {
-		return table.Name{}, record.Rejectf(codeTableName, "%.300s", err)
+		return sqlname.Name{}, record.Rejectf(codeTableName, "%.300s", err)
 	}
 	if !es.allows(name) {
-		return table.Name{}, record.Rejectf(codeTableName, "the table %s does not match allow, which is %s", name, es.spec.Allow)
+		return sqlname.Name{}, record.Rejectf(codeTableName, "the table %s does not match allow, which is %s", name, es.spec.Allow)
 	}
 	es.names.put(strings.Clone(key), name)
 	return name, nil
 }
 
 // binding returns the entry's binding to a table as it is now.
-func (m *Mapper) binding(es *entryState, name table.Name) (*binding, error) {
+func (m *Mapper) binding(es *entryState, name sqlname.Name) (*binding, error) {
 	target, err := m.tables.Target(m.message.ctx, es.index, name)
 	if err != nil {
 		return nil, err

@@ -8,8 +8,8 @@ import (
 	"testing"
 
 	"github.com/lockstep/lockstep/internal/relation"
+	"github.com/lockstep/lockstep/internal/sqlname"
 	"github.com/lockstep/lockstep/record"
-	"github.com/lockstep/lockstep/txsink/table"
 )
 
 func TestUnknownFieldIsExplained(t *testing.T) {
@@ -92,7 +92,7 @@ func TestNoColumnIsAddedForARejectedRecord(t *testing.T) {
 // forgetful is a Tables whose columns are gone as soon as they are added.
 type forgetful struct{ *catalog }
 
-func (f forgetful) AddColumns(ctx context.Context, entry int, name table.Name, _ []relation.Definition) (*relation.Target, error) {
+func (f forgetful) AddColumns(ctx context.Context, entry int, name sqlname.Name, _ []relation.Definition) (*relation.Target, error) {
 	return f.Target(ctx, entry, name)
 }
 
@@ -111,7 +111,7 @@ func TestAddColumnStopsAtItsLimit(t *testing.T) {
 		must(t, err)
 	}
 	r.rejects(value(`{`+manyFields("g", 100)+`}`), "column_not_added", "1000 columns")
-	if got := len(r.tables[table.Name{Table: "t"}].Columns); got != 901 {
+	if got := len(r.tables[sqlname.Name{Table: "t"}].Columns); got != 901 {
 		t.Errorf("%d columns, want 901", got)
 	}
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/lockstep/lockstep/integration/harness/postgres"
 	"github.com/lockstep/lockstep/internal/hold"
 	"github.com/lockstep/lockstep/internal/relation"
+	"github.com/lockstep/lockstep/internal/sqlname"
 	"github.com/lockstep/lockstep/txsink/table"
 )
 
@@ -21,7 +22,7 @@ func TestAddColumnDoesNotQueueBehindALongQuery(t *testing.T) {
 	b := newBench(t, db, one(table.Spec{UnknownFields: table.UnknownFields{Action: table.AddColumn}})...)
 	db.Exec(`CREATE EVENT TRIGGER note ON ddl_command_start WHEN TAG IN ('ALTER TABLE') EXECUTE FUNCTION note()`)
 	add := func(column string) error {
-		_, err := b.Catalog.AddColumns(t.Context(), 0, table.Name{Table: "t"}, []relation.Definition{{Name: column, Type: "text"}})
+		_, err := b.Catalog.AddColumns(t.Context(), 0, sqlname.Name{Table: "t"}, []relation.Definition{{Name: column, Type: "text"}})
 		return err
 	}
 	report, err := postgres.Connect(t, db.URL).Pool.Begin(t.Context())

@@ -13,6 +13,7 @@ import (
 	"github.com/lockstep/lockstep/internal/pg"
 	"github.com/lockstep/lockstep/internal/plan"
 	"github.com/lockstep/lockstep/internal/relation"
+	"github.com/lockstep/lockstep/internal/sqlname"
 	"github.com/lockstep/lockstep/record"
 	"github.com/lockstep/lockstep/txsink/table"
 )
@@ -130,7 +131,7 @@ func placeOf(cause *pgconn.PgError) string {
 	var parts []string
 	for _, part := range [][2]string{{"table", cause.TableName}, {"column", cause.ColumnName}, {"constraint", cause.ConstraintName}} {
 		if part[1] != "" {
-			parts = append(parts, part[0]+" "+table.Spell(part[1]))
+			parts = append(parts, part[0]+" "+sqlname.Spell(part[1]))
 		}
 	}
 	return strings.Join(parts, ": ")

@@ -12,6 +12,7 @@ import (
 	"github.com/lockstep/lockstep/integration/harness/onepartition"
 	"github.com/lockstep/lockstep/integration/harness/postgres"
 	"github.com/lockstep/lockstep/internal/relation"
+	"github.com/lockstep/lockstep/internal/sqlname"
 	"github.com/lockstep/lockstep/internal/stage"
 	"github.com/lockstep/lockstep/record"
 	"github.com/lockstep/lockstep/transform"
@@ -32,7 +33,7 @@ type rig struct {
 	*onepartition.Rig
 	// objects are the values of the records yet to be staged.
 	objects []record.Value
-	name    table.Name
+	name    sqlname.Name
 	// target is that of the last write.
 	target *relation.Target
 }
@@ -55,7 +56,7 @@ func newRig(t *testing.T, db *postgres.DB, settings map[string]string) *rig {
 // bind chooses how later batches are written.
 func (r *rig) bind(t *testing.T, spec table.Spec) {
 	t.Helper()
-	r.name, spec.UnknownFields.Action = table.Name{Table: spec.Name}, table.Ignore
+	r.name, spec.UnknownFields.Action = sqlname.Name{Table: spec.Name}, table.Ignore
 	r.Map(func(_ context.Context, m *transform.Message) error {
 		m.Emit(spec.Name, r.objects[0].Items...)
 		r.objects = r.objects[1:]

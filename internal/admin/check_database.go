@@ -10,8 +10,8 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"github.com/lockstep/lockstep/internal/setting"
+	"github.com/lockstep/lockstep/internal/sqlname"
 	"github.com/lockstep/lockstep/migrations"
-	"github.com/lockstep/lockstep/txsink/table"
 )
 
 // ownPrivileges are what a run needs on each of Lockstep's tables.
@@ -70,7 +70,7 @@ func (c *checker) ownTables(ctx context.Context) (string, error) {
 
 func (c *checker) ownGrants(ctx context.Context) (all []string, err error) {
 	for _, own := range ownPrivileges {
-		grants, err := c.MissingGrants(ctx, table.Name{Schema: c.Schema, Table: own.table}, strings.Fields(own.privileges)...)
+		grants, err := c.MissingGrants(ctx, sqlname.Name{Schema: c.Schema, Table: own.table}, strings.Fields(own.privileges)...)
 		if err != nil {
 			return nil, err
 		}

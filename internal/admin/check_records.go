@@ -10,6 +10,7 @@ import (
 	"github.com/lockstep/lockstep/internal/relation"
 	"github.com/lockstep/lockstep/internal/session"
 	"github.com/lockstep/lockstep/internal/setting"
+	"github.com/lockstep/lockstep/internal/sqlname"
 	"github.com/lockstep/lockstep/offsets"
 	"github.com/lockstep/lockstep/record"
 	"github.com/lockstep/lockstep/transform/format"
@@ -49,7 +50,7 @@ func (c *checker) records(ctx context.Context) (string, error) {
 		return "there are none to try yet", err
 	}
 	r, decoder := c.newDryRun(), c.Formats.Decoder(c.Format.Value, format.ValuePart)
-	routed := map[table.Name]bool{}
+	routed := map[sqlname.Name]bool{}
 	try := func(rec *record.Record) (err error) {
 		var rows []relation.Row
 		if c.bound {

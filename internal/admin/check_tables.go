@@ -12,6 +12,7 @@ import (
 	"github.com/lockstep/lockstep/internal/relation"
 	"github.com/lockstep/lockstep/internal/session"
 	"github.com/lockstep/lockstep/internal/setting"
+	"github.com/lockstep/lockstep/internal/sqlname"
 	"github.com/lockstep/lockstep/txsink/table"
 )
 
@@ -44,7 +45,7 @@ func (c *checker) targetTables(ctx context.Context) (string, error) {
 	var names []string
 	for i := range c.Tables {
 		spec, at := &c.Tables[i], []string{"tables", strconv.Itoa(i)}
-		name, _ := table.ParseName(spec.Name) // The spec is resolved.
+		name, _ := sqlname.ParseName(spec.Name) // The spec is resolved.
 		switch found := slices.IndexFunc(c.targets, func(target *relation.Target) bool { return target.Spec == spec }); {
 		case spec.NameFrom != "":
 			names = append(names, "tables matching "+spec.Allow)
@@ -83,7 +84,7 @@ func allowedSchema(allow string) (schema string, found bool) {
 	}
 	prefix, _ := pattern.LiteralPrefix()
 	written, _, found := strings.Cut(prefix, ".")
-	schema, err = table.ParseIdentifier(written)
+	schema, err = sqlname.ParseIdentifier(written)
 	return schema, found && err == nil
 }
 

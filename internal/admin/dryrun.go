@@ -9,9 +9,9 @@ import (
 	"github.com/lockstep/lockstep/internal/catalog"
 	"github.com/lockstep/lockstep/internal/hold"
 	"github.com/lockstep/lockstep/internal/relation"
+	"github.com/lockstep/lockstep/internal/sqlname"
 	"github.com/lockstep/lockstep/internal/stage"
 	"github.com/lockstep/lockstep/record"
-	"github.com/lockstep/lockstep/txsink/table"
 )
 
 // A dryRun stages records as a worker would, but only imagines the tables and
@@ -46,23 +46,23 @@ func withoutPlace(err error) error {
 
 func (r *dryRun) isImagined(row relation.Row) bool { return slices.Contains(r.imagined, row.Target) }
 
-func (r *dryRun) Create(ctx context.Context, entry int, name table.Name, columns []relation.Definition, key []string) (*relation.Target, error) {
+func (r *dryRun) Create(ctx context.Context, entry int, name sqlname.Name, columns []relation.Definition, key []string) (*relation.Target, error) {
 	r.changes = append(r.changes, catalog.CreateSQL(name, columns, key))
 	return r.imagine(ctx, entry, name, relation.Table{Name: name}, columns, key)
 }
 
-func (r *dryRun) AddColumns(ctx context.Context, entry int, name table.Name, columns []relation.Definition) (*relation.Target, error) {
+func (r *dryRun) AddColumns(ctx context.Context, entry int, name sqlname.Name, columns []relation.Definition) (*relation.Target, error) {
 	present, err := r.Target(ctx, entry, name)
 	if err != nil {
 		return nil, err
 	}
 	for _, column := range columns {
-		r.changes = append(r.changes, "ALTER TABLE "+name.SQL()+" ADD COLUMN "+table.Quote(column.Name)+" "+column.Type)
+		r.changes = append(r.changes, "ALTER TABLE "+name.SQL()+" ADD COLUMN "+sqlname.Quote(column.Name)+" "+column.Type)
 	}
 	return r.imagine(ctx, entry, name, *present.Table, columns, nil)
 }
 
-func (r *dryRun) imagine(ctx context.Context, entry int, name table.Name, t relation.Table, columns []relation.Definition, key []string) (*relation.Target, error) {
+func (r *dryRun) imagine(ctx context.Context, entry int, name sqlname.Name, t relation.Table, columns []relation.Definition, key []string) (*relation.Target, error) {
 	target, err := r.Imagine(ctx, entry, name, t, columns, key)
 	if err == nil {
 		r.imagined = append(r.imagined, target)

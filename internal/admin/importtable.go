@@ -13,8 +13,8 @@ import (
 
 	"github.com/lockstep/lockstep/internal/list"
 	"github.com/lockstep/lockstep/internal/session"
+	"github.com/lockstep/lockstep/internal/sqlname"
 	"github.com/lockstep/lockstep/offsets"
-	"github.com/lockstep/lockstep/txsink/table"
 )
 
 // OffsetIs says what the offsets in a table stand for.
@@ -50,7 +50,7 @@ var (
 )
 
 func (t FromTable) read(ctx context.Context, m *mover) (nextOffsets, error) {
-	name, err := table.ParseName(t.Name)
+	name, err := sqlname.ParseName(t.Name)
 	if err != nil {
 		return nil, session.WrongSetup(err)
 	}
@@ -90,7 +90,7 @@ func (t FromTable) read(ctx context.Context, m *mover) (nextOffsets, error) {
 }
 
 // query returns the statement for each partition's lowest and highest offset.
-func (t FromTable) query(ctx context.Context, tx pgx.Tx, name table.Name, m *mover) (string, error) {
+func (t FromTable) query(ctx context.Context, tx pgx.Tx, name sqlname.Name, m *mover) (string, error) {
 	rows, _ := tx.Query(ctx, `
 		SELECT attname::text FROM pg_attribute
 		WHERE attrelid = $1::text::regclass AND attnum > 0 AND NOT attisdropped ORDER BY attnum`, name.SQL())
@@ -120,7 +120,7 @@ func offsetsColumn(columns []string, role, given string, usual *regexp.Regexp) (
 		return usual.MatchString(strings.ReplaceAll(strings.ToLower(column), "_", ""))
 	}
 	if given != "" {
-		name, err := table.ParseIdentifier(given)
+		name, err := sqlname.ParseIdentifier(given)
 		if err != nil {
 			return "", err
 		}
@@ -129,7 +129,7 @@ func offsetsColumn(columns []string, role, given string, usual *regexp.Regexp) (
 	found := slices.DeleteFunc(slices.Clone(columns), func(column string) bool { return !matches(column) })
 	if len(found) != 1 {
 		return "", fmt.Errorf("cannot tell which column is the %s; name one of %s with --%[1]s-column",
-			role, strings.Join(list.Map(columns, table.Spell), ", "))
+			role, strings.Join(list.Map(columns, sqlname.Spell), ", "))
 	}
-	return table.Quote(found[0]), nil
+	return sqlname.Quote(found[0]), nil
 }

@@ -9,19 +9,19 @@ import (
 
 	"github.com/lockstep/lockstep/internal/pg"
 	"github.com/lockstep/lockstep/internal/relation"
-	"github.com/lockstep/lockstep/txsink/table"
+	"github.com/lockstep/lockstep/internal/sqlname"
 )
 
 // Create makes a table, unless someone else has by now, and binds entry to it.
-func (c *Catalog) Create(ctx context.Context, entry int, name table.Name, columns []relation.Definition, key []string) (*relation.Target, error) {
+func (c *Catalog) Create(ctx context.Context, entry int, name sqlname.Name, columns []relation.Definition, key []string) (*relation.Target, error) {
 	return c.load(ctx, entry, name, change(name, CreateSQL(name, columns, key)))
 }
 
 // CreateSQL returns the statement that makes a table.
-func CreateSQL(name table.Name, columns []relation.Definition, key []string) string {
+func CreateSQL(name sqlname.Name, columns []relation.Definition, key []string) string {
 	var parts []string
 	for _, column := range columns {
-		part := table.Quote(column.Name) + " " + column.Type
+		part := sqlname.Quote(column.Name) + " " + column.Type
 		if column.NotNull {
 			part += " NOT NULL"
 		}
@@ -30,7 +30,7 @@ func CreateSQL(name table.Name, columns []relation.Definition, key []string) str
 	if len(key) > 0 {
 		quoted := make([]string, len(key))
 		for i, column := range key {
-			quoted[i] = table.Quote(column)
+			quoted[i] = sqlname.Quote(column)
 		}
 		parts = append(parts, "PRIMARY KEY ("+strings.Join(quoted, ", ")+")")
 	}
@@ -39,7 +39,7 @@ func CreateSQL(name table.Name, columns []relation.Definition, key []string) str
 
 // AddColumns adds those of columns that the table lacks, and binds entry to it
 // again. They take NULL, since the stored rows have no value for them.
-func (c *Catalog) AddColumns(ctx context.Context, entry int, name table.Name, columns []relation.Definition) (*relation.Target, error) {
+func (c *Catalog) AddColumns(ctx context.Context, entry int, name sqlname.Name, columns []relation.Definition) (*relation.Target, error) {
 	return c.load(ctx, entry, name, func(ctx context.Context, tx pgx.Tx) error {
 		t, err := c.describe(ctx, tx, name)
 		if err != nil {
@@ -48,7 +48,7 @@ func (c *Catalog) AddColumns(ctx context.Context, entry int, name table.Name, co
 		var parts []string
 		for _, column := range columns {
 			if t.Column(column.Name) < 0 {
-				parts = append(parts, "ADD COLUMN IF NOT EXISTS "+table.Quote(column.Name)+" "+column.Type)
+				parts = append(parts, "ADD COLUMN IF NOT EXISTS "+sqlname.Quote(column.Name)+" "+column.Type)
 			}
 		}
 		if len(parts) == 0 {
@@ -61,7 +61,7 @@ func (c *Catalog) AddColumns(ctx context.Context, entry int, name table.Name, co
 	})
 }
 
-func change(name table.Name, sql string) func(context.Context, pgx.Tx) error {
+func change(name sqlname.Name, sql string) func(context.Context, pgx.Tx) error {
 	return func(ctx context.Context, tx pgx.Tx) error {
 		// IF NOT EXISTS does not wait for a table that another worker is creating.
 		_, err := tx.Exec(ctx, `SELECT pg_advisory_xact_lock(hashtextextended('lockstep ddl ' || $1, 0))`, name.Table)

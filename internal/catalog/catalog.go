@@ -19,6 +19,7 @@ import (
 	"github.com/lockstep/lockstep/internal/pg"
 	"github.com/lockstep/lockstep/internal/relation"
 	"github.com/lockstep/lockstep/internal/setting"
+	"github.com/lockstep/lockstep/internal/sqlname"
 	"github.com/lockstep/lockstep/record"
 	"github.com/lockstep/lockstep/txsink/table"
 )
@@ -43,7 +44,7 @@ type Catalog struct {
 
 type use struct {
 	entry int
-	name  table.Name
+	name  sqlname.Name
 }
 
 // New returns a catalog for resolved specs. It does no I/O.
@@ -61,7 +62,7 @@ func (c *Catalog) Forget() {
 
 // Target returns an entry bound to the named table. Errors blame as package
 // record says, and wrap [relation.ErrNoTable] if there is no such table.
-func (c *Catalog) Target(ctx context.Context, entry int, name table.Name) (*relation.Target, error) {
+func (c *Catalog) Target(ctx context.Context, entry int, name sqlname.Name) (*relation.Target, error) {
 	c.mu.Lock()
 	target := c.targets[use{entry, name}]
 	c.mu.Unlock()
@@ -83,7 +84,7 @@ func (c *Catalog) remember(u use, target *relation.Target) *relation.Target {
 }
 
 // load runs change, if there is one, and reads the table in its transaction.
-func (c *Catalog) load(ctx context.Context, entry int, name table.Name, change func(context.Context, pgx.Tx) error) (*relation.Target, error) {
+func (c *Catalog) load(ctx context.Context, entry int, name sqlname.Name, change func(context.Context, pgx.Tx) error) (*relation.Target, error) {
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	spec := &c.specs[entry]
@@ -122,7 +123,7 @@ func describeInput(ctx context.Context, tx pgx.Tx, t *relation.Table, spec *tabl
 	var uses []typeUse
 	for _, types := range []map[string]string{spec.Input, relation.Origin} {
 		for _, written := range slices.Sorted(maps.Keys(types)) {
-			name, _ := table.ParseIdentifier(written) // The spec is resolved.
+			name, _ := sqlname.ParseIdentifier(written) // The spec is resolved.
 			if input.Column(name) >= 0 {
 				continue
 			}
@@ -138,7 +139,7 @@ func describeInput(ctx context.Context, tx pgx.Tx, t *relation.Table, spec *tabl
 }
 
 // missingTable suggests the nearest name among the tables that there are.
-func missingTable(ctx context.Context, tx pgx.Tx, name table.Name) error {
+func missingTable(ctx context.Context, tx pgx.Tx, name sqlname.Name) error {
 	var database string
 	var names, namesakes []string
 	err := tx.QueryRow(ctx, `

@@ -10,7 +10,7 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"github.com/lockstep/lockstep/internal/relation"
-	"github.com/lockstep/lockstep/txsink/table"
+	"github.com/lockstep/lockstep/internal/sqlname"
 )
 
 // The version is read first: DDL during the other reads then shows as a change.
@@ -101,7 +101,7 @@ type description struct {
 	types  []typeUse
 }
 
-func (c *Catalog) describe(ctx context.Context, tx pgx.Tx, name table.Name) (*relation.Table, error) {
+func (c *Catalog) describe(ctx context.Context, tx pgx.Tx, name sqlname.Name) (*relation.Table, error) {
 	d := description{places: map[int16]int{}}
 	var kind string
 	version, err := c.versionSQL(ctx, tx)

@@ -10,13 +10,13 @@ import (
 
 	"github.com/lockstep/lockstep/internal/relation"
 	"github.com/lockstep/lockstep/internal/setting"
-	"github.com/lockstep/lockstep/txsink/table"
+	"github.com/lockstep/lockstep/internal/sqlname"
 )
 
 // Imagine binds entry to t as it would be with more columns, and with key as its
 // primary key if that is not empty. The database is not changed, so the target
 // serves to make rows, and never to write them.
-func (c *Catalog) Imagine(ctx context.Context, entry int, name table.Name, t relation.Table, columns []relation.Definition, key []string) (*relation.Target, error) {
+func (c *Catalog) Imagine(ctx context.Context, entry int, name sqlname.Name, t relation.Table, columns []relation.Definition, key []string) (*relation.Target, error) {
 	added := make([]relation.Column, len(columns))
 	err := c.store.Transact(ctx, lockTimeout, func(tx pgx.Tx) error {
 		uses := make([]typeUse, len(columns))

@@ -7,7 +7,7 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"github.com/lockstep/lockstep/internal/relation"
-	"github.com/lockstep/lockstep/txsink/table"
+	"github.com/lockstep/lockstep/internal/sqlname"
 )
 
 // A typeUse is a type with the modifier that one column gives it.
@@ -67,7 +67,7 @@ func resolveTypes(ctx context.Context, tx pgx.Tx, columns []relation.Column, use
 	}
 	for i, use := range uses {
 		if _, exists := known[use.oid]; !exists {
-			return fmt.Errorf("the type of column %s was dropped while it was read", table.Spell(columns[i].Name))
+			return fmt.Errorf("the type of column %s was dropped while it was read", sqlname.Spell(columns[i].Name))
 		}
 		columns[i].Type = known.resolve(use)
 	}

@@ -3,8 +3,8 @@ package expr
 import (
 	"slices"
 
+	"github.com/lockstep/lockstep/internal/sqlname"
 	"github.com/lockstep/lockstep/record"
-	"github.com/lockstep/lockstep/txsink/table"
 )
 
 // A Field is a constant name in a path. It selects the member of exactly that
@@ -17,7 +17,7 @@ type Field struct {
 
 // Matches reports whether f may select a member of this name.
 func (f Field) Matches(name string) bool {
-	return name == f.Name || !f.Exact && table.FoldsAlike(name, f.Name)
+	return name == f.Name || !f.Exact && sqlname.FoldsAlike(name, f.Name)
 }
 
 // Selects reports whether f means the one of members that has this name.
@@ -42,7 +42,7 @@ func (f Field) alikeIn(members []record.Value) (found *record.Value, err error) 
 		return nil, nil
 	}
 	for i := range members {
-		if !table.FoldsAlike(members[i].Name, f.Name) {
+		if !sqlname.FoldsAlike(members[i].Name, f.Name) {
 			continue
 		}
 		if found != nil {

@@ -15,6 +15,7 @@ import (
 	"github.com/lockstep/lockstep/cmd/lockstep/yamltest"
 	"github.com/lockstep/lockstep/internal/plan"
 	"github.com/lockstep/lockstep/internal/relation"
+	"github.com/lockstep/lockstep/internal/sqlname"
 	"github.com/lockstep/lockstep/record"
 	"github.com/lockstep/lockstep/transform"
 	"github.com/lockstep/lockstep/transform/format"
@@ -117,7 +118,7 @@ type fixedTables struct {
 	targets []*relation.Target
 }
 
-func (f fixedTables) Target(_ context.Context, entry int, _ table.Name) (*relation.Target, error) {
+func (f fixedTables) Target(_ context.Context, entry int, _ sqlname.Name) (*relation.Target, error) {
 	return f.targets[entry], nil
 }
 func (fixedTables) FollowsGap(int64) bool                       { return false }
@@ -155,7 +156,7 @@ func tableNamed(name string, tables []*relation.Table) *relation.Table {
 func defineTable(definition string, earlier []*relation.Table) *relation.Table {
 	name, rest, _ := strings.Cut(definition, "(")
 	columns, trigger, _ := strings.Cut(rest, ")")
-	t := &relation.Table{OID: uint32(len(earlier) + 1), Name: table.Name{Schema: "public", Table: name}}
+	t := &relation.Table{OID: uint32(len(earlier) + 1), Name: sqlname.Name{Schema: "public", Table: name}}
 	t.Triggers, t.BeforeInsert, t.SeesStatement = trigger != "", trigger == " before-trigger", trigger == " after-trigger"
 	for i, text := range strings.Split(columns, ", ") {
 		words := strings.Fields(text)

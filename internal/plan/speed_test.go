@@ -8,6 +8,7 @@ import (
 
 	"github.com/lockstep/lockstep/internal/plan"
 	"github.com/lockstep/lockstep/internal/relation"
+	"github.com/lockstep/lockstep/internal/sqlname"
 	"github.com/lockstep/lockstep/record"
 	"github.com/lockstep/lockstep/txsink/table"
 )
@@ -91,7 +92,7 @@ var orderColumns = []orderColumn{
 
 func (w workload) bind(b *testing.B) *relation.Target {
 	orders := &relation.Table{
-		OID: 1, Name: table.Name{Schema: "public", Table: "orders"},
+		OID: 1, Name: sqlname.Name{Schema: "public", Table: "orders"},
 		Uniques: []relation.Unique{{Columns: []int{0}, Primary: true, Plain: true}},
 	}
 	for i, c := range w.chosen() {

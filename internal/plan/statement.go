@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/lockstep/lockstep/internal/relation"
+	"github.com/lockstep/lockstep/internal/sqlname"
 	"github.com/lockstep/lockstep/txsink/table"
 )
 
@@ -59,7 +60,7 @@ func (b *builder) build() {
 	}
 }
 
-func (b *builder) name(i int) string     { return table.Quote(b.columns[i].Name) }
+func (b *builder) name(i int) string     { return sqlname.Quote(b.columns[i].Name) }
 func (b *builder) stored(i int) string   { return "t." + b.name(i) }
 func (b *builder) proposed(i int) string { return "excluded." + b.name(i) }
 func (b *builder) cell(i int) string     { return fmt.Sprintf("b.c%d", i) }
@@ -174,7 +175,7 @@ func compare(t *relation.Type, value, operator, stored string) string {
 	}
 	if t.Class == relation.Base && t.Schema != "pg_catalog" {
 		// Off the search path, citext would silently be compared as text.
-		operator = "OPERATOR(" + table.Quote(t.Schema) + "." + operator + ")"
+		operator = "OPERATOR(" + sqlname.Quote(t.Schema) + "." + operator + ")"
 	}
 	return value + " " + operator + " " + stored
 }

@@ -5,7 +5,7 @@ import (
 	"strings"
 
 	"github.com/lockstep/lockstep/internal/relation"
-	"github.com/lockstep/lockstep/txsink/table"
+	"github.com/lockstep/lockstep/internal/sqlname"
 )
 
 // CompareVersion returns a query that finds the stored row with a row's key, and
@@ -17,7 +17,7 @@ func CompareVersion(row relation.Row) (sql string, types []uint32, params [][]by
 		column := target.Table.Columns[i]
 		element, _, _ := column.Type.Parameter()
 		types, params = append(types, element), append(params, cells[i].Bytes())
-		return compare(column.Type, fmt.Sprintf("$%d::%s", len(types), column.Type.SQL), operator, "t."+table.Quote(column.Name))
+		return compare(column.Type, fmt.Sprintf("$%d::%s", len(types), column.Type.SQL), operator, "t."+sqlname.Quote(column.Name))
 	}
 	var sameKey []string
 	for _, i := range target.Key {

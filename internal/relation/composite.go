@@ -4,8 +4,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/lockstep/lockstep/internal/sqlname"
 	"github.com/lockstep/lockstep/record"
-	"github.com/lockstep/lockstep/txsink/table"
 )
 
 func (c *Codec) appendComposite(dst []byte, v *record.Value) ([]byte, error) {
@@ -19,7 +19,7 @@ func (c *Codec) appendComposite(dst []byte, v *record.Value) ([]byte, error) {
 			dst = append(dst, ',')
 		}
 		if dst, err = part.appendField(dst, &values[i]); err != nil {
-			return nil, record.Within(table.Spell(c.typ.Fields[i].Name), err)
+			return nil, record.Within(sqlname.Spell(c.typ.Fields[i].Name), err)
 		}
 	}
 	return append(dst, ')'), nil
@@ -63,8 +63,8 @@ func (t *Type) attribute(name string) int {
 	if i := slices.IndexFunc(t.Fields, func(f Field) bool { return f.Name == name }); i >= 0 {
 		return i
 	}
-	folded := table.Fold(name)
-	alike := func(f Field) bool { return table.Fold(f.Name) == folded }
+	folded := sqlname.Fold(name)
+	alike := func(f Field) bool { return sqlname.Fold(f.Name) == folded }
 	i := slices.IndexFunc(t.Fields, alike)
 	if slices.ContainsFunc(t.Fields[i+1:], alike) {
 		return -1

@@ -4,8 +4,8 @@ import (
 	"math"
 	"strconv"
 
+	"github.com/lockstep/lockstep/internal/sqlname"
 	"github.com/lockstep/lockstep/record"
-	"github.com/lockstep/lockstep/txsink/table"
 )
 
 // appendOther writes input text for the server to read. It checks only the few
@@ -26,7 +26,7 @@ func (c *Codec) appendOther(dst []byte, v *record.Value) ([]byte, error) {
 	start := len(dst)
 	dst, err := c.appendText(dst, v)
 	length := len(dst) - start
-	if err == nil && (c.typ.OID == nameOID && length > table.MaxNameLength || c.typ.OID == charOID && length > 1) {
+	if err == nil && (c.typ.OID == nameOID && length > sqlname.MaxNameLength || c.typ.OID == charOID && length > 1) {
 		return nil, c.tooLong(v)
 	}
 	return dst, err

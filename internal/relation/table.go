@@ -2,13 +2,13 @@
 // values into the cells that its columns take. It does no I/O.
 package relation
 
-import "github.com/lockstep/lockstep/txsink/table"
+import "github.com/lockstep/lockstep/internal/sqlname"
 
 // A Table is a snapshot of one relation's catalog entries. It never changes:
 // after DDL there is a new Table.
 type Table struct {
 	OID  uint32
-	Name table.Name
+	Name sqlname.Name
 	// Version changes with any DDL that bears on the other fields.
 	Version string
 	// Relations are those that a write can reach: the table, its partitions, what a view is made of.

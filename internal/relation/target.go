@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/lockstep/lockstep/internal/setting"
+	"github.com/lockstep/lockstep/internal/sqlname"
 	"github.com/lockstep/lockstep/txsink/table"
 )
 
@@ -65,7 +66,7 @@ func Bind(spec *table.Spec, t *Table) (*Target, error) {
 
 // Find returns the index of the column that a setting names.
 func (t *Table) Find(written string) (int, error) {
-	name, err := table.ParseIdentifier(written)
+	name, err := sqlname.ParseIdentifier(written)
 	if err != nil {
 		return -1, err
 	}
@@ -73,13 +74,13 @@ func (t *Table) Find(written string) (int, error) {
 		return i, nil
 	}
 	if slices.Contains(t.Generated, name) {
-		return -1, fmt.Errorf("column %s of %s is generated, so cannot be written", table.Spell(name), t.Name)
+		return -1, fmt.Errorf("column %s of %s is generated, so cannot be written", sqlname.Spell(name), t.Name)
 	}
 	names := t.ColumnNames()
 	for i := range names {
-		names[i] = table.Spell(names[i])
+		names[i] = sqlname.Spell(names[i])
 	}
-	return -1, fmt.Errorf("%s has no column %s%s", t.Name, table.Spell(name), setting.Suggest(name, names))
+	return -1, fmt.Errorf("%s has no column %s%s", t.Name, sqlname.Spell(name), setting.Suggest(name, names))
 }
 
 func (t *Target) checkTable() error {

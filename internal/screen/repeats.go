@@ -7,6 +7,7 @@ import (
 
 	"github.com/lockstep/lockstep/internal/list"
 	"github.com/lockstep/lockstep/internal/relation"
+	"github.com/lockstep/lockstep/internal/sqlname"
 	"github.com/lockstep/lockstep/txsink/table"
 )
 
@@ -66,7 +67,7 @@ func (s *screening) lookUp(ctx context.Context, from string, key []int) error {
 			firsts[string(joined)] = row
 		}
 	}
-	names := list.Map(key, func(i int) string { return table.Quote(s.Table.Columns[i].Name) })
+	names := list.Map(key, func(i int) string { return sqlname.Quote(s.Table.Columns[i].Name) })
 	// Both forms keep Postgres to the index, where for a join it may read the whole table. The second is quicker.
 	isStored := "EXISTS (SELECT FROM " + from + " t WHERE (t." + strings.Join(names, ", t.") + ") = (b." + strings.Join(names, ", b.") + ") OFFSET 0)"
 	if len(key) == 1 {

@@ -12,6 +12,7 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"github.com/lockstep/lockstep/internal/relation"
+	"github.com/lockstep/lockstep/internal/sqlname"
 	"github.com/lockstep/lockstep/record"
 	"github.com/lockstep/lockstep/txsink/table"
 )
@@ -90,7 +91,7 @@ func (s *screening) values(dst []relation.Cell, row *Row, columns []int) (_ []re
 }
 
 func (s *screening) reject(code, kind, name, detail string) *record.Reject {
-	return &record.Reject{Code: code, Detail: detail, Place: fmt.Sprintf("table %s: %s %s", table.Spell(s.Table.Name.Table), kind, table.Spell(name))}
+	return &record.Reject{Code: code, Detail: detail, Place: fmt.Sprintf("table %s: %s %s", sqlname.Spell(s.Table.Name.Table), kind, sqlname.Spell(name))}
 }
 
 // A sample is some columns of some rows, as one binary array for each column.
@@ -126,7 +127,7 @@ func (s *screening) where(ctx context.Context, p *sample, columns []int, casts [
 			binary.BigEndian.PutUint32(p.arrays[n][4*place:], word)
 		}
 		types = append(types, array)
-		fields = append(fields, fmt.Sprintf("unnest($%d)%s AS %s", n+1, casts[n], table.Quote(s.Table.Columns[i].Name)))
+		fields = append(fields, fmt.Sprintf("unnest($%d)%s AS %s", n+1, casts[n], sqlname.Quote(s.Table.Columns[i].Name)))
 	}
 	sql := "SELECT lockstep_row FROM (SELECT " + strings.Join(fields, ", ") + ") b WHERE " + condition
 	inBinary := []int16{pgx.BinaryFormatCode}

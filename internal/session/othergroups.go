@@ -10,6 +10,7 @@ import (
 	"github.com/lockstep/lockstep/internal/kafka"
 	"github.com/lockstep/lockstep/internal/offsetstore"
 	"github.com/lockstep/lockstep/internal/relation"
+	"github.com/lockstep/lockstep/internal/sqlname"
 	"github.com/lockstep/lockstep/offsets"
 	"github.com/lockstep/lockstep/txsink/table"
 )
@@ -90,8 +91,8 @@ func (plan ReadPlan) harm(spec *table.Spec, from int64, other offsetstore.OtherR
 }
 
 // isAmong reports whether a table is among the targets that a group remembers, some of them as they were written.
-func isAmong(name table.Name, targets []string) bool {
-	qualified, bare := name.String(), table.Name{Table: name.Table}.String()
+func isAmong(name sqlname.Name, targets []string) bool {
+	qualified, bare := name.String(), sqlname.Name{Table: name.Table}.String()
 	return slices.ContainsFunc(targets, func(target string) bool {
 		allow, routed := strings.CutPrefix(target, routedPrefix)
 		if !routed {

@@ -14,6 +14,7 @@ import (
 	"github.com/lockstep/lockstep/internal/pg"
 	"github.com/lockstep/lockstep/internal/relation"
 	"github.com/lockstep/lockstep/internal/setting"
+	"github.com/lockstep/lockstep/internal/sqlname"
 	"github.com/lockstep/lockstep/offsets"
 	"github.com/lockstep/lockstep/txsink/table"
 )
@@ -27,7 +28,7 @@ func (s *Session) CheckTargets(ctx context.Context) (targets []*relation.Target,
 			continue
 		}
 		at := []string{"tables", strconv.Itoa(entry)}
-		name, _ := table.ParseName(spec.Name) // The spec is resolved.
+		name, _ := sqlname.ParseName(spec.Name) // The spec is resolved.
 		target, err := tables.Target(ctx, entry, name)
 		if _, placed := errors.AsType[*setting.Error](err); placed {
 			faults = append(faults, err)
@@ -55,7 +56,7 @@ func (s *Session) Identity(targets []*relation.Target) offsetstore.Pipeline {
 	for i := range s.Tables {
 		spec := &s.Tables[i]
 		// As written too, since a table that `create` makes is not there to be resolved at first.
-		if name, err := table.ParseName(spec.Name); spec.Create && err == nil {
+		if name, err := sqlname.ParseName(spec.Name); spec.Create && err == nil {
 			names = append(names, name.String())
 		} else if spec.NameFrom != "" {
 			names = append(names, routedPrefix+spec.Allow)
@@ -173,8 +174,8 @@ func (s *Session) RoutedTargets(ctx context.Context, db pg.Querier) (targets []*
 	for entry := range s.Tables {
 		spec := &s.Tables[entry]
 		for i := range names {
-			name := table.Name{Schema: schemas[i], Table: names[i]}
-			if allowed := s.Program.Allows(entry, name) || visible[i] && s.Program.Allows(entry, table.Name{Table: name.Table}); allowed && !s.Store.Owns(name.Schema, name.Table) {
+			name := sqlname.Name{Schema: schemas[i], Table: names[i]}
+			if allowed := s.Program.Allows(entry, name) || visible[i] && s.Program.Allows(entry, sqlname.Name{Table: name.Table}); allowed && !s.Store.Owns(name.Schema, name.Table) {
 				targets = append(targets, &relation.Target{Spec: spec, Table: &relation.Table{Name: name, Relations: oids[i : i+1]}})
 			}
 		}

@@ -14,6 +14,7 @@ import (
 	"github.com/lockstep/lockstep/internal/plan"
 	"github.com/lockstep/lockstep/internal/relation"
 	"github.com/lockstep/lockstep/internal/setting"
+	"github.com/lockstep/lockstep/internal/sqlname"
 	"github.com/lockstep/lockstep/txsink/table"
 )
 
@@ -67,7 +68,7 @@ func privileges(spec *table.Spec) []string {
 
 // MissingGrants returns the statements that would give our role the privileges
 // on a table, on its schema and, for INSERT, on the sequences of its defaults.
-func (s *Session) MissingGrants(ctx context.Context, name table.Name, privileges ...string) ([]string, error) {
+func (s *Session) MissingGrants(ctx context.Context, name sqlname.Name, privileges ...string) ([]string, error) {
 	rows, _ := s.Pool.Query(ctx, `
 		WITH target AS (
 			SELECT c.oid, c.relnamespace, format('%I.%I', n.nspname, c.relname) AS name

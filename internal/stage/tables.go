@@ -5,15 +5,15 @@ import (
 	"slices"
 
 	"github.com/lockstep/lockstep/internal/relation"
-	"github.com/lockstep/lockstep/txsink/table"
+	"github.com/lockstep/lockstep/internal/sqlname"
 )
 
 // A Catalog finds and changes the targets, and knows what records have shown about their topics.
 // Its methods are those of [transform.Tables].
 type Catalog interface {
-	Target(ctx context.Context, entry int, name table.Name) (*relation.Target, error)
-	Create(ctx context.Context, entry int, name table.Name, columns []relation.Definition, key []string) (*relation.Target, error)
-	AddColumns(ctx context.Context, entry int, name table.Name, columns []relation.Definition) (*relation.Target, error)
+	Target(ctx context.Context, entry int, name sqlname.Name) (*relation.Target, error)
+	Create(ctx context.Context, entry int, name sqlname.Name, columns []relation.Definition, key []string) (*relation.Target, error)
+	AddColumns(ctx context.Context, entry int, name sqlname.Name, columns []relation.Definition) (*relation.Target, error)
 	Note(topic, finding string)
 	Findings(ctx context.Context, topic string) ([]string, error)
 }
@@ -37,15 +37,15 @@ type chunkTables struct {
 
 type use struct {
 	entry int
-	name  table.Name
+	name  sqlname.Name
 }
 
 type named struct {
-	name   table.Name
+	name   sqlname.Name
 	target *relation.Target
 }
 
-func (t *chunkTables) Target(ctx context.Context, entry int, name table.Name) (*relation.Target, error) {
+func (t *chunkTables) Target(ctx context.Context, entry int, name sqlname.Name) (*relation.Target, error) {
 	if entry < len(t.recent) && t.recent[entry].name == name {
 		return t.recent[entry].target, nil
 	}
@@ -57,7 +57,7 @@ func (t *chunkTables) Target(ctx context.Context, entry int, name table.Name) (*
 	return t.note(use{entry, name}, target, err)
 }
 
-func (t *chunkTables) Create(ctx context.Context, entry int, name table.Name, columns []relation.Definition, key []string) (*relation.Target, error) {
+func (t *chunkTables) Create(ctx context.Context, entry int, name sqlname.Name, columns []relation.Definition, key []string) (*relation.Target, error) {
 	if t.ahead {
 		return nil, ErrAhead
 	}
@@ -65,7 +65,7 @@ func (t *chunkTables) Create(ctx context.Context, entry int, name table.Name, co
 	return t.note(use{entry, name}, target, err)
 }
 
-func (t *chunkTables) AddColumns(ctx context.Context, entry int, name table.Name, columns []relation.Definition) (*relation.Target, error) {
+func (t *chunkTables) AddColumns(ctx context.Context, entry int, name sqlname.Name, columns []relation.Definition) (*relation.Target, error) {
 	if t.ahead {
 		return nil, ErrAhead
 	}

@@ -7,6 +7,7 @@ import (
 	"strconv"
 
 	"github.com/lockstep/lockstep/internal/setting"
+	"github.com/lockstep/lockstep/internal/sqlname"
 )
 
 // Resolve fills in the defaults, and reports every fault that shows without
@@ -38,7 +39,7 @@ func (s *Spec) checkName() error {
 	case s.Allow != "":
 		return setting.Errorf("allow", "only limits name_from: remove it")
 	}
-	_, err := ParseName(s.Name)
+	_, err := sqlname.ParseName(s.Name)
 	return setting.Under(err, "name")
 }
 
@@ -75,7 +76,7 @@ func (s *Spec) checkModeSettings() error {
 func (s *Spec) checkColumns() error {
 	var faults []error
 	check := func(name string, path ...string) string {
-		column, err := ParseIdentifier(name)
+		column, err := sqlname.ParseIdentifier(name)
 		faults = append(faults, setting.Under(err, path...))
 		return column
 	}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/lockstep/lockstep/cmd/lockstep/internal/show"
 	"github.com/lockstep/lockstep/etl"
+	"github.com/lockstep/lockstep/internal/sqlname"
 	"github.com/lockstep/lockstep/txsink/table"
 )
 
@@ -61,7 +62,7 @@ func writeRow(out *strings.Builder, row etl.PreviewRow) {
 	fmt.Fprintf(out, "  %s (%s)\n", show.Text(row.Table), row.Action)
 	columns := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
 	for _, cell := range row.Cells {
-		fmt.Fprintf(columns, "    %s\t%s\n", show.Text(table.Spell(cell.Column)), cellText(cell, table.Mode(row.Action)))
+		fmt.Fprintf(columns, "    %s\t%s\n", show.Text(sqlname.Spell(cell.Column)), cellText(cell, table.Mode(row.Action)))
 	}
 	_ = columns.Flush() // A strings.Builder takes everything.
 }

@@ -9,9 +9,9 @@ import (
 
 	"github.com/lockstep/lockstep/internal/relation"
 	"github.com/lockstep/lockstep/internal/setting"
+	"github.com/lockstep/lockstep/internal/sqlname"
 	"github.com/lockstep/lockstep/record"
 	"github.com/lockstep/lockstep/transform"
-	"github.com/lockstep/lockstep/txsink/table"
 )
 
 // row is the expression for the object whose fields are the columns.
@@ -70,7 +70,7 @@ func (p *Proposal) chooseKey(fields []string, samples []sample) error {
 }
 
 func (p *Proposal) columnOf(field string) int {
-	return slices.IndexFunc(p.Columns, func(c relation.Definition) bool { return table.Fold(c.Name) == table.Fold(field) })
+	return slices.IndexFunc(p.Columns, func(c relation.Definition) bool { return sqlname.Fold(c.Name) == sqlname.Fold(field) })
 }
 
 // addNested adds a column for a path such as data.object.id, if some sample has it.
@@ -117,7 +117,7 @@ func reach(v part, expression string, steps []string) (part, string) {
 		}
 		i := slices.IndexFunc(v.Items, func(field record.Value) bool { return field.Name == step })
 		if i < 0 {
-			i = slices.IndexFunc(v.Items, func(field record.Value) bool { return table.Fold(field.Name) == table.Fold(step) })
+			i = slices.IndexFunc(v.Items, func(field record.Value) bool { return sqlname.Fold(field.Name) == sqlname.Fold(step) })
 		}
 		if i < 0 || v.Kind != record.Object {
 			return part{}, ""

@@ -16,6 +16,7 @@ import (
 	"github.com/lockstep/lockstep/internal/kafka"
 	"github.com/lockstep/lockstep/internal/relation"
 	"github.com/lockstep/lockstep/internal/setting"
+	"github.com/lockstep/lockstep/internal/sqlname"
 	"github.com/lockstep/lockstep/offsets"
 	"github.com/lockstep/lockstep/record"
 	"github.com/lockstep/lockstep/transform/format"
@@ -40,7 +41,7 @@ type Proposal struct {
 	Request
 	// Format has what differs from the defaults.
 	Format  format.Config
-	Name    table.Name
+	Name    sqlname.Name
 	Columns []relation.Definition
 	// Primary lists the columns of the primary key, if there is one.
 	Primary []string
@@ -115,7 +116,7 @@ var notInName = regexp.MustCompile(`[^a-z0-9]+`)
 func (p *Proposal) name() (err error) {
 	p.Group = cmp.Or(p.Group, p.Topic[:min(len(p.Topic), 200)])
 	if p.Table != "" {
-		p.Name, err = table.ParseName(p.Table)
+		p.Name, err = sqlname.ParseName(p.Table)
 		return setting.Under(err, "--table")
 	}
 	name := p.Topic
@@ -123,7 +124,7 @@ func (p *Proposal) name() (err error) {
 		name = name[strings.LastIndex(name, ".")+1:] // server.schema.table
 	}
 	name = cmp.Or(strings.Trim(notInName.ReplaceAllString(strings.ToLower(name), "_"), "_"), "records")
-	p.Name = table.Name{Table: name[:min(len(name), table.MaxNameLength)]}
+	p.Name = sqlname.Name{Table: name[:min(len(name), sqlname.MaxNameLength)]}
 	return nil
 }
 

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/lockstep/lockstep/internal/catalog"
+	"github.com/lockstep/lockstep/internal/sqlname"
 	"github.com/lockstep/lockstep/transform"
 	"github.com/lockstep/lockstep/transform/format/registry"
 	"github.com/lockstep/lockstep/txsink/table"
@@ -108,7 +109,7 @@ func (p *Proposal) writeEntry(line func(text string, args ...any)) {
 func byColumn[T ~string](settings map[string]T) string {
 	var pairs []string
 	for _, column := range slices.Sorted(maps.Keys(settings)) {
-		pairs = append(pairs, scalar(table.Spell(column))+": "+scalar(string(settings[column])))
+		pairs = append(pairs, scalar(sqlname.Spell(column))+": "+scalar(string(settings[column])))
 	}
 	return "{" + strings.Join(pairs, ", ") + "}"
 }

@@ -1,4 +1,5 @@
-package table
+// Package sqlname reads, quotes and compares the names of tables and columns.
+package sqlname
 
 import (
 	"fmt"

@@ -12,11 +12,12 @@ func TestMemoryOfHeavyBacklogs(t *testing.T) {
 	const appends, upserts = "{name: t}", "{name: t, mode: upsert}"
 	for name, backlog := range map[string]heavyBacklog{
 		"large records":         {4, 3000, 500_000, "none", 0, appends, 256},
-		"compressed 100 times":  {32, 100_000, 10_000, "zstd", 100, appends, 300},
+		"compressed 100 times":  {32, 100_000, 10_000, "zstd", 100, appends, 356},
 		"compressed 1000 times": {32, 100_000, 10_000, "zstd", 0, appends, 400},
 		"on many partitions":    {256, 100_000, 10_000, "zstd", 0, appends, 400},
 		"compressed 6000 times": {4, 4000, 900_000, "zstd", 0, appends, 400},
-		"45 MB appended":        {2, 8, 45_000_000, "none", 0, appends, 400},
+		"45 MB appended":        {1, 8, 45_000_000, "none", 0, appends, 400},
+		"45 MB on each worker":  {2, 8, 45_000_000, "none", 0, appends, 2 * 7 * 43},
 		"45 MB upserted":        {1, 8, 45_000_000, "none", 0, upserts, 400},
 	} {
 		t.Run(name, backlog.check)

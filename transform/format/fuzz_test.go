@@ -119,13 +119,14 @@ func FuzzProtobuf(f *testing.F) {
 		repeated M r = 9; repeated float f = 10; google.protobuf.Duration d = 11; bool z = 12;`)
 	seed := marshal(f, source, `a:-1 b:2 c:[1,300] m{key:"k" value{s:"x"}} n{a:2 t{}} t{e:B} r{z:true} f:[1.5] d{seconds:1}`)
 	f.Add([]byte(seed))
+	f.Add([]byte("\x22\x08\x0a\x010\x0802\x010"))
 	f.Add([]byte(seed + marshal(f, source, `s:"y" n{b:1}`) + seed))
 	d, reference := valueDecoder(f, protobufConfig(f, source)), descriptor(f, source)
 	f.Fuzz(func(t *testing.T, data []byte) {
 		v, decoded := survive(t, d, data)
 		got := show(v)
 		message := dynamicpb.NewMessage(reference)
-		if !decoded || strings.Contains(got, "unknown_protobuf_fields") || proto.Unmarshal(data, message) != nil {
+		if !decoded || strings.Contains(got, "unknown_protobuf_fields") || !unmarshals(data, message) {
 			return
 		}
 		canonical, err := proto.Marshal(message)
@@ -134,6 +135,12 @@ func FuzzProtobuf(f *testing.F) {
 		}
 		expect(t, d, string(canonical), got)
 	})
+}
+
+// unmarshals is false too where the reference panics, as on a map's key that comes again in another wire type.
+func unmarshals(data []byte, message proto.Message) bool {
+	defer func() { _ = recover() }()
+	return proto.Unmarshal(data, message) == nil
 }
 
 func FuzzRegistryFraming(f *testing.F) {

@@ -3,8 +3,6 @@ package record
 import (
 	"errors"
 	"fmt"
-	"strconv"
-	"strings"
 )
 
 // A Reject blames a failure on the record, which becomes a dead letter.
@@ -27,35 +25,8 @@ func Rejectf(code, format string, args ...any) error {
 	return &Reject{Code: code, Detail: fmt.Sprintf(format, args...)}
 }
 
-// RejectUnavailable returns a [Reject] for a record that needs what is [Unavailable].
-func RejectUnavailable(code, what string) error {
-	return Rejectf(code,
-		"%s is unavailable, as Debezium does not send a large value that is unchanged; set REPLICA IDENTITY FULL on the source table", what)
-}
-
-// Excerpt quotes the start of text, which may be long, for a [Reject]'s detail.
-// Quoting escapes U+0000 and invalid UTF-8.
-func Excerpt(text string) string {
-	const most = 60
-	for i := range text {
-		if i >= most {
-			return strconv.Quote(text[:i]) + "..."
-		}
-	}
-	return strconv.Quote(text)
-}
-
 // Error leaves out the detail, so that logging a Reject shows no data.
 func (r *Reject) Error() string { return "record rejected: " + r.Code }
-
-// Within puts a place, such as a column's name, before the detail of a
-// [Reject]. The place must not quote the record. Any other error stays as it is.
-func Within(place string, err error) error {
-	if reject, ok := errors.AsType[*Reject](err); ok {
-		return &Reject{Code: reject.Code, Detail: place + ": " + reject.Detail, Place: strings.TrimSuffix(place+": "+reject.Place, ": ")}
-	}
-	return err
-}
 
 // ErrPassing matches, by [errors.Is], every error made by [Retry].
 var ErrPassing = errors.New("passing failure")

@@ -1,8 +1,10 @@
 package record
 
 import (
+	"math"
 	"time"
-	"unsafe"
+
+	"github.com/lockstep/lockstep/internal/typelabel"
 )
 
 // Kind says what a [Value] is, and which of its fields carry it.
@@ -43,6 +45,20 @@ const (
 	Unavailable
 )
 
+// The Int of an infinite Date or Timestamp.
+const (
+	Infinity         = math.MaxInt64
+	NegativeInfinity = math.MinInt64
+)
+
+// Lengths of time, in the unit of a [Value].
+const (
+	MicrosPerSecond = 1_000_000
+	MicrosPerMinute = 60 * MicrosPerSecond
+	MicrosPerHour   = 60 * MicrosPerMinute
+	MicrosPerDay    = 24 * MicrosPerHour
+)
+
 // MaxDepth is the deepest nesting that a decoder accepts.
 const MaxDepth = 1000
 
@@ -61,7 +77,7 @@ type Value struct {
 	// Nanos is the part below a microsecond, from 0 to 999.
 	Nanos uint16
 	// Label is set by the formats whose schemas name their types.
-	Label Label
+	Label typelabel.Label
 	// Name is set on the members of an Object.
 	Name  string
 	Text  string
@@ -120,7 +136,3 @@ func ObjectValue(members ...Value) Value { return Value{Kind: Object, Items: mem
 
 // ArrayValue returns an array of elements.
 func ArrayValue(elements ...Value) Value { return Value{Kind: Array, Items: elements} }
-
-// Borrow views b as a string without copying. b must never change afterwards,
-// which holds for the bytes of a [Record].
-func Borrow(b []byte) string { return unsafe.String(unsafe.SliceData(b), len(b)) }

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/lockstep/lockstep/internal/rejects"
 	"github.com/lockstep/lockstep/internal/relation"
 	"github.com/lockstep/lockstep/internal/sqlname"
 	"github.com/lockstep/lockstep/record"
@@ -64,7 +65,7 @@ func (a *addition) note(object, field *record.Value, schema *record.Schema) erro
 		a.trials[folded] = t.trial(reading, a.spec.Nul)
 	}
 	_, err = a.trials[folded].Append(nil, field)
-	return record.Within("new column "+sqlname.Spell(name), err)
+	return rejects.Within("new column "+sqlname.Spell(name), err)
 }
 
 func (a *addition) checkRoom() error {

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/lockstep/lockstep/internal/rejects"
 	"github.com/lockstep/lockstep/internal/relation"
 	"github.com/lockstep/lockstep/internal/setting"
 	"github.com/lockstep/lockstep/internal/sqlname"
@@ -195,7 +196,7 @@ func (b *binding) appendCell(dst []byte, column int) ([]byte, error) {
 		dst, err = codec.Append(dst, &document)
 	}
 	if err != nil {
-		return dst, record.Within("column "+b.columnName(column), err)
+		return dst, rejects.Within("column "+b.columnName(column), err)
 	}
 	return dst, nil
 }

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/lockstep/lockstep/internal/rejects"
 	"github.com/lockstep/lockstep/internal/relation"
 	"github.com/lockstep/lockstep/record"
 	"github.com/lockstep/lockstep/transform/format"
@@ -106,7 +107,9 @@ func markUnavailable(row, before *record.Value) (incomplete bool) {
 	return incomplete
 }
 
-func unavailable(what string) error { return record.RejectUnavailable(relation.UnavailableValue, what) }
+func unavailable(what string) error {
+	return rejects.RejectUnavailable(relation.UnavailableValue, what)
+}
 
 // isBlank reports whether v is what Debezium sends for a value that it lacks.
 func isBlank(v *record.Value) bool {

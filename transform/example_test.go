@@ -3,6 +3,7 @@ package transform_test
 import (
 	"fmt"
 
+	"github.com/lockstep/lockstep/internal/valuetext"
 	"github.com/lockstep/lockstep/record"
 	"github.com/lockstep/lockstep/transform"
 )
@@ -18,6 +19,6 @@ func ExampleWith() {
 		transform.Field("password", record.Value{}),
 		transform.Field("credit", record.NumberValue("12.50")),
 	)
-	fmt.Printf("%s\n", record.AppendJSON(nil, masked))
+	fmt.Printf("%s\n", valuetext.AppendJSON(nil, masked))
 	// Output: {"id":7,"email":"***","credit":12.50}
 }

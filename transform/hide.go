@@ -7,9 +7,10 @@ import (
 	"strings"
 
 	"github.com/lockstep/lockstep/internal/decode/json"
+	"github.com/lockstep/lockstep/internal/decode/logical"
 	"github.com/lockstep/lockstep/internal/sqlname"
+	"github.com/lockstep/lockstep/internal/valuetext"
 	"github.com/lockstep/lockstep/record"
-	"github.com/lockstep/lockstep/transform/format"
 )
 
 // A token is a string that stands for a secret: the mark, a number and a bracket.
@@ -70,7 +71,7 @@ func (h *hider) hideIn(root *record.Value, s secret) {
 // where one is missing they are sought further down, which is not expected.
 func (h *hider) hide(v *record.Value, s secret, expected bool) {
 	switch {
-	case v.Kind == record.Absent, v.Kind == record.Null, v.Kind == record.Unavailable, format.IsUnavailable(v), isToken(*v):
+	case v.Kind == record.Absent, v.Kind == record.Null, v.Kind == record.Unavailable, logical.IsUnavailable(v), isToken(*v):
 	case v.Kind == record.String && v.Text == "", v.Name == "__deleted", v.Name == "__op":
 		// These say what a change means, and nothing of anyone.
 	case len(s.fields) == 0:
@@ -118,7 +119,7 @@ func mentions(text, field string) bool {
 }
 
 func (h *hider) replace(v *record.Value, carrier bool) {
-	text := string(record.AppendJSON(nil, *v))
+	text := string(valuetext.AppendJSON(nil, *v))
 	if h.tokens[text] == "" {
 		h.tokens[text] = fmt.Sprintf("%s %d]", mark, len(h.tokens)+1)
 	}
@@ -138,7 +139,7 @@ func (h *hider) noteLeaves(v record.Value) {
 	}
 }
 
-func lowerText(v record.Value) string { return strings.ToLower(string(record.AppendText(nil, v))) }
+func lowerText(v record.Value) string { return strings.ToLower(string(valuetext.AppendText(nil, v))) }
 
 // quotes reports whether v, or any part of it, holds one of texts.
 func quotes(v record.Value, texts map[string]bool) bool {

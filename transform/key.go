@@ -1,6 +1,7 @@
 package transform
 
 import (
+	"github.com/lockstep/lockstep/internal/rejects"
 	"github.com/lockstep/lockstep/internal/sqlname"
 	"github.com/lockstep/lockstep/record"
 	"github.com/lockstep/lockstep/transform/format"
@@ -16,7 +17,7 @@ func (m *Mapper) completeKey(b *binding) error {
 		if c.guessed {
 			found, err := m.fromKafkaKey(b, column)
 			if err != nil {
-				return record.Within("key column "+b.columnName(column), err)
+				return rejects.Within("key column "+b.columnName(column), err)
 			}
 			b.give(column, *found)
 		}

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/lockstep/lockstep/internal/expr"
+	"github.com/lockstep/lockstep/internal/rejects"
 	"github.com/lockstep/lockstep/internal/relation"
 	"github.com/lockstep/lockstep/internal/sqlname"
 	"github.com/lockstep/lockstep/record"
@@ -131,7 +132,7 @@ func (m *Mapper) pass(kind changeKind) error {
 		d := &m.drafts[i]
 		d.follows = d.each != nil && i > 0 && m.drafts[i-1].binding == d.binding && !m.drafts[i-1].removes
 		if err := m.build(d, kind); err != nil {
-			return record.Within(d.place(), err)
+			return rejects.Within(d.place(), err)
 		}
 		if err := m.checkLimits(i); err != nil {
 			return err
@@ -229,7 +230,7 @@ func (f *formula) blame(err error) error {
 	if err == nil {
 		return nil
 	}
-	return record.Within(strings.Join(f.setting, "."), err)
+	return rejects.Within(strings.Join(f.setting, "."), err)
 }
 
 // rejectOpenly rejects with a detail that quotes nothing, so is kept wherever records are not.

@@ -3,8 +3,8 @@ package transform
 import (
 	"slices"
 
+	"github.com/lockstep/lockstep/internal/decode/logical"
 	"github.com/lockstep/lockstep/record"
-	"github.com/lockstep/lockstep/transform/format"
 )
 
 // hideMarkers makes Unavailable each part that is Debezium's marker, in a row
@@ -30,7 +30,7 @@ func withMarkers(document record.Value) record.Value {
 	})
 }
 
-func isMarker(v *record.Value) bool { return v.Kind == record.Unavailable || format.IsUnavailable(v) }
+func isMarker(v *record.Value) bool { return v.Kind == record.Unavailable || logical.IsUnavailable(v) }
 
 // mayHoldMarker is false for most values, and takes no call.
 func mayHoldMarker(v *record.Value) bool {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 
+	"github.com/lockstep/lockstep/internal/rejects"
 	"github.com/lockstep/lockstep/record"
 	"github.com/lockstep/lockstep/transform/format"
 )
@@ -122,7 +123,7 @@ func (m *Message) keyAs(hasFields bool) (*record.Value, error) {
 	}
 	m.decode(p, m.Record.Key)
 	if p.err != nil {
-		return absentValue, record.Within("the Kafka key", p.err)
+		return absentValue, rejects.Within("the Kafka key", p.err)
 	}
 	return &p.value, nil
 }

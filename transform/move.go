@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/lockstep/lockstep/internal/decode/json"
+	"github.com/lockstep/lockstep/internal/valuetext"
 	"github.com/lockstep/lockstep/record"
 )
 
@@ -28,7 +29,7 @@ func (m *Mapper) readMove(header string) {
 	digest := sha256.New()
 	fmt.Fprintf(digest, "%q", m.message.Topic)
 	for _, position := range []string{"lsn", "txId", "scn"} {
-		fmt.Fprintf(digest, " %s", record.AppendJSON(nil, m.scope.Source.Field(position)))
+		fmt.Fprintf(digest, " %s", valuetext.AppendJSON(nil, m.scope.Source.Field(position)))
 	}
 	// A header that is not JSON leaves the position alone to name the change.
 	other, _ := json.Parse(string(text))

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"strings"
 
+	"github.com/lockstep/lockstep/internal/valuetext"
 	"github.com/lockstep/lockstep/record"
 )
 
@@ -16,7 +17,7 @@ func isPlaceholder(v *record.Value, schema *record.Schema) bool {
 	if schema == nil || schema.Default == nil {
 		return false
 	}
-	return bytes.Equal(record.AppendJSON(nil, *v), record.AppendJSON(nil, *schema.Default))
+	return bytes.Equal(valuetext.AppendJSON(nil, *v), valuetext.AppendJSON(nil, *schema.Default))
 }
 
 // hasOnlyPlaceholders reports whether a deleted row is just as the default

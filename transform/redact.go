@@ -8,8 +8,10 @@ import (
 	"slices"
 
 	"github.com/lockstep/lockstep/internal/decode/schemaregistry"
+	"github.com/lockstep/lockstep/internal/rejects"
 	"github.com/lockstep/lockstep/internal/relation"
 	"github.com/lockstep/lockstep/internal/sqlname"
+	"github.com/lockstep/lockstep/internal/valuetext"
 	"github.com/lockstep/lockstep/record"
 	"github.com/lockstep/lockstep/transform/format"
 )
@@ -38,7 +40,7 @@ type redaction struct {
 // excludes, masks or hashes. targets are the tables that it may be mapped to.
 func (p *Program) Redact(
 	ctx context.Context, formats *format.Set, rec *record.Record, targets []*relation.Target,
-) (*record.Redaction, error) {
+) (*rejects.Redaction, error) {
 	r := &redaction{hider: newHider(), original: p.NewMapper(formats), redacted: p.NewMapper(formats)}
 	r.read, r.shown = map[string]bool{}, map[string]string{}
 	r.kept = kept{Format: p.config.Format.Value, Results: map[call]record.Value{}, Tokens: map[string]string{}}
@@ -58,7 +60,7 @@ func (p *Program) Redact(
 	}
 	var encoded bytes.Buffer
 	err = gob.NewEncoder(&encoded).Encode(r.kept)
-	return &record.Redaction{Key: shown.Key, Value: shown.Value, Headers: shown.Headers, Kept: encoded.Bytes(),
+	return &rejects.Redaction{Key: shown.Key, Value: shown.Value, Headers: shown.Headers, Kept: encoded.Bytes(),
 		NeedsKafka: r.needsKafka}, err
 }
 
@@ -187,7 +189,7 @@ func (r *redaction) hideInKey(raw []byte, tombstone bool) []byte {
 		return raw
 	}
 	r.Key = &decoded{Value: key, Described: schema}
-	return record.AppendText(nil, key)
+	return valuetext.AppendText(nil, key)
 }
 
 // storesKey reports whether some table has the Kafka key, as it is, for its own.
@@ -256,7 +258,7 @@ func (r *redaction) show(value record.Value) []byte {
 	if value.Kind == record.String {
 		return []byte(value.Text)
 	}
-	return record.AppendJSON(nil, value)
+	return valuetext.AppendJSON(nil, value)
 }
 
 // walk visits v, and then the parts that it is left with.

@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/lockstep/lockstep/internal/list"
+	"github.com/lockstep/lockstep/internal/rejects"
 	"github.com/lockstep/lockstep/record"
 	"github.com/lockstep/lockstep/transform"
 	"github.com/lockstep/lockstep/transform/format"
@@ -20,7 +21,7 @@ const hidden = "s3cret"
 
 // A letter is a record as it was redacted.
 type letter struct {
-	*record.Redaction
+	*rejects.Redaction
 	origin input
 }
 

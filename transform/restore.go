@@ -12,6 +12,7 @@ import (
 
 	"github.com/lockstep/lockstep/internal/expr"
 	"github.com/lockstep/lockstep/internal/relation"
+	"github.com/lockstep/lockstep/internal/valuetext"
 	"github.com/lockstep/lockstep/record"
 	"github.com/lockstep/lockstep/transform/format"
 )
@@ -70,7 +71,7 @@ func (f *formula) inputs(s *expr.Scope) (text []byte) {
 		if f.Plain() && (v.Kind != record.String || !strings.Contains(v.Text, mark)) {
 			return nil
 		}
-		text = record.AppendJSON(append(text, byte(v.Kind)), v)
+		text = valuetext.AppendJSON(append(text, byte(v.Kind)), v)
 	}
 	if !bytes.Contains(text, []byte(mark)) {
 		return nil
@@ -146,7 +147,7 @@ func (r *Restorer) recall(f *formula, s *expr.Scope) (*record.Value, error) {
 	return &result, nil
 }
 
-// Restore returns a mapper for one record, from the Kept of its [record.Redaction].
+// Restore returns a mapper for one record, from the Kept of its [rejects.Redaction].
 // If its value is corrected, that is mapped instead, and may have masks and hashes
 // as they were shown. Whatever the mapper returns, [Restorer.Lacked] must be asked.
 func (r *Restorer) Restore(rec *record.Record, encoded []byte, corrected bool) (*Mapper, error) {

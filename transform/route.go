@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	"github.com/lockstep/lockstep/internal/decode/json"
+	"github.com/lockstep/lockstep/internal/rejects"
 	"github.com/lockstep/lockstep/internal/sqlname"
 	"github.com/lockstep/lockstep/record"
 	"github.com/lockstep/lockstep/txsink/table"
@@ -42,7 +43,7 @@ func (m *Mapper) route(kind changeKind) error {
 			takes, err = m.routeRemoval(es, kind)
 		}
 		if err != nil {
-			return record.Within(es.place(), err)
+			return rejects.Within(es.place(), err)
 		}
 		taken = max(taken, takes)
 	}
@@ -78,7 +79,7 @@ func (m *Mapper) routeWrite(es *entryState) (takes verdict, err error) {
 			takes, err = max(takes, admitted), m.draftRow(es, &items[i], i)
 		}
 		if err != nil {
-			return no, record.Within(fmt.Sprint("item ", i), err)
+			return no, rejects.Within(fmt.Sprint("item ", i), err)
 		}
 	}
 	return takes, nil

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/lockstep/lockstep/internal/sqlname"
+	"github.com/lockstep/lockstep/internal/valuetext"
 	"github.com/lockstep/lockstep/record"
 	"github.com/lockstep/lockstep/transform/format"
 	"github.com/lockstep/lockstep/txsink/table"
@@ -129,7 +130,7 @@ func (m *Mapper) isFromDebezium() bool {
 // read has none: it matters only to a column that needs it.
 func (m *Mapper) sourceKey(row *record.Value) (*record.Value, error) {
 	if printed, found := bytes.CutPrefix(m.message.Record.Key, []byte(printedKeyPrefix)); found {
-		m.computedKey = m.printedFields(record.Borrow(printed), row)
+		m.computedKey = m.printedFields(valuetext.Borrow(printed), row)
 		return &m.computedKey, nil
 	}
 	key, err := m.message.keyAs(true)

@@ -6,6 +6,7 @@ import (
 	"reflect"
 	"testing"
 
+	"github.com/lockstep/lockstep/internal/typelabel"
 	"github.com/lockstep/lockstep/record"
 	"github.com/lockstep/lockstep/transform/format"
 )
@@ -16,7 +17,7 @@ func everyKind() kept {
 		{Name: "absent", Kind: record.Absent},
 		{Name: "null", Kind: record.Null},
 		{Name: "bool", Kind: record.Bool, Int: 1},
-		{Name: "int", Kind: record.Int, Int: -7, Label: record.Branch{Name: "long", Oneof: "amount"}.Label()},
+		{Name: "int", Kind: record.Int, Int: -7, Label: typelabel.Branch{Name: "long", Oneof: "amount"}.Label()},
 		{Name: "number", Kind: record.Number, Text: "12.50"},
 		{Name: "string", Kind: record.String, Text: "é\x00"},
 		{Name: "bytes", Kind: record.Bytes, Text: "\xff\x00"},

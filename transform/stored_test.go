@@ -6,7 +6,7 @@ import (
 	"testing"
 
 	"github.com/lockstep/lockstep/internal/list"
-	"github.com/lockstep/lockstep/record"
+	"github.com/lockstep/lockstep/internal/rejects"
 )
 
 // A stored result is found by a digest of its expression and its inputs, so that digest is a storage format too.
@@ -21,7 +21,7 @@ func TestAStoredRedactionStillGivesItsRow(t *testing.T) {
 
 	kept, err := os.ReadFile("testdata/masked.gob")
 	must(t, err)
-	stored := letter{&record.Redaction{Value: []byte(`{"id":1}`), Kept: kept}, original}
+	stored := letter{&rejects.Redaction{Value: []byte(`{"id":1}`), Kept: kept}, original}
 	if got := r.restore(formats, stored, nil); len(want) != 1 || !slices.Equal(got, want) {
 		t.Errorf("got %q, want %q", got, want)
 	}

@@ -5,15 +5,12 @@ import (
 	"context"
 	"crypto/sha256"
 	"encoding/binary"
-	"fmt"
-	"strings"
 
 	"github.com/jackc/pgx/v5"
 
 	"github.com/lockstep/lockstep/internal/offsetstore"
 	"github.com/lockstep/lockstep/internal/pg"
-	"github.com/lockstep/lockstep/offsets"
-	"github.com/lockstep/lockstep/record"
+	"github.com/lockstep/lockstep/internal/rejects"
 )
 
 // maxReason bounds a dead letter's reason, in which Postgres may quote a whole row.
@@ -57,12 +54,12 @@ func (w *Writer) storeLetters(ctx context.Context, tx pgx.Tx, a *attempt) error 
 // letterRow returns the values of letterColumns for a rejected record.
 func (w *Writer) letterRow(ctx context.Context, tx pgx.Tx, e *entry) (_ []any, err error) {
 	rec, reason := e.record(), e.reject().Detail
-	stored := &record.Redaction{Key: rec.Key, Value: rec.Value, Headers: rec.Headers}
+	stored := &rejects.Redaction{Key: rec.Key, Value: rec.Value, Headers: rec.Headers}
 	if w.Redact != nil {
 		if stored, err = w.Redact(ctx, &rec, e.span.targets); err != nil {
 			return nil, err
 		}
-		reason = RedactedReason(e.reject(), e.partition(), e.offset)
+		reason = rejects.RedactedReason(e.reject(), e.partition(), e.offset)
 	}
 	var keyDigest []byte
 	if !bytes.Equal(stored.Key, rec.Key) {
@@ -79,12 +76,6 @@ func (w *Writer) letterRow(ctx context.Context, tx pgx.Tx, e *entry) (_ []any, e
 		pg.Storable(tx, shortened(e.reject().Code)), pg.Storable(tx, shortened(reason)),
 		stored.Kept, stored.NeedsKafka, keyDigest,
 	}, nil
-}
-
-// RedactedReason words the rejection of the record at an offset, and quotes nothing of it.
-func RedactedReason(reject *record.Reject, partition offsets.Partition, offset int64) string {
-	return fmt.Sprintf("%s; `lockstep preview --topic %s --partition %d --offset %d` shows why, which errors.store does not keep",
-		strings.TrimPrefix(reject.Place+": "+reject.Code, ": "), partition.Topic, partition.Number, offset)
 }
 
 func shortened(text string) string {

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/lockstep/lockstep/internal/offsetstore"
+	"github.com/lockstep/lockstep/internal/rejects"
 	"github.com/lockstep/lockstep/internal/relation"
 	"github.com/lockstep/lockstep/internal/setting"
 	"github.com/lockstep/lockstep/offsets"
@@ -78,7 +79,7 @@ type Sink struct {
 	Hook Hook
 	// Redact, if set, says what a dead letter keeps in place of its record.
 	// targets are the tables that the record may have been mapped to.
-	Redact func(ctx context.Context, rec *record.Record, targets []*relation.Target) (*record.Redaction, error)
+	Redact func(ctx context.Context, rec *record.Record, targets []*relation.Target) (*rejects.Redaction, error)
 
 	turns turns
 }

@@ -13,6 +13,7 @@ import (
 
 	"github.com/lockstep/lockstep/integration/harness/postgres"
 	"github.com/lockstep/lockstep/internal/relation"
+	"github.com/lockstep/lockstep/internal/valuetext"
 	"github.com/lockstep/lockstep/record"
 	"github.com/lockstep/lockstep/txsink/table"
 )
@@ -107,7 +108,7 @@ func checkColumn(t *testing.T, db *postgres.DB, rig *rig, column string, random 
 		got := stored(db, "got")
 		for id, value := range values[:count] {
 			if key := fmt.Sprint(id); got[key] != want[key] {
-				t.Errorf("%s of %s: stored %q; of %q Postgres makes %q", p.name, record.AppendJSON(nil, value), got[key], literals[id], want[key])
+				t.Errorf("%s of %s: stored %q; of %q Postgres makes %q", p.name, valuetext.AppendJSON(nil, value), got[key], literals[id], want[key])
 			}
 		}
 		if t.Failed() {

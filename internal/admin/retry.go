@@ -10,6 +10,7 @@ import (
 	"github.com/lockstep/lockstep/internal/engine/partition"
 	"github.com/lockstep/lockstep/internal/kafka"
 	"github.com/lockstep/lockstep/internal/letterstore"
+	"github.com/lockstep/lockstep/internal/rejects"
 	"github.com/lockstep/lockstep/internal/session"
 	"github.com/lockstep/lockstep/internal/stage"
 	"github.com/lockstep/lockstep/offsets"
@@ -133,7 +134,7 @@ func (r *retrier) retryOne(ctx context.Context, id int64) error {
 		r.report.Failed++
 		reason := reject.Detail
 		if letter.Redacted || r.Redacts {
-			reason = txsink.RedactedReason(reject, letter.Partition, letter.Offset)
+			reason = rejects.RedactedReason(reject, letter.Partition, letter.Offset)
 		}
 		if r.restored {
 			// It can quote only what the dead letter shows, or the operator gave.

@@ -9,6 +9,7 @@ import (
 	"cel.dev/cel-go/common/ast"
 	"cel.dev/cel-go/common/operators"
 
+	"github.com/lockstep/lockstep/internal/rejects"
 	"github.com/lockstep/lockstep/internal/setting"
 	"github.com/lockstep/lockstep/record"
 )
@@ -147,7 +148,7 @@ func (c *compiler) apply(e ast.Expr, name string, f function, args []ast.Expr) (
 	if f.prepare != nil {
 		var err error
 		if call.run, err = f.prepare(call.args); err != nil {
-			return node{}, c.early(e, record.Within(name, err))
+			return node{}, c.early(e, rejects.Within(name, err))
 		}
 	}
 	return c.fold(e, node{eval: call.eval, kinds: f.gives}, call.args...)
@@ -202,7 +203,7 @@ func (call *invocation) eval(s *Scope) (*record.Value, error) {
 	}
 	v, err := call.run(s, args)
 	if err != nil {
-		return nil, record.Within(call.name, err)
+		return nil, rejects.Within(call.name, err)
 	}
 	return v, nil
 }

@@ -6,6 +6,8 @@ import (
 	"time"
 	"unicode/utf8"
 
+	"github.com/lockstep/lockstep/internal/rejects"
+	"github.com/lockstep/lockstep/internal/valuetext"
 	"github.com/lockstep/lockstep/record"
 )
 
@@ -50,11 +52,11 @@ func castDecimal(s *Scope, args arguments) (*record.Value, error) {
 		if n, ok := parseSmall(text); ok {
 			return s.smallValue(n), nil
 		}
-		if _, isTime := record.ParseTimestamp(text); isTime && strings.ContainsAny(text, "0123456789") {
-			return nil, rejectf("%s is a time, not a number; count it in a unit with to_epoch()", record.Excerpt(v.Text))
+		if _, isTime := valuetext.ParseTimestamp(text); isTime && strings.ContainsAny(text, "0123456789") {
+			return nil, rejectf("%s is a time, not a number; count it in a unit with to_epoch()", rejects.Excerpt(v.Text))
 		}
 		if !numberPattern.MatchString(text) {
-			return nil, rejectf("%s is not a number such as -1234.5", record.Excerpt(v.Text))
+			return nil, rejectf("%s is not a number such as -1234.5", rejects.Excerpt(v.Text))
 		}
 		return s.parseNumber(text)
 	default:
@@ -86,10 +88,10 @@ func castBool(_ *Scope, args arguments) (*record.Value, error) {
 	case record.Bool:
 		return v, nil
 	case record.String:
-		if b, ok := record.ParseBool(v.Text); ok {
+		if b, ok := valuetext.ParseBool(v.Text); ok {
 			return boolean(b), nil
 		}
-		return nil, rejectf("%s is neither true nor false; compare it instead", record.Excerpt(v.Text))
+		return nil, rejectf("%s is neither true nor false; compare it instead", rejects.Excerpt(v.Text))
 	default:
 		return nil, rejectf("%s is neither 1 nor 0; compare it instead", digitsOf(v))
 	}
@@ -104,8 +106,8 @@ func appendString(dst []byte, v *record.Value) ([]byte, error) {
 		return dst, rejectf("the bytes are not UTF-8; write them with to_hex() or to_base64()")
 	case v.Kind == record.Duration:
 		// CEL writes 5400s for ISO 8601's PT5400S.
-		iso := record.AppendText(nil, *v)
+		iso := valuetext.AppendText(nil, *v)
 		return append(append(dst, iso[len("PT"):len(iso)-1]...), 's'), nil
 	}
-	return record.AppendText(dst, *v), nil
+	return valuetext.AppendText(dst, *v), nil
 }

@@ -12,7 +12,7 @@ import (
 // literal. Its faults then quote no text, since any may be made from the secret.
 const Confidential = "// confidential\n"
 
-// quotation matches text as [record.Excerpt] and the package regexp quote it.
+// quotation matches text as [rejects.Excerpt] and the package regexp quote it.
 var quotation = regexp.MustCompile(`(?s)"(?:[^"\\]|\\.)*"(?:\.\.\.)?|` + "`.*`")
 
 func withoutQuotations(message string) string {

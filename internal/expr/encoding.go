@@ -10,6 +10,8 @@ import (
 	"strings"
 
 	"github.com/lockstep/lockstep/internal/decode/json"
+	"github.com/lockstep/lockstep/internal/rejects"
+	"github.com/lockstep/lockstep/internal/valuetext"
 	"github.com/lockstep/lockstep/record"
 )
 
@@ -42,7 +44,7 @@ func fromBase64(s *Scope, args arguments) (*record.Value, error) {
 	}
 	data, err := alphabet.AppendDecode(s.buffer[:0], []byte(strings.TrimRight(args[0].Text, "=\r\n")))
 	if err != nil {
-		return nil, rejectf("%s is not base64", record.Excerpt(args[0].Text))
+		return nil, rejectf("%s is not base64", rejects.Excerpt(args[0].Text))
 	}
 	return s.keep(record.Bytes, data), nil
 }
@@ -50,7 +52,7 @@ func fromBase64(s *Scope, args arguments) (*record.Value, error) {
 func fromHex(s *Scope, args arguments) (*record.Value, error) {
 	data, err := hex.AppendDecode(s.buffer[:0], []byte(args[0].Text))
 	if err != nil {
-		return nil, rejectf("%s is not pairs of hexadecimal digits", record.Excerpt(args[0].Text))
+		return nil, rejectf("%s is not pairs of hexadecimal digits", rejects.Excerpt(args[0].Text))
 	}
 	return s.keep(record.Bytes, data), nil
 }
@@ -79,10 +81,10 @@ func toJSON(s *Scope, args arguments) (*record.Value, error) {
 	if err := s.weigh(args[0]); err != nil {
 		return nil, err
 	}
-	if !args[0].EveryDocument(isDocument) {
+	if !valuetext.EveryDocument(args[0], isDocument) {
 		return nil, rejectf("a JSON document in the value is malformed; correct the producer")
 	}
-	text := record.AppendJSON(s.buffer[:0], *args[0])
+	text := valuetext.AppendJSON(s.buffer[:0], *args[0])
 	return s.keep(record.String, text), s.charge(len(text))
 }
 

@@ -9,6 +9,7 @@ package expr
 import (
 	"slices"
 
+	"github.com/lockstep/lockstep/internal/rejects"
 	"github.com/lockstep/lockstep/record"
 )
 
@@ -93,4 +94,4 @@ const code = "expression"
 
 func rejectf(format string, args ...any) error { return record.Rejectf(code, format, args...) }
 
-func unavailable(what string) error { return record.RejectUnavailable(code, what) }
+func unavailable(what string) error { return rejects.RejectUnavailable(code, what) }

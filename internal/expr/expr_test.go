@@ -12,6 +12,7 @@ import (
 	"github.com/lockstep/lockstep/internal/decode/json"
 	"github.com/lockstep/lockstep/internal/expr"
 	"github.com/lockstep/lockstep/internal/setting"
+	"github.com/lockstep/lockstep/internal/valuetext"
 	"github.com/lockstep/lockstep/record"
 )
 
@@ -78,7 +79,7 @@ func outcome(source string, s *expr.Scope) string {
 	case v.Kind == record.Absent, v.Kind == record.Unavailable:
 		return v.Kind.String()
 	}
-	return string(record.AppendJSON(nil, v))
+	return string(valuetext.AppendJSON(nil, v))
 }
 
 // check runs lines of "expression => result". A result of "! words" is a rejection that has those words.
@@ -407,7 +408,7 @@ func TestResultsOutliveLaterEvaluations(t *testing.T) {
 				results[i], _ = e.Eval(s)
 			}
 			for i, result := range results {
-				if got, want := string(record.AppendJSON(nil, result)), fmt.Sprintf(`[%d.0,"orders%d"]`, i, 2*i); got != want {
+				if got, want := string(valuetext.AppendJSON(nil, result)), fmt.Sprintf(`[%d.0,"orders%d"]`, i, 2*i); got != want {
 					t.Errorf("got %s, want %s", got, want)
 					return
 				}

@@ -3,6 +3,7 @@ package expr
 import (
 	"slices"
 
+	"github.com/lockstep/lockstep/internal/rejects"
 	"github.com/lockstep/lockstep/internal/sqlname"
 	"github.com/lockstep/lockstep/record"
 )
@@ -55,5 +56,5 @@ func (f Field) alikeIn(members []record.Value) (found *record.Value, err error) 
 
 func (f Field) ambiguous(first, second string) error {
 	return record.Rejectf("ambiguous_field", "%s and %s both match .%s; say which in brackets, as in [%[1]s]",
-		record.Excerpt(first), record.Excerpt(second), f.Name)
+		rejects.Excerpt(first), rejects.Excerpt(second), f.Name)
 }

@@ -13,6 +13,7 @@ import (
 
 	"github.com/lockstep/lockstep/internal/expr"
 	"github.com/lockstep/lockstep/internal/setting"
+	"github.com/lockstep/lockstep/internal/valuetext"
 	"github.com/lockstep/lockstep/record"
 )
 
@@ -42,7 +43,7 @@ func misbehaviour(e *expr.Expr, s *expr.Scope) string {
 	if reject, ok := errors.AsType[*record.Reject](err); ok && reject.Code == "expression" {
 		return ""
 	}
-	if text := record.AppendJSON(nil, v); err != nil || !json.Valid(text) || !utf8.Valid(text) || v.Nanos > 999 {
+	if text := valuetext.AppendJSON(nil, v); err != nil || !json.Valid(text) || !utf8.Valid(text) || v.Nanos > 999 {
 		return fmt.Sprintf("got %q, %#v", text, err)
 	}
 	return ""

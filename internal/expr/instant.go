@@ -6,11 +6,13 @@ import (
 	"time"
 	_ "time/tzdata" // Zones work in an image that has no database of them.
 
+	"github.com/lockstep/lockstep/internal/rejects"
+	"github.com/lockstep/lockstep/internal/valuetext"
 	"github.com/lockstep/lockstep/record"
 )
 
 func infinite(v *record.Value) bool {
-	return instants.has(v.Kind) && record.IsInfinite(v.Int)
+	return instants.has(v.Kind) && valuetext.IsInfinite(v.Int)
 }
 
 func outOfRange() error { return rejectf("the time is infinite or out of range") }
@@ -21,10 +23,10 @@ func (s *Scope) toTimestamp(v *record.Value) (*record.Value, error) {
 	case v.Kind == record.Timestamp:
 		return v, nil
 	case v.Kind == record.String:
-		if t, ok := record.ParseTimestamp(v.Text); ok {
+		if t, ok := valuetext.ParseTimestamp(v.Text); ok {
 			return s.timeValue(record.Timestamp, t.Int, t.Nanos), nil
 		}
-		return nil, rejectf("%s is not a time such as 2026-01-31T12:00:00Z; read other forms with parse_time()", record.Excerpt(v.Text))
+		return nil, rejectf("%s is not a time such as 2026-01-31T12:00:00Z; read other forms with parse_time()", rejects.Excerpt(v.Text))
 	case infinite(v):
 		return s.timeValue(record.Timestamp, v.Int, 0), nil
 	}
@@ -121,5 +123,5 @@ func loadZone(name string) (*time.Location, error) {
 	if zone, err := time.LoadLocation(name); err == nil && name != "" && name != "Local" && name != "localtime" {
 		return zone, nil
 	}
-	return nil, rejectf("%s is not a zone such as Europe/Berlin, UTC or +05:30", record.Excerpt(name))
+	return nil, rejectf("%s is not a zone such as Europe/Berlin, UTC or +05:30", rejects.Excerpt(name))
 }

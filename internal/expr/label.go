@@ -1,6 +1,9 @@
 package expr
 
-import "github.com/lockstep/lockstep/record"
+import (
+	"github.com/lockstep/lockstep/internal/rejects"
+	"github.com/lockstep/lockstep/record"
+)
 
 // branch gives the name of a value's type, or of the member that is set in one of its oneofs.
 func branch(s *Scope, args arguments) (*record.Value, error) {
@@ -29,7 +32,7 @@ func (s *Scope) chosenMember(message *record.Value, oneof string) (*record.Value
 		declared = true
 	}
 	if !declared {
-		return nil, rejectf("the value has no oneof %s; name one of its Protobuf message", record.Excerpt(oneof))
+		return nil, rejectf("the value has no oneof %s; name one of its Protobuf message", rejects.Excerpt(oneof))
 	}
 	return null, nil
 }

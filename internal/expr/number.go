@@ -6,6 +6,7 @@ import (
 
 	"github.com/cockroachdb/apd/v3"
 
+	"github.com/lockstep/lockstep/internal/rejects"
 	"github.com/lockstep/lockstep/record"
 )
 
@@ -28,10 +29,10 @@ func parseDecimal(text string) (*apd.Decimal, error) {
 		return nil, tooManyDigits()
 	}
 	if _, _, err := d.SetString(text); err != nil {
-		return nil, rejectf("%s is not a number", record.Excerpt(text))
+		return nil, rejectf("%s is not a number", rejects.Excerpt(text))
 	}
 	if d.Form != apd.Finite {
-		return nil, rejectf("%s is not a finite number", record.Excerpt(text))
+		return nil, rejectf("%s is not a finite number", rejects.Excerpt(text))
 	}
 	return d, checkDigits(d)
 }

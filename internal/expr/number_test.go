@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/lockstep/lockstep/internal/expr"
+	"github.com/lockstep/lockstep/internal/valuetext"
 	"github.com/lockstep/lockstep/record"
 )
 
@@ -42,7 +43,7 @@ func randomNumber(r *rand.Rand) record.Value {
 }
 
 func rational(v record.Value) *big.Rat {
-	r, _ := new(big.Rat).SetString(string(record.AppendText(nil, v)))
+	r, _ := new(big.Rat).SetString(string(valuetext.AppendText(nil, v)))
 	return r
 }
 
@@ -107,8 +108,8 @@ func TestArithmeticAgreesWithRationals(t *testing.T) {
 			}
 			got, err := compiled[source].Eval(s)
 			if err != nil || rational(got).Cmp(want) != 0 {
-				t.Fatalf("%s of %s, %s, %d = %s, %v; want %s", source, record.AppendText(nil, s.Value),
-					record.AppendText(nil, s.Key), s.Index, record.AppendText(nil, got), err, want.FloatString(60))
+				t.Fatalf("%s of %s, %s, %d = %s, %v; want %s", source, valuetext.AppendText(nil, s.Value),
+					valuetext.AppendText(nil, s.Key), s.Index, valuetext.AppendText(nil, got), err, want.FloatString(60))
 			}
 		}
 	}

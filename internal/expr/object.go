@@ -1,6 +1,7 @@
 package expr
 
 import (
+	"github.com/lockstep/lockstep/internal/rejects"
 	"github.com/lockstep/lockstep/record"
 )
 
@@ -41,7 +42,7 @@ func objectLiteral() function {
 					return nil, rejectf("a field's name must be a string or an integer, not %s", args[i].Kind)
 				}
 				if s.member(members, name) != nil {
-					return nil, rejectf("the field %s is given twice", record.Excerpt(name))
+					return nil, rejectf("the field %s is given twice", rejects.Excerpt(name))
 				}
 				members = append(members, args[i+1].Named(name))
 			}
@@ -150,7 +151,7 @@ func (s *Scope) appendFlat(flat, members []record.Value, prefix, separator strin
 				return nil, err
 			}
 		case s.member(flat, member.Name) != nil:
-			return nil, rejectf("two fields would be named %s; use another separator", record.Excerpt(member.Name))
+			return nil, rejectf("two fields would be named %s; use another separator", rejects.Excerpt(member.Name))
 		default:
 			flat = append(flat, member)
 		}

@@ -6,6 +6,7 @@ import (
 
 	"cel.dev/cel-go/common/operators"
 
+	"github.com/lockstep/lockstep/internal/valuetext"
 	"github.com/lockstep/lockstep/record"
 )
 
@@ -47,7 +48,7 @@ func nullif(s *Scope, args arguments) (*record.Value, error) {
 		if err := s.weigh(v); err != nil {
 			return nil, err
 		}
-		v = s.keep(record.String, record.AppendText(s.buffer[:0], *v))
+		v = s.keep(record.String, valuetext.AppendText(s.buffer[:0], *v))
 	}
 	if equal, err := s.equal(v, unwanted); equal || err != nil {
 		return null, err

@@ -10,6 +10,7 @@ import (
 	"cel.dev/cel-go/common/operators"
 	"cel.dev/cel-go/parser"
 
+	"github.com/lockstep/lockstep/internal/rejects"
 	"github.com/lockstep/lockstep/internal/setting"
 	"github.com/lockstep/lockstep/record"
 )
@@ -178,7 +179,7 @@ func (p *path) descend(s *Scope, from *record.Value, next *step) (_ *record.Valu
 	}
 	if from.Kind == record.JSON {
 		if from, err = s.parseJSON(from.Text); err != nil {
-			return nil, record.Within(p.text, err)
+			return nil, rejects.Within(p.text, err)
 		}
 	}
 	switch from.Kind {
@@ -202,7 +203,7 @@ func (p *path) descend(s *Scope, from *record.Value, next *step) (_ *record.Valu
 	case from.Kind == record.String && looksLikeDocument(from.Text):
 		return nil, rejectf("%s: a string has no fields or elements; open the JSON in it with from_json()", p.text)
 	case key.Kind == record.String:
-		return nil, rejectf("%s: %s has no field %s; test for it with has()", p.text, from.Kind, record.Excerpt(key.Text))
+		return nil, rejectf("%s: %s has no field %s; test for it with has()", p.text, from.Kind, rejects.Excerpt(key.Text))
 	}
 	return nil, rejectf("%s: %s cannot be indexed by %s", p.text, from.Kind, key.Kind)
 }

@@ -3,6 +3,7 @@ package expr
 import (
 	"time"
 
+	"github.com/lockstep/lockstep/internal/valuetext"
 	"github.com/lockstep/lockstep/record"
 )
 
@@ -73,5 +74,5 @@ func (s *Scope) copyText(kind record.Kind, text []byte) *record.Value {
 	}
 	start := len(s.kept)
 	s.kept = append(s.kept, text...)
-	return s.textValue(kind, record.Borrow(s.kept[start:]))
+	return s.textValue(kind, valuetext.Borrow(s.kept[start:]))
 }

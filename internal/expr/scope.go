@@ -5,6 +5,8 @@ import (
 	"time"
 	"unicode/utf8"
 
+	"github.com/lockstep/lockstep/internal/rejects"
+	"github.com/lockstep/lockstep/internal/valuetext"
 	"github.com/lockstep/lockstep/record"
 )
 
@@ -134,9 +136,9 @@ func (s *Scope) header(name string) *record.Value {
 	case data == nil:
 		return null
 	case utf8.Valid(data):
-		return s.textValue(record.String, record.Borrow(data))
+		return s.textValue(record.String, valuetext.Borrow(data))
 	}
-	return s.textValue(record.Bytes, record.Borrow(data))
+	return s.textValue(record.Bytes, valuetext.Borrow(data))
 }
 
 func (s *Scope) headers() (*record.Value, error) {
@@ -146,7 +148,7 @@ func (s *Scope) headers() (*record.Value, error) {
 			return nil, err
 		}
 		if !utf8.ValidString(header.Key) {
-			return nil, rejectf("the header name %s is not UTF-8; select headers by name", record.Excerpt(header.Key))
+			return nil, rejectf("the header name %s is not UTF-8; select headers by name", rejects.Excerpt(header.Key))
 		}
 		if !slices.ContainsFunc(members, func(m record.Value) bool { return m.Name == header.Key }) {
 			members = append(members, s.header(header.Key).Named(header.Key))

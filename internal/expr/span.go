@@ -9,6 +9,7 @@ import (
 
 	"github.com/cockroachdb/apd/v3"
 
+	"github.com/lockstep/lockstep/internal/rejects"
 	"github.com/lockstep/lockstep/record"
 )
 
@@ -31,7 +32,7 @@ func parseUnit(_ *Scope, v *record.Value) (time.Duration, error) {
 	case "nanos":
 		return time.Nanosecond, nil
 	}
-	return 0, rejectf("the unit %s is not one of days, hours, minutes, seconds, millis, micros, nanos", record.Excerpt(v.Text))
+	return 0, rejectf("the unit %s is not one of days, hours, minutes, seconds, millis, micros, nanos", rejects.Excerpt(v.Text))
 }
 
 // inMicros returns so many nanoseconds as a number of microseconds.
@@ -128,7 +129,7 @@ func (s *Scope) toDuration(v *record.Value) (*record.Value, error) {
 	}
 	d, err := time.ParseDuration(text)
 	if err != nil {
-		return nil, rejectf("%s is not a duration such as 250ms, 1h30m or 7d", record.Excerpt(v.Text))
+		return nil, rejectf("%s is not a duration such as 250ms, 1h30m or 7d", rejects.Excerpt(v.Text))
 	}
 	span := s.timestampValue(time.Unix(0, int64(d)))
 	span.Kind = record.Duration

@@ -11,6 +11,7 @@ import (
 	"cel.dev/cel-go/ext"
 
 	"github.com/lockstep/lockstep/internal/expr"
+	"github.com/lockstep/lockstep/internal/valuetext"
 	"github.com/lockstep/lockstep/record"
 )
 
@@ -66,8 +67,8 @@ func TestAgreesWithStockCEL(t *testing.T) {
 			input := map[string]any{"value": s.Value.Text, "key": s.Key.Text, "index": s.Index, "offset": s.Record.Offset}
 			want, _, _ := stock.Eval(input)
 			got, err := ours.Eval(s)
-			if types.IsError(want) != (err != nil) || err == nil && string(record.AppendText(nil, got)) != fmt.Sprint(want) {
-				t.Errorf("%s of %#v = %q, %v; cel-go gives %q", strings.TrimSpace(source), input, record.AppendText(nil, got), err, want)
+			if types.IsError(want) != (err != nil) || err == nil && string(valuetext.AppendText(nil, got)) != fmt.Sprint(want) {
+				t.Errorf("%s of %#v = %q, %v; cel-go gives %q", strings.TrimSpace(source), input, valuetext.AppendText(nil, got), err, want)
 				break
 			}
 		}

@@ -6,6 +6,8 @@ import (
 
 	"github.com/cockroachdb/apd/v3"
 
+	"github.com/lockstep/lockstep/internal/rejects"
+	"github.com/lockstep/lockstep/internal/valuetext"
 	"github.com/lockstep/lockstep/record"
 )
 
@@ -28,7 +30,7 @@ func parseTemplate(s *Scope, v *record.Value) ([]clause, error) {
 		switch verb := match[2]; verb {
 		case "":
 		case "%":
-			return nil, rejectf("%s may have only %%s, %%d, %%f, %%.2f and %%%%", record.Excerpt(v.Text))
+			return nil, rejectf("%s may have only %%s, %%d, %%f, %%.2f and %%%%", rejects.Excerpt(v.Text))
 		case "%%":
 			next.literal += "%"
 		default:
@@ -65,7 +67,7 @@ func format(s *Scope, args arguments, clauses []clause) (*record.Value, error) {
 	if len(rest) > 0 {
 		return nil, rejectf("the template has no place for %d of the values", len(rest))
 	}
-	return s.textValue(record.String, record.Borrow(text)), nil
+	return s.textValue(record.String, valuetext.Borrow(text)), nil
 }
 
 func (c clause) convert(s *Scope, v *record.Value) (*record.Value, error) {

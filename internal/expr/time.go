@@ -9,6 +9,7 @@ import (
 
 	"github.com/ncruces/go-strftime"
 
+	"github.com/lockstep/lockstep/internal/rejects"
 	"github.com/lockstep/lockstep/record"
 )
 
@@ -107,12 +108,12 @@ func checkLayout(s *Scope, v *record.Value) (layout, error) {
 	var letters strings.Builder
 	for _, match := range specifier.FindAllStringSubmatch(v.Text, -1) {
 		if match[1] == "" || !strings.Contains("YCymBbhdejHkIlPpMSLfNzZAauwGgVUWsQnt%cDFvxXrRT+", match[1]) {
-			return layout{}, rejectf("%s is not a specifier of strftime", record.Excerpt(match[0]))
+			return layout{}, rejectf("%s is not a specifier of strftime", rejects.Excerpt(match[0]))
 		}
 		letters.WriteString(match[1])
 	}
 	if letters.Len() == 0 {
-		return layout{}, rejectf(`%s is not a layout of strftime, such as "%%Y-%%m-%%d %%H:%%M:%%S"`, record.Excerpt(v.Text))
+		return layout{}, rejectf(`%s is not a layout of strftime, such as "%%Y-%%m-%%d %%H:%%M:%%S"`, rejects.Excerpt(v.Text))
 	}
 	return layout{v.Text, letters.String()}, nil
 }
@@ -137,7 +138,7 @@ func parsingLayout(s *Scope, v *record.Value) (layout, error) {
 func parseTime(s *Scope, args arguments, l layout, zone *time.Location) (*record.Value, error) {
 	t, err := strftime.Parse(l.text, args[0].Text)
 	if err != nil {
-		return nil, rejectf("%s is not a time of the layout %s", record.Excerpt(args[0].Text), record.Excerpt(l.text))
+		return nil, rejectf("%s is not a time of the layout %s", rejects.Excerpt(args[0].Text), rejects.Excerpt(l.text))
 	}
 	if !strings.Contains(l.letters, "z") {
 		t = inZone(t, zone)

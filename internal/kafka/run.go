@@ -6,6 +6,7 @@ import (
 	"time"
 	"unsafe"
 
+	"github.com/lockstep/lockstep/internal/valuetext"
 	"github.com/lockstep/lockstep/offsets"
 	"github.com/lockstep/lockstep/record"
 )
@@ -104,7 +105,7 @@ func (r *Run) Load(rec *record.Record, i int) {
 		var name, value []byte
 		name, rest = cut(rest[8:], nameSize)
 		value, rest = cut(rest, valueSize)
-		rec.Headers = append(rec.Headers, record.Header{Key: record.Borrow(name), Value: value})
+		rec.Headers = append(rec.Headers, record.Header{Key: valuetext.Borrow(name), Value: value})
 	}
 }
 

@@ -6,6 +6,8 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/lockstep/lockstep/internal/rejects"
+	"github.com/lockstep/lockstep/internal/valuetext"
 	"github.com/lockstep/lockstep/record"
 )
 
@@ -57,7 +59,7 @@ func (c *Codec) appendDimension(dst []byte, array *record.Value, shape []int, ne
 			dst, err = element.appendPart(dst, item)
 		}
 		if err != nil {
-			return nil, record.Within("element "+strconv.Itoa(i), err)
+			return nil, rejects.Within("element "+strconv.Itoa(i), err)
 		}
 	}
 	return append(dst, '}'), nil
@@ -111,7 +113,7 @@ func (s *literalScanner) element(delimiter string) (v record.Value, ok bool) {
 		text = append(text, s.rest[end])
 	}
 	s.rest = s.rest[end:]
-	v = record.StringValue(record.Borrow(text))
+	v = record.StringValue(valuetext.Borrow(text))
 	if quoted {
 		ok = s.take(`"`)
 		s.skipSpace()

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"unsafe"
 
+	"github.com/lockstep/lockstep/internal/valuetext"
 	"github.com/lockstep/lockstep/record"
 	"github.com/lockstep/lockstep/txsink/table"
 )
@@ -67,7 +68,7 @@ func (c *Codec) appendUUID(dst []byte, v *record.Value) ([]byte, error) {
 		copy(digits[12:], text[14:18])
 		copy(digits[16:], text[19:23])
 		copy(digits[20:], text[24:])
-		text = record.Borrow(digits[:])
+		text = valuetext.Borrow(digits[:])
 	}
 	if len(text) == 2*size && (v.Kind == record.String || v.Kind == record.Bytes) {
 		if dst, err := hex.AppendDecode(dst, view(text)); err == nil {

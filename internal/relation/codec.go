@@ -6,6 +6,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/lockstep/lockstep/internal/rejects"
 	"github.com/lockstep/lockstep/record"
 	"github.com/lockstep/lockstep/txsink/table"
 )
@@ -98,7 +99,7 @@ func (c *Codec) Append(dst []byte, v *record.Value) (cell []byte, err error) {
 		return AppendState(dst, Unavailable), nil
 	case record.Object, record.Array:
 		if holdsUnavailable(v.Items) {
-			return dst, record.RejectUnavailable(UnavailableValue, "a part of the value")
+			return dst, rejects.RejectUnavailable(UnavailableValue, "a part of the value")
 		}
 	default:
 	}

@@ -7,6 +7,7 @@ import (
 	"testing"
 	"unicode/utf8"
 
+	"github.com/lockstep/lockstep/internal/valuetext"
 	"github.com/lockstep/lockstep/record"
 	"github.com/lockstep/lockstep/txsink/table"
 )
@@ -107,7 +108,7 @@ func checkConversions(t *testing.T, conversions []conversion) {
 	t.Helper()
 	for _, c := range conversions {
 		if got := convert(t, sampleCodec(t, c.column, c.reading, ""), c.value); got != c.want {
-			t.Errorf("%.80s into %s %s: got %.80s, want %s", record.AppendJSON(nil, c.value), c.column, c.reading, got, c.want)
+			t.Errorf("%.80s into %s %s: got %.80s, want %s", valuetext.AppendJSON(nil, c.value), c.column, c.reading, got, c.want)
 		}
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/lockstep/lockstep/internal/rejects"
 	"github.com/lockstep/lockstep/internal/sqlname"
 	"github.com/lockstep/lockstep/record"
 )
@@ -19,7 +20,7 @@ func (c *Codec) appendComposite(dst []byte, v *record.Value) ([]byte, error) {
 			dst = append(dst, ',')
 		}
 		if dst, err = part.appendField(dst, &values[i]); err != nil {
-			return nil, record.Within(sqlname.Spell(c.typ.Fields[i].Name), err)
+			return nil, rejects.Within(sqlname.Spell(c.typ.Fields[i].Name), err)
 		}
 	}
 	return append(dst, ')'), nil
@@ -50,7 +51,7 @@ func (c *Codec) attributes(v *record.Value) ([]record.Value, error) {
 		i := c.typ.attribute(member.Name)
 		if i < 0 || values[i].Kind != record.Absent {
 			return nil, record.Rejectf(InvalidValue, "the member %s has no attribute of its own in %s; "+
-				"add one, or build the object in an expression", record.Excerpt(member.Name), c.typ.label())
+				"add one, or build the object in an expression", rejects.Excerpt(member.Name), c.typ.label())
 		}
 		values[i] = member
 	}

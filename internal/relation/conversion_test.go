@@ -5,6 +5,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/lockstep/lockstep/internal/valuetext"
 	"github.com/lockstep/lockstep/record"
 	"github.com/lockstep/lockstep/txsink/table"
 )
@@ -138,7 +139,7 @@ func TestNul(t *testing.T) {
 	} {
 		for i, nul := range []table.Action{table.Reject, table.Strip, table.Replace} {
 			if got := convert(t, sampleCodec(t, c.column, "", nul), c.value); got != c.want[i] {
-				t.Errorf("%s into %s under %s: got %q, want %q", record.AppendJSON(nil, c.value), c.column, nul, got, c.want[i])
+				t.Errorf("%s into %s under %s: got %q, want %q", valuetext.AppendJSON(nil, c.value), c.column, nul, got, c.want[i])
 			}
 		}
 	}

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/lockstep/lockstep/internal/rejects"
 	"github.com/lockstep/lockstep/record"
 )
 
@@ -23,7 +24,7 @@ func (c *Codec) hint(v *record.Value) string {
 	text, isString := strings.TrimSpace(v.Text), v.Kind == record.String
 	switch {
 	case isString && slices.Contains(placeholders, strings.ToLower(text)):
-		return "if it stands for no value, make it null in columns, with nullif(value.FIELD, " + record.Excerpt(v.Text) + ")"
+		return "if it stands for no value, make it null in columns, with nullif(value.FIELD, " + rejects.Excerpt(v.Text) + ")"
 	case c.reading != "":
 		return ""
 	}

@@ -5,6 +5,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/lockstep/lockstep/internal/valuetext"
 	"github.com/lockstep/lockstep/record"
 )
 
@@ -33,7 +34,7 @@ func TestHintFitsTheValue(t *testing.T) {
 	} {
 		_, err := sampleCodec(t, c.column, "", "").Append(nil, &c.value)
 		if reject, ok := errors.AsType[*record.Reject](err); !ok || !strings.Contains(reject.Detail, c.has) || strings.Contains(reject.Detail, c.lacks) {
-			t.Errorf("%s into %s: %#v; want %q and no %q", record.AppendJSON(nil, c.value), c.column, err, c.has, c.lacks)
+			t.Errorf("%s into %s: %#v; want %q and no %q", valuetext.AppendJSON(nil, c.value), c.column, err, c.has, c.lacks)
 		}
 	}
 }

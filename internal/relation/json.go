@@ -8,6 +8,8 @@ import (
 	"unicode/utf16"
 	"unicode/utf8"
 
+	"github.com/lockstep/lockstep/internal/rejects"
+	"github.com/lockstep/lockstep/internal/valuetext"
 	"github.com/lockstep/lockstep/record"
 	"github.com/lockstep/lockstep/txsink/table"
 )
@@ -31,11 +33,11 @@ func (c *Codec) appendJSON(dst []byte, v *record.Value) ([]byte, error) {
 	if c.holdsDocument(v) {
 		whole.Kind = record.JSON
 	}
-	if !whole.EveryDocument(c.isDocument) {
+	if !valuetext.EveryDocument(&whole, c.isDocument) {
 		return nil, c.mismatch(v, "only valid JSON documents, in which jsonb allows no name twice")
 	}
-	dst = record.AppendJSON(dst, whole)
-	hasNul, err := c.checkDocument(record.Borrow(dst[start:]), parsed)
+	dst = valuetext.AppendJSON(dst, whole)
+	hasNul, err := c.checkDocument(valuetext.Borrow(dst[start:]), parsed)
 	if err != nil || !hasNul {
 		return dst, err
 	}
@@ -62,7 +64,7 @@ func (c *Codec) checkDocument(text string, parsed bool) (hasNul bool, err error)
 			length, nul, broken := scanString(text[i+1:])
 			if broken && parsed {
 				return false, record.Rejectf(InvalidValue, "the string at %s has half of a surrogate pair, which jsonb cannot store; "+
-					"correct the producer", record.Excerpt(text[i:]))
+					"correct the producer", rejects.Excerpt(text[i:]))
 			}
 			i, hasNul = i+length+1, hasNul || nul && parsed
 		case b == '[' || b == '{':
@@ -76,7 +78,7 @@ func (c *Codec) checkDocument(text string, parsed bool) (hasNul bool, err error)
 			length, ok := scanNumber(text[i:])
 			if !ok {
 				return false, record.Rejectf(OutOfRange, "the number %s is out of range for jsonb; "+
-					"send it as a string, or make the column json", record.Excerpt(text[i:i+length]))
+					"send it as a string, or make the column json", rejects.Excerpt(text[i:i+length]))
 			}
 			i += length - 1
 		}

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/lockstep/lockstep/internal/valuetext"
 	"github.com/lockstep/lockstep/record"
 )
 
@@ -86,9 +87,9 @@ func appendDatedLiteral(dst []byte, n int64, days bool) []byte {
 	case n == math.MinInt64 || days && n == math.MinInt32:
 		return append(dst, "-infinity"...)
 	}
-	m, layout := record.Moment{Days: n}, "-01-02"
+	m, layout := valuetext.Moment{Days: n}, "-01-02"
 	if !days {
-		m, layout = record.MomentAt(n, 0), "-01-02 15:04:05.999999+00"
+		m, layout = valuetext.MomentAt(n, 0), "-01-02 15:04:05.999999+00"
 	}
 	t := time.Date(2000, time.January, 1+int(m.Days), 0, 0, 0, 0, time.UTC).Add(time.Duration(m.Micros) * time.Microsecond)
 	year, era := t.Year(), ""
@@ -99,7 +100,7 @@ func appendDatedLiteral(dst []byte, n int64, days bool) []byte {
 }
 
 func appendTimeLiteral(dst, cell []byte) []byte {
-	dst = record.AppendText(dst, record.Value{Kind: record.Time, Int: readSized(cell[:8])})
+	dst = valuetext.AppendText(dst, record.Value{Kind: record.Time, Int: readSized(cell[:8])})
 	if len(cell) == 8 {
 		return dst
 	}
@@ -107,7 +108,7 @@ func appendTimeLiteral(dst, cell []byte) []byte {
 	if west <= 0 {
 		sign, west = '+', -west
 	}
-	return record.AppendText(append(dst, sign), record.Value{Kind: record.Time, Int: west * record.MicrosPerSecond})
+	return valuetext.AppendText(append(dst, sign), record.Value{Kind: record.Time, Int: west * record.MicrosPerSecond})
 }
 
 // spaces are what Postgres skips around the parts of a literal.
@@ -142,7 +143,7 @@ func (s *literalScanner) field(stops string) (v record.Value, ok bool) {
 			if s.rest = s.rest[i:]; i == 0 {
 				return record.NullValue(), true
 			}
-			return record.StringValue(record.Borrow(text)), true
+			return record.StringValue(valuetext.Borrow(text)), true
 		case i+1 < len(s.rest) && (b == '\\' || quoted && b == '"' && s.rest[i+1] == '"'):
 			i++
 			text = append(text, s.rest[i])

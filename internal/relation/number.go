@@ -6,6 +6,8 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/lockstep/lockstep/internal/rejects"
+	"github.com/lockstep/lockstep/internal/valuetext"
 	"github.com/lockstep/lockstep/record"
 	"github.com/lockstep/lockstep/txsink/table"
 )
@@ -17,7 +19,7 @@ type intBuffer [20]byte
 func numberText(buffer *intBuffer, v *record.Value) string {
 	switch v.Kind {
 	case record.Int:
-		return record.Borrow(strconv.AppendInt(buffer[:0], v.Int, 10))
+		return valuetext.Borrow(strconv.AppendInt(buffer[:0], v.Int, 10))
 	case record.Number:
 		return v.Text
 	case record.String, record.JSON:
@@ -42,7 +44,7 @@ func (c *Codec) number(buffer *intBuffer, v *record.Value) (d decimal, text stri
 		return d, "", c.mismatch(v, "a number, or a string of one")
 	case d.form != finite && c.finite:
 		return d, "", record.Rejectf(OutOfRange, "%s is not finite, so could stay in the aggregate for good; "+
-			"to add nothing for it, make it null in columns, with nullif(value.FIELD, %s)", describe(v), record.Excerpt(v.Text))
+			"to add nothing for it, make it null in columns, with nullif(value.FIELD, %s)", describe(v), rejects.Excerpt(v.Text))
 	}
 	return d, text, nil
 }
@@ -66,10 +68,10 @@ func (c *Codec) unscaledText(v *record.Value) (string, error) {
 	if !ok || len(raw) == 0 {
 		return "", c.mismatch(v, takes)
 	}
-	if len(raw) > record.MaxUnscaled {
+	if len(raw) > valuetext.MaxUnscaled {
 		return "", c.outOfRange(v)
 	}
-	return record.Borrow(record.AppendUnscaled(nil, record.Borrow(raw), int32(scale))), nil
+	return valuetext.Borrow(valuetext.AppendUnscaled(nil, valuetext.Borrow(raw), int32(scale))), nil
 }
 
 func (c *Codec) appendInteger(dst []byte, v *record.Value) ([]byte, error) {
@@ -175,7 +177,7 @@ func (c *Codec) appendBool(dst []byte, v *record.Value) ([]byte, error) {
 		return append(dst, byte(v.Int&1)), nil
 	}
 	var buffer intBuffer
-	if b, ok := record.ParseBool(numberText(&buffer, v)); ok {
+	if b, ok := valuetext.ParseBool(numberText(&buffer, v)); ok {
 		return append(dst, byte(record.BoolValue(b).Int)), nil
 	}
 	return nil, c.mismatch(v, "true or false, 1 or 0, yes or no, on or off")

@@ -4,6 +4,7 @@ import (
 	"math"
 	"strconv"
 
+	"github.com/lockstep/lockstep/internal/rejects"
 	"github.com/lockstep/lockstep/internal/sqlname"
 	"github.com/lockstep/lockstep/record"
 )
@@ -57,7 +58,7 @@ func (c *Codec) appendFloats(dst []byte, items []record.Value, brackets string, 
 	for i := range items {
 		f, err := c.float(&items[i], width)
 		if err != nil {
-			return nil, record.Within("element "+strconv.Itoa(i), err)
+			return nil, rejects.Within("element "+strconv.Itoa(i), err)
 		}
 		if i > 0 {
 			dst = append(dst, ',')
@@ -91,7 +92,7 @@ func (c *Codec) appendHstore(dst []byte, v *record.Value) ([]byte, error) {
 		}
 		key := string(dst[keyStart:])
 		if keys[key] {
-			return nil, c.inexact(v, "the name "+record.Excerpt(member.Name)+" twice", "rename one")
+			return nil, c.inexact(v, "the name "+rejects.Excerpt(member.Name)+" twice", "rename one")
 		}
 		keys[key] = true
 		if dst, err = c.appendQuotedText(append(dst, "=>"...), member); err != nil {

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/lockstep/lockstep/internal/rejects"
 	"github.com/lockstep/lockstep/record"
 )
 
@@ -52,10 +53,10 @@ func (c *Codec) appendSpan(dst []byte, r *span) ([]byte, error) {
 	}
 	dst, err := c.parts[0].appendField(append(dst, r.bounds[0]), &r.lower)
 	if err != nil {
-		return nil, record.Within("lower", err)
+		return nil, rejects.Within("lower", err)
 	}
 	if dst, err = c.parts[0].appendField(append(dst, ','), &r.upper); err != nil {
-		return nil, record.Within("upper", err)
+		return nil, rejects.Within("upper", err)
 	}
 	return append(dst, r.bounds[1]), nil
 }
@@ -97,7 +98,7 @@ func (c *Codec) appendMultirange(dst []byte, v *record.Value) ([]byte, error) {
 		}
 		var err error
 		if dst, err = c.parts[0].appendSpan(dst, &spans[i]); err != nil {
-			return nil, record.Within("range "+strconv.Itoa(i), err)
+			return nil, rejects.Within("range "+strconv.Itoa(i), err)
 		}
 	}
 	return append(dst, '}'), nil

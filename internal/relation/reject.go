@@ -3,6 +3,8 @@ package relation
 import (
 	"fmt"
 
+	"github.com/lockstep/lockstep/internal/rejects"
+	"github.com/lockstep/lockstep/internal/valuetext"
 	"github.com/lockstep/lockstep/record"
 )
 
@@ -52,9 +54,9 @@ func describe(v *record.Value) string {
 	case record.Object, record.Array, record.Bytes, record.Null, record.Absent:
 		return v.Kind.String()
 	case record.String, record.Number, record.JSON:
-		return v.Kind.String() + " " + record.Excerpt(v.Text)
+		return v.Kind.String() + " " + rejects.Excerpt(v.Text)
 	default:
-		return v.Kind.String() + " " + record.Excerpt(string(record.AppendText(nil, *v)))
+		return v.Kind.String() + " " + rejects.Excerpt(string(valuetext.AppendText(nil, *v)))
 	}
 }
 

@@ -58,7 +58,7 @@ func (c *Codec) appendShortNumeric(dst []byte, units int64, scale int) (_ []byte
 }
 
 // parseUsualTimestamp reads, by position, a time such as 2023-11-14T22:13:20.012Z, with
-// up to six digits of fraction and a zone of Z, +hh:mm or none. It leaves the rest to [record.ParseMoment].
+// up to six digits of fraction and a zone of Z, +hh:mm or none. It leaves the rest to [valuetext.ParseMoment].
 func parseUsualTimestamp(text string) (micros int64, ok bool) {
 	if len(text) < len("2006-01-02T15:04:05") || text[10] != 'T' && text[10] != ' ' {
 		return 0, false

@@ -5,6 +5,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"github.com/lockstep/lockstep/internal/valuetext"
 	"github.com/lockstep/lockstep/record"
 	"github.com/lockstep/lockstep/txsink/table"
 )
@@ -20,9 +21,9 @@ func (c *Codec) appendText(dst []byte, v *record.Value) ([]byte, error) {
 			return append(dst, v.Text...), nil
 		}
 		dst = append(dst, v.Text...)
-	} else if v.Kind != record.JSON && !v.EveryDocument(c.isDocument) {
+	} else if v.Kind != record.JSON && !valuetext.EveryDocument(v, c.isDocument) {
 		return nil, c.mismatch(v, "an object or an array only if each JSON document in it is valid")
-	} else if dst = record.AppendText(dst, *v); !utf8.Valid(dst[start:]) {
+	} else if dst = valuetext.AppendText(dst, *v); !utf8.Valid(dst[start:]) {
 		return nil, c.mismatch(v, "only UTF-8; make the column bytea, or encode the bytes in an expression")
 	}
 	if bytes.IndexByte(dst[start:], 0) >= 0 {
@@ -40,7 +41,7 @@ func (c *Codec) appendText(dst []byte, v *record.Value) ([]byte, error) {
 		// Postgres pads it again, and ignores the padding when it compares.
 		dst = dst[:start+len(bytes.TrimRight(dst[start:], " "))]
 	}
-	if len(dst)-start > length && utf8.RuneCountInString(record.Borrow(dst[start:])) > length {
+	if len(dst)-start > length && utf8.RuneCountInString(valuetext.Borrow(dst[start:])) > length {
 		return nil, c.tooLong(v)
 	}
 	return dst, nil

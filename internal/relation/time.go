@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"math"
 
+	"github.com/lockstep/lockstep/internal/valuetext"
 	"github.com/lockstep/lockstep/record"
 	"github.com/lockstep/lockstep/txsink/table"
 )
@@ -39,7 +40,7 @@ func (c *Codec) appendTimestamp(dst []byte, v *record.Value) ([]byte, error) {
 		}
 		micros, nanos = t.Int, t.Nanos
 	}
-	if !record.IsInfinite(micros) {
+	if !valuetext.IsInfinite(micros) {
 		if micros < firstDay*record.MicrosPerDay {
 			return nil, c.outOfRange(v)
 		}
@@ -68,40 +69,40 @@ func (c *Codec) appendDate(dst []byte, v *record.Value) ([]byte, error) {
 }
 
 // dated reads v as a moment that has a date.
-func (c *Codec) dated(v *record.Value) (record.Moment, error) {
+func (c *Codec) dated(v *record.Value) (valuetext.Moment, error) {
 	switch v.Kind {
 	case record.String:
-		if m, ok := record.ParseMoment(v.Text); ok && m.HasDate {
+		if m, ok := valuetext.ParseMoment(v.Text); ok && m.HasDate {
 			return m, nil
 		}
 	case record.Date:
-		return record.Moment{Days: v.Int, HasDate: true}, nil
+		return valuetext.Moment{Days: v.Int, HasDate: true}, nil
 	case record.Timestamp:
-		return record.MomentAt(v.Int, v.Nanos), nil
+		return valuetext.MomentAt(v.Int, v.Nanos), nil
 	default:
 	}
 	var buffer intBuffer
 	d, ok := parseDecimal(numberText(&buffer, v))
 	switch {
 	case !ok || d.form != finite:
-		return record.Moment{}, c.mismatch(v, takesTimestamp)
+		return valuetext.Moment{}, c.mismatch(v, takesTimestamp)
 	case c.reading == "":
-		return record.Moment{}, c.ambiguous(v, epochReadings)
+		return valuetext.Moment{}, c.ambiguous(v, epochReadings)
 	case c.reading == table.EpochDays && !d.whole():
-		return record.Moment{}, c.mismatch(v, "whole days, as types says epoch_days")
+		return valuetext.Moment{}, c.mismatch(v, "whole days, as types says epoch_days")
 	}
 	n, ok := d.truncate()
 	if infinity, found := sentinel(c.reading, n); ok && found {
-		return record.Moment{Days: infinity, HasDate: true}, nil
+		return valuetext.Moment{Days: infinity, HasDate: true}, nil
 	}
-	if c.reading == table.EpochDays && ok && !record.IsInfinite(n) {
-		return record.Moment{Days: n, HasDate: true}, nil
+	if c.reading == table.EpochDays && ok && !valuetext.IsInfinite(n) {
+		return valuetext.Moment{Days: n, HasDate: true}, nil
 	}
 	micros, nanos, ok := d.micros(unitExponent(c.reading))
-	if !ok || record.IsInfinite(micros) {
-		return record.Moment{}, c.outOfRange(v)
+	if !ok || valuetext.IsInfinite(micros) {
+		return valuetext.Moment{}, c.outOfRange(v)
 	}
-	return record.MomentAt(micros, nanos), nil
+	return valuetext.MomentAt(micros, nanos), nil
 }
 
 // sentinel returns the infinity that Debezium means by n. In these units each
@@ -109,9 +110,9 @@ func (c *Codec) dated(v *record.Value) (record.Moment, error) {
 func sentinel(r table.Reading, n int64) (infinity int64, found bool) {
 	switch r {
 	case table.EpochDays:
-		return record.SentinelDate(n)
+		return valuetext.SentinelDate(n)
 	case table.EpochMillis, table.EpochMicros:
-		return record.SentinelTimestamp(n)
+		return valuetext.SentinelTimestamp(n)
 	default:
 		return 0, false
 	}
@@ -152,13 +153,13 @@ func (c *Codec) elapsed(v *record.Value, takes string) (micros int64, nanos uint
 }
 
 func (c *Codec) appendTime(dst []byte, v *record.Value) ([]byte, error) {
-	m, ok := record.ParseMoment(v.Text)
+	m, ok := valuetext.ParseMoment(v.Text)
 	if !ok || m.HasDate || v.Kind != record.String {
 		micros, nanos, err := c.elapsed(v, takesTime)
 		if err != nil {
 			return nil, err
 		}
-		m = record.Moment{Micros: micros, Nanos: nanos}
+		m = valuetext.Moment{Micros: micros, Nanos: nanos}
 	}
 	if m.Micros < 0 || m.Micros > record.MicrosPerDay || m.Micros == record.MicrosPerDay && m.Nanos > 0 {
 		return nil, record.Rejectf(OutOfRange, "%s is not within a day, as %s needs; check its unit, "+

@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/lockstep/lockstep/internal/decode/json"
+	"github.com/lockstep/lockstep/internal/decode/logical"
 	"github.com/lockstep/lockstep/record"
 	"github.com/lockstep/lockstep/transform/format"
 )
@@ -162,7 +163,7 @@ func TestUnavailable(t *testing.T) {
 		{`{"type":"map","keys":{"type":"string"},"values":{"type":"string"}}`, "{" + text + ":" + text + "}"},
 	} {
 		for _, schema := range []string{c[0], "null"} {
-			if v, err := decode(t.Context(), d, "t", []byte(wrapped(schema, c[1])), nil); err != nil || !format.IsUnavailable(&v) {
+			if v, err := decode(t.Context(), d, "t", []byte(wrapped(schema, c[1])), nil); err != nil || !logical.IsUnavailable(&v) {
 				t.Errorf("%s as %s is %s, %v", c[1], schema, show(v), err)
 			}
 		}
@@ -171,11 +172,11 @@ func TestUnavailable(t *testing.T) {
 		`null`, `1`, `"` + marker + `s"`, `[]`, `{}`, "[" + text + "," + text + "]", "[[" + text + "]]", `{"a":` + text + `}`,
 		`"b68a35a7-17ad-35b3-af2a-ae46edb4545a"`, strings.Replace(numbers, "100", "99", 1),
 	} {
-		if v, err := json.Parse(ordinary); err != nil || format.IsUnavailable(&v) {
+		if v, err := json.Parse(ordinary); err != nil || logical.IsUnavailable(&v) {
 			t.Errorf("%s is taken for the marker, %v", ordinary, err)
 		}
 	}
-	if format.IsUnavailable(&record.Value{}) {
+	if logical.IsUnavailable(&record.Value{}) {
 		t.Error("an absent field is taken for the marker")
 	}
 }

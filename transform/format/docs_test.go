@@ -9,7 +9,7 @@ import (
 
 	"github.com/lockstep/lockstep/cmd/lockstep/yamltest"
 	"github.com/lockstep/lockstep/integration/harness/registry"
-	"github.com/lockstep/lockstep/record"
+	"github.com/lockstep/lockstep/internal/valuetext"
 	"github.com/lockstep/lockstep/transform/format"
 )
 
@@ -66,7 +66,7 @@ func checkManualRow(t *testing.T, d format.Decoder, row string, inHex bool) {
 	}
 	if strings.Contains(cells[2], "rejected") {
 		expect(t, d, string(data), "!"+want+":")
-	} else if v, err := decode(t.Context(), d, "t", data, nil); err != nil || string(record.AppendJSON(nil, v)) != want {
-		t.Errorf("%s: got %s, %v\nwant %s", cells[1], record.AppendJSON(nil, v), err, want)
+	} else if v, err := decode(t.Context(), d, "t", data, nil); err != nil || string(valuetext.AppendJSON(nil, v)) != want {
+		t.Errorf("%s: got %s, %v\nwant %s", cells[1], valuetext.AppendJSON(nil, v), err, want)
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/lockstep/lockstep/internal/decode/json"
+	"github.com/lockstep/lockstep/internal/valuetext"
 	"github.com/lockstep/lockstep/record"
 	"github.com/lockstep/lockstep/transform/format"
 )
@@ -102,7 +103,7 @@ func TestJSONStringsOfEveryLength(t *testing.T) {
 	for length := range 40 {
 		for _, text := range []string{strings.Repeat("!", length), strings.Repeat("#", length) + `"é`, strings.Repeat("¢", length)} {
 			want := record.ObjectValue(record.StringValue(text).Named(text))
-			v, err := json.Parse(string(record.AppendJSON(nil, want)))
+			v, err := json.Parse(string(valuetext.AppendJSON(nil, want)))
 			if err != nil || len(v.Items) != 1 || v.Items[0].Name != text || v.Items[0].Text != text {
 				t.Errorf("%q came back as %+v, %v", text, v, err)
 			}

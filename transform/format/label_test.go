@@ -4,7 +4,7 @@ import (
 	"testing"
 
 	"github.com/lockstep/lockstep/internal/expr"
-	"github.com/lockstep/lockstep/record"
+	"github.com/lockstep/lockstep/internal/valuetext"
 	"github.com/lockstep/lockstep/transform/format"
 )
 
@@ -22,7 +22,7 @@ func evaluate(t *testing.T, d format.Decoder, data, source string) string {
 	if v, err = e.Eval(&expr.Scope{Value: v}); err != nil {
 		return err.Error()
 	}
-	return string(record.AppendJSON(nil, v))
+	return string(valuetext.AppendJSON(nil, v))
 }
 
 func TestAvroBranchesAreToldApart(t *testing.T) {

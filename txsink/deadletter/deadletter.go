@@ -36,7 +36,7 @@ type Letter struct {
 	Key         []byte     `db:"key"`
 	Value       []byte     `db:"value"`
 	Headers     Headers    `db:"headers"`
-	// Kept is that of a [record.Redaction].
+	// Kept is that of a [rejects.Redaction].
 	Kept []byte `db:"redacted"`
 }
 

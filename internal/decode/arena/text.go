@@ -1,6 +1,9 @@
 package arena
 
-import "github.com/lockstep/lockstep/record"
+import (
+	"github.com/lockstep/lockstep/internal/valuetext"
+	"github.com/lockstep/lockstep/record"
+)
 
 const (
 	slabSize = 2 << 10
@@ -32,5 +35,5 @@ func (a *Arena) Keep(text []byte) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	return record.Borrow(append(kept, text...)), nil
+	return valuetext.Borrow(append(kept, text...)), nil
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/twmb/avro"
 
 	"github.com/lockstep/lockstep/internal/decode/logical"
+	"github.com/lockstep/lockstep/internal/typelabel"
 	"github.com/lockstep/lockstep/record"
 )
 
@@ -37,7 +38,7 @@ type node struct {
 	kind kind
 	// tag is the type's name as the branch of a union.
 	tag   string
-	label record.Label
+	label typelabel.Label
 	// names are a record's fields, or an enum's symbols. children are the types of
 	// those fields, the one item type of an array or a map, or a union's branches.
 	names    []string
@@ -96,7 +97,7 @@ func (c *compiler) compile(s *avro.SchemaNode, namespace string) (*node, error) 
 		name = qualified(s.Name, s.Namespace)
 		n.tag, c.named[name] = name, n
 	}
-	n.label = record.Branch{Name: n.tag}.Label()
+	n.label = typelabel.Branch{Name: n.tag}.Label()
 	if n.Type, err = logicalType(s, name, base); err != nil {
 		return nil, err
 	}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/lockstep/lockstep/internal/decode/arena"
 	"github.com/lockstep/lockstep/internal/decode/logical"
+	"github.com/lockstep/lockstep/internal/valuetext"
 	"github.com/lockstep/lockstep/record"
 )
 
@@ -108,7 +109,7 @@ func bigDecimal(v *record.Value, a *arena.Arena) error {
 	if size, n := binary.Varint(raw); n > 0 && size >= 0 && size < int64(len(raw)-n) {
 		unscaled, rest := raw[n:n+int(size)], raw[n+int(size):]
 		if scale, n := binary.Varint(rest); n == len(rest) {
-			v.Text = record.Borrow(unscaled)
+			v.Text = valuetext.Borrow(unscaled)
 			return logical.Unscale(v, scale, a)
 		}
 	}

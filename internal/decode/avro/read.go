@@ -9,6 +9,7 @@ import (
 	"github.com/lockstep/lockstep/internal/decode/arena"
 	"github.com/lockstep/lockstep/internal/decode/fault"
 	"github.com/lockstep/lockstep/internal/decode/logical"
+	"github.com/lockstep/lockstep/internal/valuetext"
 	"github.com/lockstep/lockstep/record"
 )
 
@@ -79,11 +80,11 @@ func (r *Reader) read(v *record.Value, n *node, depth int) (err error) {
 		if !utf8.Valid(raw) {
 			return record.Rejectf(code, "a string is not UTF-8: have the producer write UTF-8, or declare it as bytes")
 		}
-		v.Kind, v.Text = record.String, record.Borrow(raw)
+		v.Kind, v.Text = record.String, valuetext.Borrow(raw)
 	case enumKind:
 		v.Kind, v.Text = record.String, n.names[number]
 	case bytesKind:
-		v.Kind, v.Text = record.Bytes, record.Borrow(raw)
+		v.Kind, v.Text = record.Bytes, valuetext.Borrow(raw)
 	case recordKind, arrayKind, mapKind:
 		err = r.container(v, n, depth)
 	case unionKind:

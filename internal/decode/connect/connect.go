@@ -11,6 +11,8 @@ import (
 
 	"github.com/lockstep/lockstep/internal/decode/arena"
 	"github.com/lockstep/lockstep/internal/decode/json"
+	"github.com/lockstep/lockstep/internal/rejects"
+	"github.com/lockstep/lockstep/internal/valuetext"
 	"github.com/lockstep/lockstep/record"
 )
 
@@ -48,7 +50,7 @@ func (c *Cache) compile(text string) (*schema, error) {
 	}
 	root, err := compile(description)
 	if err != nil {
-		return nil, record.Within("schema", err)
+		return nil, rejects.Within("schema", err)
 	}
 	compiled := &schema{description.Text, root}
 	if len(text) <= maxCachedSize {
@@ -83,7 +85,7 @@ func (p *Parser) Parse(v *record.Value, data []byte) error {
 	}
 	p.text.Reset(len(data))
 	if err := p.last.root.convert(v, &p.text); err != nil {
-		return record.Within("payload", err)
+		return rejects.Within("payload", err)
 	}
 	return nil
 }
@@ -103,7 +105,7 @@ func (p *Parser) afterKnownSchema(data []byte) (payload []byte, found bool) {
 		return nil, false
 	}
 	members := data[len(opening) : len(data)-1]
-	text := record.Borrow(members)
+	text := valuetext.Borrow(members)
 	if p.last == nil || !strings.HasPrefix(text, p.last.text) {
 		schemaText, _, _ := strings.Cut(text, middle)
 		if p.last, found = p.cache.schemas.Get(schemaText); !found {

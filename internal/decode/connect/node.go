@@ -7,6 +7,7 @@ import (
 	"github.com/lockstep/lockstep/internal/decode/arena"
 	"github.com/lockstep/lockstep/internal/decode/fault"
 	"github.com/lockstep/lockstep/internal/decode/logical"
+	"github.com/lockstep/lockstep/internal/valuetext"
 	"github.com/lockstep/lockstep/record"
 )
 
@@ -187,7 +188,7 @@ func toBytes(v *record.Value, a *arena.Arena) (fits bool, err error) {
 	}
 	raw, malformed := base64.StdEncoding.AppendDecode(raw, []byte(v.Text))
 	if malformed == nil {
-		v.Kind, v.Text = record.Bytes, record.Borrow(raw)
+		v.Kind, v.Text = record.Bytes, valuetext.Borrow(raw)
 	}
 	return malformed == nil, nil
 }

@@ -16,6 +16,7 @@ import (
 
 	"github.com/lockstep/lockstep/internal/decode/arena"
 	"github.com/lockstep/lockstep/internal/decode/fault"
+	"github.com/lockstep/lockstep/internal/valuetext"
 	"github.com/lockstep/lockstep/record"
 )
 
@@ -77,7 +78,7 @@ func (p *Parser) Parse(v *record.Value, data []byte) error {
 // split returns each field as it is written. The strings of encoding/csv would
 // not show which were quoted, and have each CRLF changed to LF.
 func (p *Parser) split(data []byte) ([]string, error) {
-	text := record.Borrow(data)
+	text := valuetext.Borrow(data)
 	if !utf8.ValidString(text) || fault.IsUTF16(data) {
 		return nil, record.Rejectf(code, "the row is not UTF-8: have the producer write UTF-8")
 	}

@@ -6,6 +6,8 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/lockstep/lockstep/internal/rejects"
+	"github.com/lockstep/lockstep/internal/valuetext"
 	"github.com/lockstep/lockstep/record"
 )
 
@@ -15,7 +17,7 @@ const ByteOrderMark = "\ufeff"
 // maxDetail is the length at which a detail takes no more places.
 const maxDetail = 500
 
-// Within is [record.Within] for a name that comes from the record, and so may
+// Within is [rejects.Within] for a name that comes from the record, and so may
 // be of any length and at any depth, and stays out of the reject's Place.
 func Within(name string, err error) error {
 	if reject, ok := errors.AsType[*record.Reject](err); ok && len(reject.Detail) < maxDetail {
@@ -31,15 +33,15 @@ func Explain(err error, data []byte, setting string) error {
 	starts := func(prefix string) bool { return bytes.HasPrefix(data, []byte(prefix)) }
 	switch foreign := ForeignFraming(data); {
 	case foreign != "":
-		return record.Within(foreign, err)
+		return rejects.Within(foreign, err)
 	case starts("\xff\xfe"), starts("\xfe\xff"), IsUTF16(data):
-		return record.Within("this looks like UTF-16; have the producer write UTF-8", err)
+		return rejects.Within("this looks like UTF-16; have the producer write UTF-8", err)
 	case len(data) >= 5 && starts("\x00\x00"):
-		return record.Within("this looks like a schema registry's framing; set `"+setting+": registry`", err)
+		return rejects.Within("this looks like a schema registry's framing; set `"+setting+": registry`", err)
 	case starts("Obj\x01"):
-		return record.Within("this looks like an Avro container file; have the producer write one bare datum a record", err)
+		return rejects.Within("this looks like an Avro container file; have the producer write one bare datum a record", err)
 	case starts("\x1f\x8b"):
-		return record.Within("this looks like gzip; have the producer use Kafka's own compression instead", err)
+		return rejects.Within("this looks like gzip; have the producer use Kafka's own compression instead", err)
 	}
 	return err
 }
@@ -52,7 +54,7 @@ const ApicurioRemedy = "only Confluent's is read, so have the producer write a 4
 // the remedy, if data starts so.
 func ForeignFraming(data []byte) string {
 	const noID = "\x00\x00\x00\x00"
-	switch text := record.Borrow(data); {
+	switch text := valuetext.Borrow(data); {
 	case len(text) >= 9 && text[:5] == "\x00"+noID && text[5:9] != noID:
 		return "this looks like Apicurio's framing, with an 8-byte id; " + ApicurioRemedy
 	case len(text) >= 18 && (text[:2] == "\x03\x00" || text[:2] == "\x03\x05"):

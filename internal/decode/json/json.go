@@ -8,6 +8,7 @@ import (
 
 	"github.com/lockstep/lockstep/internal/decode/arena"
 	"github.com/lockstep/lockstep/internal/decode/fault"
+	"github.com/lockstep/lockstep/internal/valuetext"
 	"github.com/lockstep/lockstep/record"
 )
 
@@ -37,12 +38,12 @@ type Parser struct {
 // Parse fills v, which is Absent, from data, which must never change. The value's Items last
 // until the next call. Every error is a [record.Reject].
 func (p *Parser) Parse(v *record.Value, data []byte) error {
-	text := strings.TrimPrefix(record.Borrow(data), fault.ByteOrderMark)
+	text := strings.TrimPrefix(valuetext.Borrow(data), fault.ByteOrderMark)
 	p.text, p.broken = text, nil
 	p.arena.Reset(len(data))
 	if len(text) < wordSize {
 		padded, _ := p.arena.Text(wordSize) // The arena is new, so has room.
-		p.text = record.Borrow(append(append(padded, text...), "        "[len(text):]...))
+		p.text = valuetext.Borrow(append(append(padded, text...), "        "[len(text):]...))
 	}
 	end := p.value(v, 0, 0, p.layouts.document())
 	if end == failed || skipSpace(p.text, end) < len(p.text) {

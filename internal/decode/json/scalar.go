@@ -8,7 +8,7 @@ import (
 	"unicode/utf16"
 	"unicode/utf8"
 
-	"github.com/lockstep/lockstep/record"
+	"github.com/lockstep/lockstep/internal/valuetext"
 )
 
 // Strings are scanned eight bytes at a time, by arithmetic that sets
@@ -112,7 +112,7 @@ func (p *Parser) finishString(s *string, start, at int) (end int) {
 		if buffer = appendUnescaped(buffer, *s); buffer == nil {
 			return failed
 		}
-		*s = record.Borrow(buffer)
+		*s = valuetext.Borrow(buffer)
 	}
 	return end + 1
 }

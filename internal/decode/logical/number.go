@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/lockstep/lockstep/internal/decode/arena"
+	"github.com/lockstep/lockstep/internal/valuetext"
 	"github.com/lockstep/lockstep/record"
 )
 
@@ -60,15 +61,15 @@ func Unscale(v *record.Value, scale int64, a *arena.Arena) (err error) {
 	if v.Text == marker {
 		return nil
 	}
-	if len(v.Text) > record.MaxUnscaled {
-		return record.Rejectf(code, "a decimal has %d bytes, and may have %d at most", len(v.Text), record.MaxUnscaled)
+	if len(v.Text) > valuetext.MaxUnscaled {
+		return record.Rejectf(code, "a decimal has %d bytes, and may have %d at most", len(v.Text), valuetext.MaxUnscaled)
 	}
 	if scale != int64(int32(scale)) {
 		return record.Rejectf(code, "a decimal has the scale %d, which must fit 32 bits", scale)
 	}
 	var buffer [64]byte
 	v.Kind = record.Number
-	v.Text, err = a.Keep(record.AppendUnscaled(buffer[:0], v.Text, int32(scale)))
+	v.Text, err = a.Keep(valuetext.AppendUnscaled(buffer[:0], v.Text, int32(scale)))
 	return err
 }
 
@@ -100,7 +101,7 @@ func bitString(length int) Type {
 			}
 			text = append(text, digit)
 		}
-		v.Kind, v.Text = record.String, record.Borrow(text)
+		v.Kind, v.Text = record.String, valuetext.Borrow(text)
 		return nil
 	}
 	return Type{record.Schema{Type: record.TypeBits, Length: length}, convert}

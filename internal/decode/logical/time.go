@@ -4,6 +4,7 @@ import (
 	"math"
 
 	"github.com/lockstep/lockstep/internal/decode/arena"
+	"github.com/lockstep/lockstep/internal/valuetext"
 	"github.com/lockstep/lockstep/record"
 )
 
@@ -69,7 +70,7 @@ func splitNanos(nanos int64) (micros int64, rest uint16) {
 
 // debeziumDate is [Days] that knows the counts which stand for the infinities.
 func debeziumDate(v *record.Value, a *arena.Arena) error {
-	if infinity, found := record.SentinelDate(v.Int); found {
+	if infinity, found := valuetext.SentinelDate(v.Int); found {
 		v.Kind, v.Int = record.Date, infinity
 		return nil
 	}
@@ -80,7 +81,7 @@ func debeziumDate(v *record.Value, a *arena.Arena) error {
 func debeziumTimestamp(unit Unit) Conversion {
 	finite := Count(record.Timestamp, unit)
 	return func(v *record.Value, a *arena.Arena) error {
-		if infinity, found := record.SentinelTimestamp(v.Int); found {
+		if infinity, found := valuetext.SentinelTimestamp(v.Int); found {
 			v.Kind, v.Int = record.Timestamp, infinity
 			return nil
 		}

@@ -5,6 +5,7 @@ import (
 	"google.golang.org/protobuf/reflect/protoreflect"
 
 	"github.com/lockstep/lockstep/internal/decode/logical"
+	"github.com/lockstep/lockstep/internal/typelabel"
 	"github.com/lockstep/lockstep/record"
 )
 
@@ -14,7 +15,7 @@ type Message struct {
 	fields  []field
 	numbers map[protowire.Number]int
 	oneofs  int
-	label   record.Label
+	label   typelabel.Label
 	// open is set while the fields are being compiled.
 	open bool
 }
@@ -28,7 +29,7 @@ type field struct {
 	// oneof is the index of the field's oneof, or -1.
 	oneof int
 	// set and unset label a member of a oneof.
-	set, unset record.Label
+	set, unset typelabel.Label
 	// nullable is set if the field is null when unset, rather than zero.
 	nullable, required, repeated, isMap bool
 
@@ -60,7 +61,7 @@ func (f *File) message(d protoreflect.MessageDescriptor) *Message {
 	}
 	m.meaning, m.open = meaning(d.FullName(), described), false
 	m.meaning.Schema.Name = string(d.FullName())
-	m.label = record.Branch{Name: m.meaning.Schema.Name}.Label()
+	m.label = typelabel.Branch{Name: m.meaning.Schema.Name}.Label()
 	return m
 }
 
@@ -77,8 +78,8 @@ func (f *File) field(d protoreflect.FieldDescriptor) (field, *record.Schema) {
 	}
 	if oneof := d.ContainingOneof(); oneof != nil && !oneof.IsSynthetic() {
 		compiled.oneof = oneof.Index()
-		compiled.set = record.Branch{Name: typeName(d), Oneof: string(oneof.Name())}.Label()
-		compiled.unset = record.Branch{Oneof: string(oneof.Name())}.Label()
+		compiled.set = typelabel.Branch{Name: typeName(d), Oneof: string(oneof.Name())}.Label()
+		compiled.unset = typelabel.Branch{Oneof: string(oneof.Name())}.Label()
 	}
 	schema := new(record.Schema)
 	compiled.wire, schema.Type = layout(d.Kind())

@@ -11,6 +11,7 @@ import (
 	"github.com/lockstep/lockstep/internal/decode/arena"
 	"github.com/lockstep/lockstep/internal/decode/fault"
 	"github.com/lockstep/lockstep/internal/decode/logical"
+	"github.com/lockstep/lockstep/internal/valuetext"
 	"github.com/lockstep/lockstep/record"
 )
 
@@ -94,7 +95,7 @@ func (r *Reader) message(v *record.Value, m *Message, data []byte, depth int) er
 		if err != nil {
 			return err
 		}
-		item.Kind, item.Name, item.Text = record.Bytes, UnknownFields, record.Borrow(unknown)
+		item.Kind, item.Name, item.Text = record.Bytes, UnknownFields, valuetext.Borrow(unknown)
 	}
 	v.Kind, v.Items = record.Object, list.Items()
 	if m.meaning.Convert != nil {
@@ -228,9 +229,9 @@ func (r *Reader) single(v *record.Value, f *field, o *occurrence, depth int) err
 		if !utf8.Valid(o.bytes) {
 			return record.Rejectf(code, "the string is not UTF-8: have the producer write UTF-8, or declare it as bytes")
 		}
-		v.Kind, v.Text = record.String, record.Borrow(o.bytes)
+		v.Kind, v.Text = record.String, valuetext.Borrow(o.bytes)
 	case protoreflect.BytesKind:
-		v.Kind, v.Text = record.Bytes, record.Borrow(o.bytes)
+		v.Kind, v.Text = record.Bytes, valuetext.Borrow(o.bytes)
 	case protoreflect.MessageKind, protoreflect.GroupKind:
 		return r.message(v, f.message, o.bytes, depth)
 	}

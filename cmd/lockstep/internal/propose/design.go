@@ -5,6 +5,7 @@ import (
 	"errors"
 	"slices"
 
+	"github.com/lockstep/lockstep/internal/decode/logical"
 	"github.com/lockstep/lockstep/internal/relation"
 	"github.com/lockstep/lockstep/record"
 	"github.com/lockstep/lockstep/transform"
@@ -74,7 +75,7 @@ func (p *Proposal) design(samples []sample) error {
 // forgetUnavailable makes Debezium's marker null, as it tells nothing of a field's type.
 func forgetUnavailable(fields []record.Value) {
 	for i := range fields {
-		if format.IsUnavailable(&fields[i]) {
+		if logical.IsUnavailable(&fields[i]) {
 			fields[i] = record.NullValue().Named(fields[i].Name)
 		}
 	}

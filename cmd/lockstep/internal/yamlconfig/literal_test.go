@@ -10,6 +10,7 @@ import (
 	"github.com/lockstep/lockstep/cmd/lockstep/internal/yamlconfig"
 	"github.com/lockstep/lockstep/internal/expr"
 	"github.com/lockstep/lockstep/internal/setting"
+	"github.com/lockstep/lockstep/internal/valuetext"
 	"github.com/lockstep/lockstep/record"
 	"github.com/lockstep/lockstep/txsink/table"
 )
@@ -41,7 +42,7 @@ func evaluate(t *testing.T, source, key string) string {
 	if reject, ok := errors.AsType[*record.Reject](err); ok {
 		return "fault: " + reject.Detail
 	}
-	return string(record.AppendText(nil, v))
+	return string(valuetext.AppendText(nil, v))
 }
 
 func TestVariableInAStringIsText(t *testing.T) {

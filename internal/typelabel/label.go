@@ -1,12 +1,13 @@
-package record
+// Package typelabel numbers the names that schemas give to the types of values.
+package typelabel
 
 import (
 	"strings"
 	"sync"
 )
 
-// A Label tells what a schema calls a [Value]. It is a number, so that it fits
-// in the padding of a Value. The zero Label tells nothing.
+// A Label tells what a schema calls a decoded value. It is a number, so that it
+// fits in the padding of a record.Value. The zero Label tells nothing.
 type Label uint32
 
 // A Branch is what a [Label] stands for.

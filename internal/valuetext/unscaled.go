@@ -1,4 +1,4 @@
-package record
+package valuetext
 
 import (
 	"math/big"

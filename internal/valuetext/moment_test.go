@@ -1,8 +1,9 @@
-package record_test
+package valuetext_test
 
 import (
 	"testing"
 
+	"github.com/lockstep/lockstep/internal/valuetext"
 	"github.com/lockstep/lockstep/record"
 )
 
@@ -26,8 +27,8 @@ func TestParseTimestamp(t *testing.T) {
 		"Infinity":                                "infinity",
 		"-infinity":                               "-infinity",
 	} {
-		v, ok := record.ParseTimestamp(text)
-		if got := string(record.AppendText(nil, v)); !ok || v.Kind != record.Timestamp || got != want {
+		v, ok := valuetext.ParseTimestamp(text)
+		if got := string(valuetext.AppendText(nil, v)); !ok || v.Kind != record.Timestamp || got != want {
 			t.Errorf("%q is %s, %t; want %s", text, got, ok, want)
 		}
 	}
@@ -41,8 +42,8 @@ func TestParseTimestampRefusesWhatItWouldHaveToGuess(t *testing.T) {
 		"2023-11-05T01:30:00+16:00", "2023-11-05T01:30:00[Europe/Paris]", "2023-11-05T01:30:00Zx", "9999999-01-01",
 		"2023-11-05 01:30:00+01 PM", "-0044-03-15 12:00:00+00 BC",
 	} {
-		if v, ok := record.ParseTimestamp(text); ok {
-			t.Errorf("%q was read as %s", text, record.AppendText(nil, v))
+		if v, ok := valuetext.ParseTimestamp(text); ok {
+			t.Errorf("%q was read as %s", text, valuetext.AppendText(nil, v))
 		}
 	}
 }
@@ -51,9 +52,9 @@ func FuzzParseTimestamp(f *testing.F) {
 	f.Add("2023-11-05T01:30:00.123456789+05:30")
 	f.Add("0044-03-15 12:00 BC")
 	f.Fuzz(func(t *testing.T, text string) {
-		if v, ok := record.ParseTimestamp(text); ok {
-			printed := string(record.AppendText(nil, v))
-			if back, ok := record.ParseTimestamp(printed); ok && (back.Int != v.Int || back.Nanos != v.Nanos) {
+		if v, ok := valuetext.ParseTimestamp(text); ok {
+			printed := string(valuetext.AppendText(nil, v))
+			if back, ok := valuetext.ParseTimestamp(printed); ok && (back.Int != v.Int || back.Nanos != v.Nanos) {
 				t.Errorf("%q is %+v, but its text %s is %+v", text, v, printed, back)
 			}
 		}

@@ -1,4 +1,4 @@
-package record_test
+package valuetext_test
 
 import (
 	"encoding/json"
@@ -6,6 +6,7 @@ import (
 	"testing"
 	"unicode/utf8"
 
+	"github.com/lockstep/lockstep/internal/valuetext"
 	"github.com/lockstep/lockstep/record"
 )
 
@@ -37,10 +38,10 @@ func TestAppendJSONAndText(t *testing.T) {
 			`{"\"":[null,1],"o":{}}`, `{"\"":[null,1],"o":{}}`,
 		},
 	} {
-		if got := string(record.AppendJSON([]byte("x"), c.value)); got != "x"+c.json {
+		if got := string(valuetext.AppendJSON([]byte("x"), c.value)); got != "x"+c.json {
 			t.Errorf("AppendJSON(%+v) = %s, want x%s", c.value, got, c.json)
 		}
-		if got := string(record.AppendText([]byte("x"), c.value)); got != "x"+c.text {
+		if got := string(valuetext.AppendText([]byte("x"), c.value)); got != "x"+c.text {
 			t.Errorf("AppendText(%+v) = %q, want x%s", c.value, got, c.text)
 		}
 	}
@@ -50,7 +51,7 @@ func FuzzAppendJSONString(f *testing.F) {
 	f.Add("a\x00\"\\\x1f\u2028😀")
 	f.Fuzz(func(t *testing.T, text string) {
 		var back string
-		err := json.Unmarshal(record.AppendJSON(nil, record.StringValue(text)), &back)
+		err := json.Unmarshal(valuetext.AppendJSON(nil, record.StringValue(text)), &back)
 		if utf8.ValidString(text) && (err != nil || back != text) {
 			t.Errorf("%q came back as %q, %v", text, back, err)
 		}

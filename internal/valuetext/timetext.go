@@ -1,33 +1,27 @@
-package record
+package valuetext
 
 import (
 	"strconv"
 	"time"
+
+	"github.com/lockstep/lockstep/record"
 )
 
-// Lengths of time, in the unit of a [Value].
-const (
-	MicrosPerSecond = 1_000_000
-	MicrosPerMinute = 60 * MicrosPerSecond
-	MicrosPerHour   = 60 * MicrosPerMinute
-	MicrosPerDay    = 24 * MicrosPerHour
-)
-
-const secondsPerDay = MicrosPerDay / MicrosPerSecond
+const secondsPerDay = record.MicrosPerDay / record.MicrosPerSecond
 
 // appendTemporal writes RFC 3339, or ISO 8601 for what that lacks: durations,
 // and years outside 1 to 9999.
-func appendTemporal(dst []byte, v *Value) []byte {
+func appendTemporal(dst []byte, v *record.Value) []byte {
 	switch {
-	case v.Kind == Duration:
+	case v.Kind == record.Duration:
 		return appendDuration(dst, v.Int, v.Nanos)
-	case v.Kind == Time:
+	case v.Kind == record.Time:
 		return appendClock(dst, v.Int, v.Nanos)
-	case v.Int == Infinity:
+	case v.Int == record.Infinity:
 		return append(dst, "infinity"...)
-	case v.Int == NegativeInfinity:
+	case v.Int == record.NegativeInfinity:
 		return append(dst, "-infinity"...)
-	case v.Kind == Date:
+	case v.Kind == record.Date:
 		return appendDate(dst, v.Int)
 	}
 	m := MomentAt(v.Int, v.Nanos)
@@ -63,7 +57,7 @@ func appendDuration(dst []byte, micros int64, nanos uint16) []byte {
 // appendSign writes the minus of a negative length of time, and returns its
 // size in seconds and nanoseconds.
 func appendSign(dst []byte, micros int64, nanos uint16) (_ []byte, seconds, fraction int64) {
-	seconds, fraction = micros/MicrosPerSecond, micros%MicrosPerSecond*1000+int64(nanos)
+	seconds, fraction = micros/record.MicrosPerSecond, micros%record.MicrosPerSecond*1000+int64(nanos)
 	if micros >= 0 {
 		return dst, seconds, fraction
 	}

@@ -1,10 +1,11 @@
-package record_test
+package valuetext_test
 
 import (
 	"math"
 	"testing"
 	"unsafe"
 
+	"github.com/lockstep/lockstep/internal/valuetext"
 	"github.com/lockstep/lockstep/record"
 )
 
@@ -21,7 +22,7 @@ func TestTimeOutsideADayIsWrittenWithOneSign(t *testing.T) {
 		{100 * record.MicrosPerHour, 0, "100:00:00"},
 		{math.MinInt64, 0, "-2562047788:00:54.775808"},
 	} {
-		if got := string(record.AppendText(nil, record.Value{Kind: record.Time, Int: c.micros, Nanos: c.nanos})); got != c.want {
+		if got := string(valuetext.AppendText(nil, record.Value{Kind: record.Time, Int: c.micros, Nanos: c.nanos})); got != c.want {
 			t.Errorf("%d µs and %d ns: got %s, want %s", c.micros, c.nanos, got, c.want)
 		}
 	}

@@ -1,15 +1,16 @@
-package record_test
+package typelabel_test
 
 import (
 	"bytes"
 	"encoding/gob"
 	"testing"
 
+	"github.com/lockstep/lockstep/internal/typelabel"
 	"github.com/lockstep/lockstep/record"
 )
 
 func TestALabelIsStoredByItsBranch(t *testing.T) {
-	branch := record.Branch{Name: "shop.Opened", Oneof: "event"}
+	branch := typelabel.Branch{Name: "shop.Opened", Oneof: "event"}
 	var stored bytes.Buffer
 	if err := gob.NewEncoder(&stored).Encode(record.Value{Label: branch.Label()}); err != nil {
 		t.Fatal(err)

@@ -1,14 +1,16 @@
-package record
+package valuetext
 
 import (
 	"math"
 	"strings"
 	"time"
+
+	"github.com/lockstep/lockstep/record"
 )
 
 // A Moment is a date, a time of day or both, as it was written.
 type Moment struct {
-	// Days counts from 1970-01-01. It may be [Infinity] or [NegativeInfinity].
+	// Days counts from 1970-01-01. It may be [record.Infinity] or [record.NegativeInfinity].
 	Days int64
 	// Micros and Nanos are the time of day, up to and including 24:00:00.
 	Micros int64
@@ -20,10 +22,10 @@ type Moment struct {
 
 // ParseTimestamp reads a date, with or without a time of day, as [ParseMoment]
 // does, and returns it as a Timestamp. No zone means UTC.
-func ParseTimestamp(text string) (Value, bool) {
+func ParseTimestamp(text string) (record.Value, bool) {
 	m, ok := ParseMoment(text)
 	if !ok {
-		return Value{}, false
+		return record.Value{}, false
 	}
 	return m.Timestamp()
 }
@@ -33,24 +35,24 @@ func MomentAt(micros int64, nanos uint16) Moment {
 	if IsInfinite(micros) {
 		return Moment{Days: micros, HasDate: true}
 	}
-	m := Moment{Days: micros / MicrosPerDay, Micros: micros % MicrosPerDay, Nanos: nanos, HasDate: true}
+	m := Moment{Days: micros / record.MicrosPerDay, Micros: micros % record.MicrosPerDay, Nanos: nanos, HasDate: true}
 	if m.Micros < 0 {
-		m.Days, m.Micros = m.Days-1, m.Micros+MicrosPerDay
+		m.Days, m.Micros = m.Days-1, m.Micros+record.MicrosPerDay
 	}
 	return m
 }
 
 // Timestamp returns the instant, if m has a date that a Timestamp can hold.
-func (m Moment) Timestamp() (Value, bool) {
-	const mostDays = math.MaxInt64/MicrosPerDay - 2
+func (m Moment) Timestamp() (record.Value, bool) {
+	const mostDays = math.MaxInt64/record.MicrosPerDay - 2
 	switch {
 	case IsInfinite(m.Days):
-		return Value{Kind: Timestamp, Int: m.Days}, true
+		return record.Value{Kind: record.Timestamp, Int: m.Days}, true
 	case !m.HasDate || m.Days > mostDays || m.Days < -mostDays:
-		return Value{}, false
+		return record.Value{}, false
 	}
-	micros := m.Days*MicrosPerDay + m.Micros - int64(m.Offset)*MicrosPerSecond
-	return Value{Kind: Timestamp, Int: micros, Nanos: m.Nanos}, true
+	micros := m.Days*record.MicrosPerDay + m.Micros - int64(m.Offset)*record.MicrosPerSecond
+	return record.Value{Kind: record.Timestamp, Int: micros, Nanos: m.Nanos}, true
 }
 
 // ParseMoment reads RFC 3339 and those variants that have one meaning: a date
@@ -76,9 +78,9 @@ func ParseMoment(text string) (Moment, bool) {
 
 func parseInfinity(text string) (Moment, bool) {
 	if strings.EqualFold(text, "-infinity") {
-		return Moment{Days: NegativeInfinity, HasDate: true}, true
+		return Moment{Days: record.NegativeInfinity, HasDate: true}, true
 	}
-	return Moment{Days: Infinity, HasDate: true}, strings.EqualFold(strings.TrimPrefix(text, "+"), "infinity")
+	return Moment{Days: record.Infinity, HasDate: true}, strings.EqualFold(strings.TrimPrefix(text, "+"), "infinity")
 }
 
 // A timeScanner remembers a failure, so that its steps need not check.
@@ -150,18 +152,18 @@ func (s *timeScanner) date() int64 {
 }
 
 func (s *timeScanner) clock() (micros int64, nanos uint16) {
-	micros = s.pair(24) * MicrosPerHour
+	micros = s.pair(24) * record.MicrosPerHour
 	s.require(s.take(':'))
-	micros += s.pair(59) * MicrosPerMinute
+	micros += s.pair(59) * record.MicrosPerMinute
 	var fraction int64
 	if s.take(':') {
 		// A leap second runs into the next minute, as in Postgres.
-		micros += s.pair(60) * MicrosPerSecond
+		micros += s.pair(60) * record.MicrosPerSecond
 		if s.take('.') || s.take(',') {
 			fraction = s.fraction()
 		}
 	}
-	s.require(micros*1000+fraction <= MicrosPerDay*1000)
+	s.require(micros*1000+fraction <= record.MicrosPerDay*1000)
 	return micros + fraction/1000, uint16(fraction % 1000)
 }
 

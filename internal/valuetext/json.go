@@ -1,30 +1,33 @@
-package record
+// Package valuetext writes a [record.Value] as text or JSON, and reads times and booleans from text.
+package valuetext
 
 import (
 	"encoding/base64"
 	"strconv"
+
+	"github.com/lockstep/lockstep/record"
 )
 
 // AppendJSON appends v as JSON, exactly: its source text if it has one. Times
 // are strings in RFC 3339, bytes in base64, and NaN and the infinities by name.
 // An Absent member is left out; elsewhere Absent and Unavailable are null.
-// A JSON document is copied as it is: check it first, with [Value.EveryDocument].
-func AppendJSON(dst []byte, v Value) []byte {
+// A JSON document is copied as it is: check it first, with [EveryDocument].
+func AppendJSON(dst []byte, v record.Value) []byte {
 	switch v.Kind {
-	case Absent, Null, Unavailable:
+	case record.Absent, record.Null, record.Unavailable:
 		return append(dst, "null"...)
-	case Bool, Int, JSON:
+	case record.Bool, record.Int, record.JSON:
 		return appendScalar(dst, &v)
-	case Number:
+	case record.Number:
 		if v.Text == "NaN" || v.Text == "Infinity" || v.Text == "-Infinity" {
 			return appendQuoted(dst, v.Text)
 		}
 		return append(dst, v.Text...)
-	case String:
+	case record.String:
 		return appendQuoted(dst, v.Text)
-	case Bytes:
+	case record.Bytes:
 		return append(base64.StdEncoding.AppendEncode(append(dst, '"'), []byte(v.Text)), '"')
-	case Object, Array:
+	case record.Object, record.Array:
 		return appendItems(dst, &v)
 	default:
 		return append(appendScalar(append(dst, '"'), &v), '"')
@@ -34,8 +37,8 @@ func AppendJSON(dst []byte, v Value) []byte {
 // AppendText appends a scalar's plain text, and an object or an array as JSON.
 // Bytes are appended as they are, so need not be UTF-8. Absent, Null and
 // Unavailable have no text.
-func AppendText(dst []byte, v Value) []byte {
-	if v.Kind == Object || v.Kind == Array {
+func AppendText(dst []byte, v record.Value) []byte {
+	if v.Kind == record.Object || v.Kind == record.Array {
 		return appendItems(dst, &v)
 	}
 	return appendScalar(dst, &v)
@@ -44,52 +47,52 @@ func AppendText(dst []byte, v Value) []byte {
 // EveryDocument reports whether valid holds for each JSON document that
 // [AppendJSON] would copy from v. Only a producer's word makes those JSON, and a
 // malformed one could add members to the object around it.
-func (v *Value) EveryDocument(valid func(text string) bool) bool {
-	if v.Text != "" || v.Kind == JSON {
-		return v.Kind != JSON || valid(v.Text)
+func EveryDocument(v *record.Value, valid func(text string) bool) bool {
+	if v.Text != "" || v.Kind == record.JSON {
+		return v.Kind != record.JSON || valid(v.Text)
 	}
 	for i := range v.Items {
-		if !v.Items[i].EveryDocument(valid) {
+		if !EveryDocument(&v.Items[i], valid) {
 			return false
 		}
 	}
 	return true
 }
 
-func appendScalar(dst []byte, v *Value) []byte {
+func appendScalar(dst []byte, v *record.Value) []byte {
 	switch v.Kind {
-	case Absent, Null, Unavailable:
+	case record.Absent, record.Null, record.Unavailable:
 		return dst
-	case Bool:
+	case record.Bool:
 		return strconv.AppendBool(dst, v.Int != 0)
-	case Int:
+	case record.Int:
 		return strconv.AppendInt(dst, v.Int, 10)
-	case Date, Time, Timestamp, Duration:
+	case record.Date, record.Time, record.Timestamp, record.Duration:
 		return appendTemporal(dst, v)
 	default:
 		return append(dst, v.Text...)
 	}
 }
 
-func appendItems(dst []byte, v *Value) []byte {
+func appendItems(dst []byte, v *record.Value) []byte {
 	if v.Text != "" {
 		return append(dst, v.Text...)
 	}
 	brackets := "[]"
-	if v.Kind == Object {
+	if v.Kind == record.Object {
 		brackets = "{}"
 	}
 	dst = append(dst, brackets[0])
 	start := len(dst)
 	for i := range v.Items {
 		item := &v.Items[i]
-		if v.Kind == Object && item.Kind == Absent {
+		if v.Kind == record.Object && item.Kind == record.Absent {
 			continue
 		}
 		if len(dst) > start {
 			dst = append(dst, ',')
 		}
-		if v.Kind == Object {
+		if v.Kind == record.Object {
 			dst = append(appendQuoted(dst, item.Name), ':')
 		}
 		dst = AppendJSON(dst, *item)

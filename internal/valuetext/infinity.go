@@ -1,15 +1,13 @@
-package record
+package valuetext
 
-import "math"
+import (
+	"math"
 
-// The Int of an infinite Date or Timestamp.
-const (
-	Infinity         = math.MaxInt64
-	NegativeInfinity = math.MinInt64
+	"github.com/lockstep/lockstep/record"
 )
 
 // IsInfinite reports whether n, the Int of a Date or a Timestamp, is an infinity.
-func IsInfinite(n int64) bool { return n == Infinity || n == NegativeInfinity }
+func IsInfinite(n int64) bool { return n == record.Infinity || n == record.NegativeInfinity }
 
 // SentinelDate returns the infinity that Debezium means by a count of days. The
 // count wraps around, in ways that vary with the version, the zone, and between
@@ -17,9 +15,9 @@ func IsInfinite(n int64) bool { return n == Infinity || n == NegativeInfinity }
 func SentinelDate(days int64) (infinity int64, found bool) {
 	switch days {
 	case 2146033979, -2147472692, -622191233, -622191234:
-		return Infinity, true
+		return record.Infinity, true
 	case -2147472691, -625821271, -625821272:
-		return NegativeInfinity, true
+		return record.NegativeInfinity, true
 	}
 	return 0, false
 }
@@ -29,9 +27,9 @@ func SentinelDate(days int64) (infinity int64, found bool) {
 func SentinelTimestamp(count int64) (infinity int64, found bool) {
 	switch count {
 	case math.MaxInt64, 9223372036825200000:
-		return Infinity, true
+		return record.Infinity, true
 	case math.MinInt64, -9223372036832400000:
-		return NegativeInfinity, true
+		return record.NegativeInfinity, true
 	}
 	return 0, false
 }

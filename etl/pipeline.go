@@ -11,8 +11,8 @@ import (
 	"github.com/lockstep/lockstep/internal/engine"
 	"github.com/lockstep/lockstep/internal/engine/partition"
 	"github.com/lockstep/lockstep/internal/hold"
+	"github.com/lockstep/lockstep/internal/mapping"
 	"github.com/lockstep/lockstep/internal/session"
-	"github.com/lockstep/lockstep/transform"
 )
 
 var (
@@ -39,7 +39,7 @@ type Pipeline struct {
 // Any pool works; with two connections a worker and three more, none waits for another.
 func New(pool *pgxpool.Pool, config Config) (*Pipeline, error) {
 	faults := config.resolve()
-	program, err := transform.Compile(transform.Config{
+	program, err := mapping.Compile(mapping.Config{
 		Format: config.Format, Tables: config.Tables, OnUnmatched: config.Errors.OnUnmatched, Func: config.Transform,
 	})
 	if err := errors.Join(faults, err); err != nil {

@@ -10,12 +10,12 @@ import (
 	"github.com/lockstep/lockstep/internal/engine/partition"
 	"github.com/lockstep/lockstep/internal/kafka"
 	"github.com/lockstep/lockstep/internal/letterstore"
+	"github.com/lockstep/lockstep/internal/mapping"
 	"github.com/lockstep/lockstep/internal/rejects"
 	"github.com/lockstep/lockstep/internal/session"
 	"github.com/lockstep/lockstep/internal/stage"
 	"github.com/lockstep/lockstep/offsets"
 	"github.com/lockstep/lockstep/record"
-	"github.com/lockstep/lockstep/transform"
 	"github.com/lockstep/lockstep/txsink"
 	"github.com/lockstep/lockstep/txsink/deadletter"
 )
@@ -102,10 +102,10 @@ type retrier struct {
 	RetryOptions
 	report  *RetryReport
 	letters letterstore.Table
-	mapper  *transform.Mapper
+	mapper  *mapping.Mapper
 	// lookup and restorer are for redacted dead letters.
 	lookup   *kafka.Lookup
-	restorer *transform.Restorer
+	restorer *mapping.Restorer
 	// restored is set if the restorer maps the record in hand.
 	restored bool
 	catalog  *catalog.Catalog
@@ -190,7 +190,7 @@ func (r *retrier) apply(ctx context.Context, letter *deadletter.Letter) (applied
 }
 
 // recordOf returns the record to apply for a dead letter, and the mapper that reads it.
-func (r *retrier) recordOf(ctx context.Context, letter *deadletter.Letter) (*record.Record, *transform.Mapper, error) {
+func (r *retrier) recordOf(ctx context.Context, letter *deadletter.Letter) (*record.Record, *mapping.Mapper, error) {
 	rec, whole := letter.Record(), !letter.Redacted
 	if letter.Redacted {
 		at := offsets.Position{Partition: letter.Partition, Offset: letter.Offset, LeaderEpoch: letter.LeaderEpoch, TopicID: letter.TopicID}
@@ -214,7 +214,7 @@ func (r *retrier) recordOf(ctx context.Context, letter *deadletter.Letter) (*rec
 			errUnsafe)
 	}
 	mapper, err := r.restorer.Restore(rec, letter.Kept, r.Value != nil)
-	if errors.Is(err, transform.ErrNotKept) {
+	if errors.Is(err, mapping.ErrNotKept) {
 		err = errLacksRedacted(false)
 	}
 	return rec, mapper, err

@@ -13,11 +13,11 @@ import (
 	"github.com/jackc/pgx/v5/pgtype"
 
 	"github.com/lockstep/lockstep/cmd/lockstep/yamltest"
+	"github.com/lockstep/lockstep/internal/mapping"
 	"github.com/lockstep/lockstep/internal/plan"
 	"github.com/lockstep/lockstep/internal/relation"
 	"github.com/lockstep/lockstep/internal/sqlname"
 	"github.com/lockstep/lockstep/record"
-	"github.com/lockstep/lockstep/transform"
 	"github.com/lockstep/lockstep/transform/format"
 	"github.com/lockstep/lockstep/txsink/table"
 )
@@ -114,7 +114,7 @@ func describeParams(t *testing.T, step *plan.Step) string {
 
 // fixedTables has a target for each entry, and no findings.
 type fixedTables struct {
-	transform.Tables
+	mapping.Tables
 	targets []*relation.Target
 }
 
@@ -126,7 +126,7 @@ func (fixedTables) Noted(string) bool                           { return true }
 func (fixedTables) Note(string)                                 {}
 func (fixedTables) Found(context.Context, string) (bool, error) { return false, nil }
 
-func bindEntries(t *testing.T, mode table.Mode, entries string, tables []*relation.Table) (*transform.Mapper, fixedTables) {
+func bindEntries(t *testing.T, mode table.Mode, entries string, tables []*relation.Table) (*mapping.Mapper, fixedTables) {
 	path := filepath.Join(t.TempDir(), "entries.yaml")
 	must(t, os.WriteFile(path, []byte(entries), 0o600))
 	specs := yamltest.Load[struct {
@@ -143,7 +143,7 @@ func bindEntries(t *testing.T, mode table.Mode, entries string, tables []*relati
 	must(t, formats.Resolve())
 	set, err := format.Open(formats)
 	must(t, err)
-	program, err := transform.Compile(transform.Config{Format: formats, Tables: specs, OnUnmatched: table.Skip})
+	program, err := mapping.Compile(mapping.Config{Format: formats, Tables: specs, OnUnmatched: table.Skip})
 	must(t, err)
 	return program.NewMapper(set), catalog
 }

@@ -15,12 +15,12 @@ import (
 
 	"github.com/lockstep/lockstep/etl/source"
 	"github.com/lockstep/lockstep/internal/kafka"
+	"github.com/lockstep/lockstep/internal/mapping"
 	"github.com/lockstep/lockstep/internal/offsetstore"
 	"github.com/lockstep/lockstep/internal/pg"
 	"github.com/lockstep/lockstep/internal/setting"
 	"github.com/lockstep/lockstep/internal/stage"
 	"github.com/lockstep/lockstep/migrations"
-	"github.com/lockstep/lockstep/transform"
 	"github.com/lockstep/lockstep/transform/format"
 	"github.com/lockstep/lockstep/txsink"
 	"github.com/lockstep/lockstep/txsink/table"
@@ -29,7 +29,7 @@ import (
 // A Pipeline is a resolved configuration, and its pool.
 type Pipeline struct {
 	Pool    *pgxpool.Pool
-	Program *transform.Program
+	Program *mapping.Program
 
 	Group string
 	Kafka *source.Config

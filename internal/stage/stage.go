@@ -12,10 +12,10 @@ import (
 
 	"github.com/lockstep/lockstep/internal/hold"
 	"github.com/lockstep/lockstep/internal/kafka"
+	"github.com/lockstep/lockstep/internal/mapping"
 	"github.com/lockstep/lockstep/internal/relation"
 	"github.com/lockstep/lockstep/offsets"
 	"github.com/lockstep/lockstep/record"
-	"github.com/lockstep/lockstep/transform"
 )
 
 const (
@@ -28,7 +28,7 @@ const (
 
 // A Stager stages one run at a time.
 type Stager struct {
-	Mapper  *transform.Mapper
+	Mapper  *mapping.Mapper
 	Catalog Catalog
 	// Partitions returns how many a topic has.
 	Partitions func(ctx context.Context, topic string) (int32, error)

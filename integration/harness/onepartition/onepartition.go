@@ -10,6 +10,7 @@ import (
 
 	"github.com/lockstep/lockstep/internal/catalog"
 	"github.com/lockstep/lockstep/internal/kafka"
+	"github.com/lockstep/lockstep/internal/mapping"
 	"github.com/lockstep/lockstep/internal/offsetstore"
 	"github.com/lockstep/lockstep/internal/stage"
 	"github.com/lockstep/lockstep/migrations"
@@ -58,7 +59,7 @@ func (r *Rig) Map(first transform.Func, specs ...table.Spec) {
 	must(r.t, formats.Resolve())
 	set, err := format.Open(formats)
 	must(r.t, err)
-	program, err := transform.Compile(transform.Config{Format: formats, Tables: specs, OnUnmatched: table.Skip, Func: first})
+	program, err := mapping.Compile(mapping.Config{Format: formats, Tables: specs, OnUnmatched: table.Skip, Func: first})
 	must(r.t, err)
 	r.Catalog = catalog.New(r.Sink.Store, specs)
 	r.stager = stage.Stager{Mapper: program.NewMapper(set), Catalog: r.Catalog}

@@ -6,9 +6,9 @@ import (
 	"slices"
 
 	"github.com/lockstep/lockstep/internal/decode/logical"
+	"github.com/lockstep/lockstep/internal/mapping"
 	"github.com/lockstep/lockstep/internal/relation"
 	"github.com/lockstep/lockstep/record"
-	"github.com/lockstep/lockstep/transform"
 	"github.com/lockstep/lockstep/transform/format"
 	"github.com/lockstep/lockstep/txsink/table"
 )
@@ -28,7 +28,7 @@ func (p *Proposal) design(samples []sample) error {
 		p.notef("Without schemas, Debezium sends dates and times as numbers, and decimals in base64. " +
 			"Give such columns their real types, and say how to read them under `types`.")
 	}
-	var proposer transform.Proposer
+	var proposer mapping.Proposer
 	key := p.Key
 	var refusals []error
 	for _, s := range samples {
@@ -112,7 +112,7 @@ func valuesByColumn(samples []sample) map[string][]record.Value {
 	values := map[string][]record.Value{}
 	for _, s := range samples {
 		for _, field := range s.row.Items {
-			if name, err := transform.ColumnName(field.Name); err == nil && field.Kind != record.Null {
+			if name, err := mapping.ColumnName(field.Name); err == nil && field.Kind != record.Null {
 				values[name] = append(values[name], field)
 			}
 		}

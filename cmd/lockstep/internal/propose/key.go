@@ -7,11 +7,11 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/lockstep/lockstep/internal/mapping"
 	"github.com/lockstep/lockstep/internal/relation"
 	"github.com/lockstep/lockstep/internal/setting"
 	"github.com/lockstep/lockstep/internal/sqlname"
 	"github.com/lockstep/lockstep/record"
-	"github.com/lockstep/lockstep/transform"
 )
 
 // row is the expression for the object whose fields are the columns.
@@ -80,7 +80,7 @@ func (p *Proposal) addNested(path string, samples []sample) bool {
 	for p.columnOf(name) >= 0 {
 		name += "_key"
 	}
-	var proposer transform.Proposer
+	var proposer mapping.Proposer
 	var expression string
 	lacking := 0
 	for _, s := range samples {

@@ -10,8 +10,8 @@ import (
 	"strings"
 
 	"github.com/lockstep/lockstep/internal/catalog"
+	"github.com/lockstep/lockstep/internal/mapping"
 	"github.com/lockstep/lockstep/internal/sqlname"
-	"github.com/lockstep/lockstep/transform"
 	"github.com/lockstep/lockstep/transform/format/registry"
 	"github.com/lockstep/lockstep/txsink/table"
 )
@@ -100,7 +100,7 @@ func (p *Proposal) writeEntry(line func(text string, args ...any)) {
 		return
 	}
 	line("    unknown_fields: add_column # A new field gets a column. Without this line, its record is rejected.")
-	if column, err := transform.ColumnName(strings.Join(p.nested, "_")); err == nil && len(e.Columns) == 0 {
+	if column, err := mapping.ColumnName(strings.Join(p.nested, "_")); err == nil && len(e.Columns) == 0 {
 		line("    # Nested objects go whole into jsonb. To fill a column of your own from inside one:")
 		line("    # columns: {%s: %s.%s}", column, p.row(), strings.Join(p.nested, "."))
 	}

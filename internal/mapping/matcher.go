@@ -1,0 +1,107 @@
+package mapping
+
+import (
+	"slices"
+	"unsafe"
+
+	"github.com/lockstep/lockstep/internal/expr"
+	"github.com/lockstep/lockstep/internal/sqlname"
+	"github.com/lockstep/lockstep/record"
+)
+
+// A role is what a field is to a table: the index of its column, or one of these.
+type role int
+
+const (
+	// knownField has no column to fill, and needs none.
+	knownField role = -1 - iota
+	unknownField
+	// respelledField is unknown unless a path that spells it otherwise finds it,
+	// which depends on the fields beside it.
+	respelledField
+	// ambiguousField matches several columns, and none exactly.
+	ambiguousField
+)
+
+// A matcher finds the role of each field.
+type matcher struct {
+	entry         *entry
+	exact, folded map[string]role
+	known         roleCache
+	buffer        []byte
+	// lastNames and lastRoles are those of the last object. They keep no other record in memory.
+	lastNames []string
+	lastRoles []role
+}
+
+func newMatcher(e *entry) matcher {
+	return matcher{entry: e, exact: map[string]role{}, folded: map[string]role{}, known: roleCache{slots: make([]cachedRole, fewestSlots)}}
+}
+
+// add gives r to the fields that match a column.
+func (m *matcher) add(column string, r role) {
+	m.exact[column] = r
+	folded := sqlname.Fold(column)
+	if _, taken := m.folded[folded]; taken {
+		r = ambiguousField
+	}
+	m.folded[folded] = r
+}
+
+// roles returns the role of each of an object's fields, in a slice that lasts until the next call.
+// Decoders give the very same strings as the names of one record after another, so most need no look at their text.
+func (m *matcher) roles(fields []record.Value) []role {
+	same := 0
+	for names := m.lastNames; same < min(len(names), len(fields)) && identical(names[same], fields[same].Name); {
+		same++
+	}
+	if same < len(fields) || same < len(m.lastNames) {
+		clear(m.lastNames[same:])
+		m.lastNames, m.lastRoles = m.lastNames[:same], m.lastRoles[:same]
+		if cap(m.lastNames) > mostSlots {
+			m.lastNames, m.lastRoles = slices.Clone(m.lastNames), slices.Clone(m.lastRoles)
+		}
+		for i := same; i < len(fields); i++ {
+			m.lastNames, m.lastRoles = append(m.lastNames, fields[i].Name), append(m.lastRoles, m.role(fields[i].Name))
+		}
+	}
+	return m.lastRoles
+}
+
+func identical(a, b string) bool {
+	return len(a) == len(b) && unsafe.StringData(a) == unsafe.StringData(b)
+}
+
+func (m *matcher) lookUp(field string) role {
+	if m.excludes(field) {
+		return knownField
+	}
+	if r, ok := m.exact[field]; ok {
+		return r
+	}
+	r, ok := m.folded[string(m.fold(field))]
+	switch {
+	case ok && r != ambiguousField:
+		return r
+	case slices.ContainsFunc(m.entry.read, func(f expr.Field) bool { return f.Name == field }):
+		return knownField
+	case ok:
+		return ambiguousField
+	case slices.ContainsFunc(m.entry.read, func(f expr.Field) bool { return f.Matches(field) }):
+		return respelledField
+	}
+	return unknownField
+}
+
+func (m *matcher) excludes(field string) bool {
+	return len(m.entry.excluded) > 0 && m.entry.excluded[string(m.fold(field))]
+}
+
+// fold folds field into a buffer, which lasts until the next call.
+func (m *matcher) fold(field string) []byte {
+	folded := sqlname.AppendFolded(m.buffer[:0], field)
+	if len(folded) <= longestCachedName {
+		m.buffer = folded
+	}
+	return folded
+}

@@ -17,7 +17,7 @@ func TestMemoryOfHeavyBacklogs(t *testing.T) {
 		"on many partitions":    {256, 100_000, 10_000, "zstd", 0, appends, 400},
 		"compressed 6000 times": {4, 4000, 900_000, "zstd", 0, appends, 400},
 		"45 MB appended":        {1, 8, 45_000_000, "none", 0, appends, 400},
-		"45 MB on each worker":  {2, 8, 45_000_000, "none", 0, appends, 2 * 7 * 43},
+		"45 MB on each worker":  {2, 8, 45_000_000, "none", 0, appends, 400},
 		"45 MB upserted":        {1, 8, 45_000_000, "none", 0, upserts, 400},
 	} {
 		t.Run(name, backlog.check)

@@ -86,12 +86,3 @@ func (r *rig) write(t *testing.T, objects ...record.Value) (codes []string) {
 	}
 	return report.Rejects
 }
-
-func encode(target *relation.Target, object record.Value) (cells []byte, err error) {
-	for i, column := range target.Table.Columns {
-		if cells, err = target.Codecs[i].Append(cells, new(object.Field(column.Name))); err != nil {
-			return nil, err
-		}
-	}
-	return cells, nil
-}

@@ -46,7 +46,7 @@ func (w *worker) fetch() {
 		w.closeReader(false)
 	case changes:
 		w.changeReader()
-	case f.reader != nil && !w.usual.overfull && !w.queue.load(w.now).reaches(w.usual.pace.limit()):
+	case f.reader != nil && !w.overfull() && !w.queue.load(w.now).reaches(w.usual.pace.limit()):
 		reader, wait := f.reader, idleWait
 		if f.backlog {
 			wait = backlogWait

@@ -16,7 +16,7 @@ const largeChunk = 4 << 20
 
 // stage starts on the runs that are due, on as many cores as there are.
 func (w *worker) stage() {
-	if w.usual.overfull {
+	if w.overfull() {
 		return
 	}
 	pieces, ahead := w.queue.toStage(w.service.cores, w.service.Batch.MaxBytes, w.now)

@@ -81,8 +81,8 @@ func compactionOf(settings map[string]kafka.ConfigEntryResult) Compaction {
 	if err != nil {
 		return Compaction{Hidden: true}
 	}
-	const longest = math.MaxInt64 / time.Millisecond
-	return Compaction{Enabled: true, DeleteRetention: min(time.Duration(millis), longest) * time.Millisecond}
+	const longest = math.MaxInt64 / uint64(time.Millisecond)
+	return Compaction{Enabled: true, DeleteRetention: time.Duration(min(millis, longest)) * time.Millisecond}
 }
 
 // GapEnd returns the offset after those that reading at a position skips at once, or else the position's own.

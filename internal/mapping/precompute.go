@@ -42,8 +42,9 @@ func (r *redaction) precomputeRow(row pair) (enough bool) {
 	r.original.scope.Value, r.redacted.scope.Value = row.original, row.redacted
 	enough, taken := true, false
 	for _, e := range r.entries {
-		items, ok := []pair{row}, true
+		items := []pair{row}
 		if e.each != nil {
+			var ok bool
 			items, ok = r.items(e)
 			enough = enough && ok
 		}
@@ -52,7 +53,7 @@ func (r *redaction) precomputeRow(row pair) (enough bool) {
 			r.original.scope.Item, r.original.scope.Index = item.original, i
 			r.redacted.scope.Item, r.redacted.scope.Index = item.redacted, i
 			// An entry that declines the record may be mended to take it, so has its results kept too.
-			ok = r.precomputeEntry(e, item.redacted)
+			ok := r.precomputeEntry(e, item.redacted)
 			if passes, err := r.original.passes(e); (passes || err != nil) && !passedOver {
 				enough, taken = enough && ok, true
 			}

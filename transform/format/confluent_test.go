@@ -5,7 +5,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/confluentinc/confluent-kafka-go/v2/schemaregistry/confluent/types"
+	typepb "github.com/confluentinc/confluent-kafka-go/v2/schemaregistry/confluent/type"
 	samples "github.com/confluentinc/confluent-kafka-go/v2/schemaregistry/test"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
@@ -51,6 +51,6 @@ func TestConfluentSerializers(t *testing.T) {
 		check(producer.Protobuf(&samples.DependencyMessage{TestMesssage: &samples.TestMessage{TestFloat: 0.1, TestUint64: math.MaxUint64}}),
 			`{is_active:false test_messsage:{test_string:"" test_bool:false test_bytes:x test_double:#0 test_float:#0.1 test_fixed32:0 test_fixed64:0 `+
 				`test_int32:0 test_int64:0 test_sfixed32:0 test_sfixed64:0 test_sint32:0 test_sint64:0 test_uint32:0 test_uint64:#18446744073709551615}}`)
-		check(producer.Protobuf(&types.Decimal{Value: []byte{0x30, 0x39}, Scale: 2}), `#123.45`)
+		check(producer.Protobuf(&typepb.Decimal{Value: []byte{0x30, 0x39}, Scale: 2}), `#123.45`)
 	}
 }

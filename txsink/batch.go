@@ -69,10 +69,15 @@ func (s *span) stopAt(offset int64, err error) {
 	}
 }
 
+// A source is where some entries come from.
+type source struct {
+	span  *span
+	chunk *stage.Chunk
+}
+
 // An entry is the writer's state of one record.
 type entry struct {
-	span   *span
-	chunk  *stage.Chunk
+	*source
 	offset int64
 	index  int32
 	fate   stage.Fate
@@ -102,9 +107,10 @@ func (w *Writer) load(batch Batch) {
 		}
 		s.end, s.endEpoch, s.err = chunk.End, chunk.EndEpoch, chunk.Err
 		s.targets, s.findings = union(s.targets, chunk.Targets), union(s.findings, chunk.Findings)
+		from := &source{s, chunk}
 		for i := range chunk.Len() {
 			fate := chunk.Fate(i)
-			w.entries = append(w.entries, entry{span: s, chunk: chunk, offset: chunk.Offset(i), index: int32(i), fate: fate, settled: fate == stage.Rejected})
+			w.entries = append(w.entries, entry{source: from, offset: chunk.Offset(i), index: int32(i), fate: fate, settled: fate == stage.Rejected})
 		}
 	}
 }
@@ -125,7 +131,7 @@ func union[T comparable](set, more []T) []T {
 	return set
 }
 
-func (e *entry) rows() []relation.Row { return e.chunk.Rows(int(e.index)) }
+func (e *entry) rows() []relation.Row { return e.chunk.AppendRows(nil, int(e.index)) }
 
 func (e *entry) record() record.Record { return e.chunk.Record(int(e.index)) }
 

@@ -10,6 +10,7 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 
 	"github.com/lockstep/lockstep/internal/plan"
+	"github.com/lockstep/lockstep/internal/relation"
 )
 
 const (
@@ -31,11 +32,13 @@ func (w *Writer) plan(a *attempt) []*plan.Step {
 		checking = plan.AtCommit
 	}
 	w.planner.Begin(a.targets, checking)
+	var rows []relation.Row
 	for i := a.start; i < a.end; i++ {
 		if e := &w.entries[i]; a.rows != nil {
 			w.planner.Add(i, a.rows)
 		} else if w.canFail(e) {
-			w.planner.Add(i, e.rows())
+			rows = e.chunk.AppendRows(rows[:0], int(e.index))
+			w.planner.Add(i, rows)
 		}
 	}
 	steps := w.planner.Steps()

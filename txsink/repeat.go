@@ -15,7 +15,7 @@ import (
 // isRepeat reports whether a record with a conflict under skip_record has been
 // seen before: whether all of its rows in some such entry are stored.
 func (w *Writer) isRepeat(ctx context.Context, e *entry) (bool, error) {
-	rows := slices.DeleteFunc(slices.Clone(e.rows()), func(row relation.Row) bool {
+	rows := slices.DeleteFunc(e.rows(), func(row relation.Row) bool {
 		return row.Target.Spec.OnConflict != table.SkipRecord || row.Op != relation.Write
 	})
 	if len(rows) == 1 {

@@ -40,7 +40,7 @@ func (w *Writer) Retry(ctx context.Context, chunk *stage.Chunk, letter *deadlett
 		if overwrite || !w.canFail(&w.entries[0]) {
 			return nil
 		}
-		return refuseOverwrites(ctx, tx, chunk.Rows(0))
+		return refuseOverwrites(ctx, tx, w.entries[0].rows())
 	}
 	return w.writeOne(ctx, chunk, guard, approve, func(context.Context, pgx.Tx) error { return nil })
 }

@@ -56,11 +56,14 @@ func (w *Writer) screen(ctx context.Context, start int) (settled int, err error)
 // since those could make it a repeat instead.
 func (w *Writer) gather(target *relation.Target, start int) []screen.Row {
 	rows := slices.Grow(w.screened[:0], len(w.entries)-start)
+	var own []relation.Row
 	for i := start; i < len(w.entries); i++ {
-		if !w.canFail(&w.entries[i]) {
+		e := &w.entries[i]
+		if !w.canFail(e) {
 			continue
 		}
-		for _, row := range w.entries[i].rows() {
+		own = e.chunk.AppendRows(own[:0], int(e.index))
+		for _, row := range own {
 			if row.Target != target && row.Target.Spec.OnConflict == table.SkipRecord {
 				break
 			}

@@ -170,7 +170,7 @@ const blockSize = 64 << 10
 
 // addRow ends the row whose cells began at start.
 func (m *Mapper) addRow(d *draft, op relation.Op, start int, move string) {
-	m.rows = append(m.rows, relation.Row{Target: d.target, Op: op, Cells: m.cells[start:len(m.cells):len(m.cells)], Move: move})
+	m.rows = append(m.rows, relation.Row{Target: d.target, Op: op, Cells: m.cells[start:], Move: move})
 	size := len(m.cells) - start
 	m.size, m.cells = m.size+size, m.cells[len(m.cells):]
 	// A row that outgrows the block is moved by append, so this need only guess.

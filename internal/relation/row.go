@@ -23,7 +23,7 @@ type Row struct {
 	Op     Op
 	// Whole promises that no cell is Absent or Reset, which spares a look at each.
 	Whole bool
-	// Cells holds one [Cell] for each of the table's Columns, in their order.
+	// Cells holds one [Cell] for each of the table's Columns, in their order. What lies past its length is other rows'.
 	Cells []byte
 	// Move is set on both halves of a change of key, to the same text: on the
 	// Delete of the old row, and on the Write of the new one. That Write takes its

@@ -2,6 +2,7 @@ package stage
 
 import (
 	"time"
+	"unsafe"
 
 	"github.com/lockstep/lockstep/internal/kafka"
 	"github.com/lockstep/lockstep/internal/relation"
@@ -31,7 +32,7 @@ type Chunk struct {
 	Took time.Duration
 
 	results []result
-	rows    []relation.Row
+	rows    packedRows
 	// rejects has the reasons of the rejected records, by offset.
 	rejects map[int64]*record.Reject
 }
@@ -47,10 +48,9 @@ type result struct {
 // Fate returns that of record i.
 func (c *Chunk) Fate(i int) Fate { return c.results[i].fate }
 
-// Rows returns those of record i.
-func (c *Chunk) Rows(i int) []relation.Row {
-	r := c.results[i]
-	return c.rows[r.first:r.end:r.end]
+// AppendRows appends those of record i.
+func (c *Chunk) AppendRows(rows []relation.Row, i int) []relation.Row {
+	return c.rows.appendTo(rows, c.results[i].first, c.results[i].end)
 }
 
 // Reject returns why record i is rejected, or nil.
@@ -81,5 +81,27 @@ func (c *Chunk) Result() ([]relation.Row, error) {
 	case c.Fate(0) == Rejected:
 		return nil, c.Reject(0)
 	}
-	return c.Rows(0), nil
+	return c.AppendRows(nil, 0), nil
+}
+
+// add appends a record's result to a chunk whose rows have size bytes, and returns their new size.
+func (c *Chunk) add(rows []relation.Row, reject *record.Reject, offset int64, hookOnly bool, size int) int {
+	r := result{first: uint32(len(c.rows.places)), end: uint32(len(c.rows.places) + len(rows)), sizeBefore: uint32(size)}
+	size += int(unsafe.Sizeof(r))
+	switch {
+	case reject != nil:
+		if c.rejects == nil {
+			c.rejects = map[int64]*record.Reject{}
+		}
+		r.fate, c.rejects[offset], size = Rejected, reject, size+len(reject.Detail)
+	case len(rows) == 0 && !hookOnly:
+		r.fate = Skipped
+	}
+	for i := range rows {
+		c.rows.add(&rows[i])
+		size += len(rows[i].Cells) + int(unsafe.Sizeof(place{}))
+	}
+	r.size = uint32(size)
+	c.results = append(c.results, r)
+	return size
 }

@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"slices"
 	"time"
-	"unsafe"
 
 	"github.com/lockstep/lockstep/internal/hold"
 	"github.com/lockstep/lockstep/internal/kafka"
@@ -55,7 +54,7 @@ var ErrAhead = errors.New("earlier records must be staged first")
 // Stage returns the chunk of the job's first records, and the rest of its run.
 func (s *Stager) Stage(ctx context.Context, job Job) (chunk *Chunk, rest kafka.Run) {
 	began := time.Now()
-	chunk = &Chunk{results: make([]result, 0, job.Len()), rows: make([]relation.Row, 0, job.Len())}
+	chunk = &Chunk{results: make([]result, 0, job.Len()), rows: packedRows{places: make([]place, 0, job.Len())}}
 	s.tables = chunkTables{catalog: s.Catalog, chunk: chunk, topic: job.Topic, ahead: job.Ahead, next: job.From, known: map[use]*relation.Target{}}
 	size := 0
 	for i := 0; i < job.Len() && size < fullSize; i++ {
@@ -79,27 +78,6 @@ func (s *Stager) Stage(ctx context.Context, job Job) (chunk *Chunk, rest kafka.R
 	chunk.Run, rest = job.Cut(len(chunk.results))
 	chunk.Took, s.record, s.tables = time.Since(began), record.Record{}, chunkTables{}
 	return chunk, rest
-}
-
-// add appends a record's result to a chunk whose rows have size bytes, and returns their new size.
-func (c *Chunk) add(rows []relation.Row, reject *record.Reject, offset int64, hookOnly bool, size int) int {
-	r := result{first: uint32(len(c.rows)), end: uint32(len(c.rows) + len(rows)), sizeBefore: uint32(size)}
-	size += int(unsafe.Sizeof(r))
-	switch {
-	case reject != nil:
-		if c.rejects == nil {
-			c.rejects = map[int64]*record.Reject{}
-		}
-		r.fate, c.rejects[offset], size = Rejected, reject, size+len(reject.Detail)
-	case len(rows) == 0 && !hookOnly:
-		r.fate = Skipped
-	}
-	for i := range rows {
-		c.rows, size = append(c.rows, rows[i]), size+len(rows[i].Cells)+int(unsafe.Sizeof(rows[i]))
-	}
-	r.size = uint32(size)
-	c.results = append(c.results, r)
-	return size
 }
 
 // decide returns the rows of the record in hand, its rejection, or what stops its partition.

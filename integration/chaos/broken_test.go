@@ -31,14 +31,14 @@ var brokenBuilds = []struct {
 	want    checker.Anomaly
 }{
 	{"no guard", []patch{
-		{"offsets/advance.go", `WHERE stored.owner = $2::uuid AND stored."offset" = excluded.batch_start`, `WHERE $2::uuid IS NOT NULL`},
+		{"internal/offsetstore/advance.go", `WHERE stored.owner = $2::uuid AND stored."offset" = excluded.batch_start`, `WHERE $2::uuid IS NOT NULL`},
 		// Or a slow takeover would let a time-out end the former owner's batch in the guard's place.
 		{"txsink/writer.go", `timeout: minTimeout,`, `timeout: maxTimeout,`},
 	}, wakeFormerOwner, checker.Doubled},
 
 	{"offsets in a second transaction", []patch{
-		{"txsink/commit.go", guardCall, `func(*pgx.Batch) {},`},
-		{"txsink/commit.go", afterCommit, afterCommit + `
+		{"txsink/attempt.go", guardCall, `func(*pgx.Batch) {},`},
+		{"txsink/attempt.go", afterCommit, afterCommit + `
 			if err == nil {
 				var second pgx.Batch
 				w.Store.Advance(&second, w.Owner, steps)
@@ -49,19 +49,19 @@ var brokenBuilds = []struct {
 
 	// The guard would stop a retry that looked at the stored offset, so this one does not look.
 	{"unknown commit retried blindly", []patch{
-		{"txsink/commit.go", afterCommit, afterCommit + `
+		{"txsink/attempt.go", afterCommit, afterCommit + `
 			if err != nil && pg.Passing(err) {
-				err = w.transact(ctx, r, func(statements *pgx.Batch) {
+				err = w.transact(ctx, a, func(statements *pgx.Batch) {
 					for _, step := range steps {
 						statements.Queue("UPDATE kafka_offsets SET \"offset\" = $1 WHERE partition = $2", step.To, step.Number)
 					}
-				}, func(ctx context.Context, tx pgx.Tx) error { return w.storeLetters(ctx, tx, r) })
+				}, func(ctx context.Context, tx pgx.Tx) error { return w.storeLetters(ctx, tx, a) })
 			}
 		`},
 	}, loseCommitReply, checker.Doubled},
 
 	{"read_uncommitted", []patch{
-		{"etl/source/config.go", `"read_committed",`, `"read_uncommitted",`},
+		{"internal/kafka/settings.go", `"read_committed",`, `"read_uncommitted",`},
 	}, abortTransaction, checker.AbortedRead},
 }
 

@@ -6,19 +6,16 @@ import (
 	"encoding/binary"
 	"io"
 	"strings"
-	"time"
 
 	"github.com/jackc/pgx/v5/pgconn"
 )
 
 // copyCeiling gives each connection its own range of ids, so that they do not
 // meet on the index's last page.
-func (rows inserts) copyCeiling(ctx context.Context, t *trial, warmUp int64) (time.Duration, error) {
-	return timeScripts(ctx, t, func(types columnTypes, core, cores int64) script {
-		from, to := t.produced*core/cores, t.produced*(core+1)/cores
-		warm := min(from+warmUp/cores, to)
-		return script{warmUp: rows.copies(types, from, warm), timed: rows.copies(types, warm, to)}
-	})
+func (rows inserts) copyCeiling(types columnTypes, s share) script {
+	from, to := s.produced*s.core/s.cores, s.produced*(s.core+1)/s.cores
+	warm := min(from+s.warmUp/s.cores, to)
+	return script{warmUp: rows.copies(types, from, warm), timed: rows.copies(types, warm, to)}
 }
 
 // copies returns a transaction for each batch of records.

@@ -2,6 +2,8 @@ package main
 
 import (
 	"context"
+	"errors"
+	"fmt"
 	"runtime"
 	"time"
 
@@ -20,9 +22,29 @@ type script struct {
 	warmUp, timed []statement
 }
 
-// timeScripts times PostgreSQL alone: a connection for each core runs its own
-// script in a fresh database, which must then hold what Lockstep's did.
-func timeScripts(ctx context.Context, t *trial, scriptOf func(types columnTypes, core, cores int64) script) (time.Duration, error) {
+// A share is the part of a trial's records that one core's connection writes.
+type share struct{ core, cores, warmUp, produced int64 }
+
+// measureCeilings times PostgreSQL with no Lockstep: alone, and then beside the reading
+// of the same records, which is what a loader would reach if all its own work were free.
+func measureCeilings(ctx context.Context, t *trial, opts options, measured func(system string, m throughput)) error {
+	var scripts []script
+	for _, system := range []string{ceiling, limit} {
+		if opts.skips(t.workload.name, system) || system == ceiling && t.workload.readingBound {
+			continue
+		}
+		elapsed, err := timeScripts(ctx, t, opts.warmUp, &scripts, system == limit)
+		if err != nil {
+			return fmt.Errorf("%s: %w", system, err)
+		}
+		measured(system, throughput{rate: float64(t.produced-opts.warmUp) / elapsed.Seconds()})
+	}
+	return nil
+}
+
+// timeScripts has a connection for each core run its own script in a fresh database. The
+// first time it makes the scripts, and the database must then hold what Lockstep's did.
+func timeScripts(ctx context.Context, t *trial, warmUp int64, scripts *[]script, reads bool) (time.Duration, error) {
 	db, err := t.rig.newDatabase(ctx, t.workload)
 	if err != nil {
 		return 0, err
@@ -32,37 +54,59 @@ func timeScripts(ctx context.Context, t *trial, scriptOf func(types columnTypes,
 	if err != nil {
 		return 0, err
 	}
-	var warmUp, timed [][]statement
-	for _, s := range onEachCore(func(core, cores int64) script { return scriptOf(types, core, cores) }) {
-		warmUp, timed = append(warmUp, s.warmUp), append(timed, s.timed)
+	isFirst := *scripts == nil
+	if isFirst {
+		*scripts = onEachCore(func(core, cores int64) script {
+			return t.workload.ceiling(types, share{core, cores, warmUp, t.produced})
+		})
 	}
-	if err := sideBySide(ctx, db, warmUp); err != nil {
-		return 0, err
+	var early, timed []task
+	for core, s := range *scripts {
+		early, timed = append(early, db.sending(s.warmUp)), append(timed, db.sending(s.timed))
+		if reads {
+			reader, err := newDiscarder(t, core, len(*scripts))
+			if err != nil {
+				return 0, err
+			}
+			defer reader.Close()
+			early, timed = append(early, reader.discarding(warmUp/int64(len(*scripts)))), append(timed, reader.discarding(t.produced))
+		}
 	}
-	if err := db.settle(ctx); err != nil {
+	if err := sideBySide(ctx, early); err != nil {
 		return 0, err
 	}
 	runtime.GC() // now, and not while the clock runs
-	started := time.Now()
-	if err := sideBySide(ctx, db, timed); err != nil {
+	if err := errors.Join(db.settle(ctx), awaitQuiet(t.produced)); err != nil {
 		return 0, err
 	}
-	return time.Since(started), t.workload.expected(t.produced).verify(ctx, db)
+	started := time.Now()
+	err = sideBySide(ctx, timed)
+	elapsed := time.Since(started)
+	if err == nil && isFirst {
+		err = t.workload.expected(t.produced).verify(ctx, db)
+	}
+	return elapsed, err
 }
 
-func sideBySide(ctx context.Context, db *database, connections [][]statement) error {
+type task func(context.Context) error
+
+func sideBySide(ctx context.Context, tasks []task) error {
 	group, ctx := errgroup.WithContext(ctx)
-	for _, statements := range connections {
-		group.Go(func() error {
-			return db.AcquireFunc(ctx, func(conn *pgxpool.Conn) error {
-				for _, send := range statements {
-					if err := send(ctx, conn.Conn().PgConn()); err != nil {
-						return err
-					}
-				}
-				return nil
-			})
-		})
+	for _, run := range tasks {
+		group.Go(func() error { return run(ctx) })
 	}
 	return group.Wait()
+}
+
+func (db *database) sending(statements []statement) task {
+	return func(ctx context.Context) error {
+		return db.AcquireFunc(ctx, func(conn *pgxpool.Conn) error {
+			for _, send := range statements {
+				if err := send(ctx, conn.Conn().PgConn()); err != nil {
+					return err
+				}
+			}
+			return nil
+		})
+	}
 }

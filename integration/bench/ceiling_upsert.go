@@ -5,7 +5,7 @@ import (
 	"encoding/binary"
 	"maps"
 	"slices"
-	"time"
+	"strings"
 
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgtype"
@@ -20,22 +20,20 @@ ON CONFLICT (id) DO UPDATE SET
 	qty = excluded.qty, paid = excluded.paid, created_at = excluded.created_at, note = excluded.note`
 
 // upsertCeiling gives each connection the changes to its own range of ids.
-func (s changes) upsertCeiling(ctx context.Context, t *trial, warmUp int64) (time.Duration, error) {
-	return timeScripts(ctx, t, func(types columnTypes, core, cores int64) script {
-		upserts := func(from, to int64) (statements []statement) {
-			var own []change
-			for n := from; n < to; n++ {
-				if c := s.at(n); c.id*cores/s.keys == core {
-					own = append(own, c)
-				}
+func (s changes) upsertCeiling(types columnTypes, part share) script {
+	upserts := func(from, to int64) (statements []statement) {
+		var own []change
+		for n := from; n < to; n++ {
+			if c := s.at(n); c.id*part.cores/s.keys == part.core {
+				own = append(own, c)
 			}
-			for batch := range slices.Chunk(own, ceilingBatch) {
-				statements = append(statements, upsert(types["orders"], batch))
-			}
-			return statements
 		}
-		return script{warmUp: upserts(0, warmUp), timed: upserts(warmUp, t.produced)}
-	})
+		for batch := range slices.Chunk(own, ceilingBatch) {
+			statements = append(statements, upsert(types["orders"], batch))
+		}
+		return statements
+	}
+	return script{warmUp: upserts(0, part.warmUp), timed: upserts(part.warmUp, part.produced)}
 }
 
 // upsert merges a batch by id, sorts it, and encodes an array for each column.
@@ -43,6 +41,17 @@ func upsert(columns []uint32, batch []change) statement {
 	last := map[int64]change{}
 	for _, c := range batch {
 		last[c.id] = c
+	}
+	var deleted []string
+	for _, id := range slices.Sorted(maps.Keys(last)) {
+		if last[id].deleted {
+			deleted = append(deleted, integer(id))
+			delete(last, id)
+		}
+	}
+	sql := upsertSQL
+	if len(deleted) > 0 {
+		sql = `WITH gone AS (DELETE FROM orders WHERE id = ANY ('{` + strings.Join(deleted, ",") + `}'))` + sql
 	}
 	arrays := make([][]byte, len(columns))
 	for i, oid := range columns {
@@ -57,6 +66,6 @@ func upsert(columns []uint32, batch []change) statement {
 		}
 	}
 	return func(ctx context.Context, conn *pgconn.PgConn) error {
-		return conn.ExecParams(ctx, upsertSQL, arrays, nil, []int16{pgtype.BinaryFormatCode}, nil).Read().Err
+		return conn.ExecParams(ctx, sql, arrays, nil, []int16{pgtype.BinaryFormatCode}, nil).Read().Err
 	}
 }

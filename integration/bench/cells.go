@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"encoding/binary"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -52,9 +53,15 @@ func appendBinary(b []byte, oid uint32, text string) []byte {
 	case pgtype.Int8OID:
 		return binary.BigEndian.AppendUint64(b, parseInteger(text))
 	case pgtype.NumericOID:
-		// Two digits in base 10,000, one either side of the point; positive; scale 2.
+		// The count of digits in base 10,000, the first one's weight, the sign and the scale; then the digits.
 		whole, cents, _ := strings.Cut(text, ".")
-		for _, word := range [...]uint64{2, 0, 0, 2, parseInteger(whole), parseInteger(cents) * 100} {
+		n := parseInteger(whole)
+		words := []uint64{2, 0, 0, 2, n % 10_000, parseInteger(cents) * 100}
+		for n /= 10_000; n > 0; n /= 10_000 {
+			words[0], words[1] = words[0]+1, words[1]+1
+			words = slices.Insert(words, 4, n%10_000)
+		}
+		for _, word := range words {
 			b = binary.BigEndian.AppendUint16(b, uint16(word))
 		}
 		return b

@@ -23,7 +23,7 @@ text { fill: var(--ink, #1f2328) }
 rect { fill: var(--peer, #8c959f) }
 .page { fill: var(--page, #fff) }
 .lockstep { fill: var(--own, #0969da) }
-.ceiling { fill: none; stroke: var(--peer, #8c959f) }
+.ceiling, .limit { fill: none; stroke: var(--peer, #8c959f) }
 </style>`
 
 // chart draws a bar for each median rate of the standard workloads, all to one scale, as SVG.

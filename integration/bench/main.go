@@ -70,7 +70,7 @@ func parseFlags(args []string) (options, error) {
 	flags.Int64Var(&opts.warmUp, "warmup", 1_000_000, "records before the timing starts")
 	flags.Int64Var(&opts.backlog, "records", 3_000_000, "records that are timed; more of quick ones, fewer of heavy ones")
 	flags.Int64Var(&opts.keys, "keys", 1_000_000, "ids that upserts draw from; 20 times as many for upsert-wide")
-	flags.BoolVar(&opts.ceilings, "ceilings", true, "also measure PostgreSQL alone")
+	flags.BoolVar(&opts.ceilings, "ceilings", true, "also measure PostgreSQL alone, and beside the reading of the records")
 	flags.Int64Var(&opts.rate, "rate", 20_000, "records a second while measuring latency")
 	flags.DurationVar(&opts.latency, "latency", 10*time.Second, "how long to measure latency; 0 skips latency and restart")
 	flags.DurationVar(&opts.idle, "idle", 15*time.Second, "how long to measure idling; 0 skips it")
@@ -103,7 +103,7 @@ func choosePairs(list string) (pairs []pair, err error) {
 	known := slices.Concat(namesOf(standardWorkloads(1)), namesOf(widthWorkloads(1)), []string{"latency"})
 	for _, name := range splitList(list) {
 		workload, system, _ := strings.Cut(name, "/")
-		if !slices.Contains(known, workload) || !slices.Contains(systemNames(systems), system) {
+		if !slices.Contains(known, workload) || !slices.Contains(append(systemNames(systems), ceiling, limit), system) {
 			return nil, fmt.Errorf("-skip: %q is not a workload and a system, such as upsert/flink", name)
 		}
 		pairs = append(pairs, pair{workload, system})
@@ -111,8 +111,8 @@ func choosePairs(list string) (pairs []pair, err error) {
 	return pairs, nil
 }
 
-func (o options) skips(workload string, s system) bool {
-	return slices.Contains(o.skipped, pair{workload, s.name})
+func (o options) skips(workload, system string) bool {
+	return slices.Contains(o.skipped, pair{workload, system})
 }
 
 // scaledFor returns the options with the sizes that suit a workload.
@@ -169,7 +169,7 @@ func measure(ctx context.Context, r *rig, opts options, progress io.Writer) (res
 		}
 		count := int64(opts.latency.Seconds() * float64(opts.rate))
 		for _, s := range opts.systems {
-			if count < 1 || !s.timesLatency || opts.skips("latency", s) {
+			if count < 1 || !s.timesLatency || opts.skips("latency", s.name) {
 				continue
 			}
 			d, err := measureDelays(ctx, r, s, opts.rate, count, untimedPasses)

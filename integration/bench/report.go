@@ -65,7 +65,11 @@ func (r results) reportRateTargets(table io.Writer, workloads []workload) {
 				continue
 			}
 			ratio := own.rate / base
-			fmt.Fprintf(table, "%s\t%.2fx %s\t%gx\t%s\n", w.name, ratio, cmp.Or(t.workload, system), t.ratio, verdict(ratio >= t.ratio))
+			result := verdict(ratio >= t.ratio)
+			if most := r.summary(w.name, limit).rate; ratio < t.ratio && most > 0 {
+				result += fmt.Sprintf("; the limit is %.2fx", most/base)
+			}
+			fmt.Fprintf(table, "%s\t%.2fx %s\t%gx\t%s\n", w.name, ratio, cmp.Or(t.workload, system), t.ratio, result)
 		}
 	}
 }

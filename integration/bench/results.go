@@ -38,9 +38,9 @@ func (r results) fastest(workload string, systems ...string) (rate float64, syst
 	return rate, system
 }
 
-// ran returns the systems that ran a workload, with the ceiling last.
+// ran returns the systems that ran a workload, with the limit and the ceiling last.
 func (r results) ran(workload string) []string {
-	return slices.DeleteFunc(append(systemNames(systems), ceiling), func(s string) bool { return r.throughput[pair{workload, s}] == nil })
+	return slices.DeleteFunc(append(systemNames(systems), limit, ceiling), func(s string) bool { return r.throughput[pair{workload, s}] == nil })
 }
 
 func (r results) medianDelays(system string) delays {

@@ -5,8 +5,10 @@ import (
 	"fmt"
 	"runtime"
 	"syscall"
+	"time"
 
 	"github.com/jackc/pgx/v5/pgxpool"
+	"github.com/prometheus/procfs"
 
 	"github.com/lockstep/lockstep/integration/harness"
 	"github.com/lockstep/lockstep/integration/harness/broker"
@@ -136,6 +138,24 @@ func (r *rig) newDatabase(ctx context.Context, w workload) (_ *database, err err
 func (db *database) settle(ctx context.Context) error {
 	_, err := db.Exec(ctx, `CHECKPOINT`)
 	syscall.Sync()
+	return err
+}
+
+// awaitQuiet gives the broker's compiler and the collectors a while to finish with the making of some records.
+func awaitQuiet(records int64) error {
+	const glance = 100 * time.Millisecond
+	glances := int(time.Duration(records) * time.Microsecond / glance)
+	proc, err := procfs.NewDefaultFS()
+	var before procfs.Stat
+	for i := 0; err == nil && i < glances; i++ {
+		var now procfs.Stat
+		now, err = proc.Stat()
+		if i > 0 && now.CPUTotal.Idle-before.CPUTotal.Idle > 0.85*glance.Seconds()*float64(runtime.NumCPU()) {
+			break
+		}
+		before = now
+		time.Sleep(glance)
+	}
 	return err
 }
 

@@ -6,13 +6,14 @@ import (
 	"strings"
 )
 
-// The systems' names. Among the results, the ceiling counts as one.
+// The systems' names. Among the results, the ceiling and the limit count as two.
 const (
 	lockstep  = "lockstep"
 	spark     = "spark"
 	flink     = "flink"
 	handBuilt = "hand-built"
 	ceiling   = "ceiling"
+	limit     = "limit"
 )
 
 // system is Lockstep, or a peer that does the same work exactly once.

@@ -3,6 +3,7 @@ package main
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"syscall"
 	"time"
@@ -37,7 +38,7 @@ func measureThroughput(ctx context.Context, r *rig, w workload, opts options, me
 	}
 	var entrants []*entrant
 	for _, s := range opts.systems {
-		if s.runs(w.name) && !opts.skips(w.name, s) {
+		if s.runs(w.name) && !opts.skips(w.name, s.name) {
 			e, err := t.enter(ctx, s, forThroughput)
 			if err != nil {
 				return err
@@ -71,19 +72,15 @@ func measureThroughput(ctx context.Context, r *rig, w workload, opts options, me
 		}
 		measured(e.system.name, m)
 	}
-	if opts.ceilings && w.ceiling != nil {
-		elapsed, err := w.ceiling(ctx, t, opts.warmUp)
-		if err != nil {
-			return fmt.Errorf("%s: %w", ceiling, err)
-		}
-		measured(ceiling, throughput{rate: float64(backlog) / elapsed.Seconds()})
+	if !opts.ceilings || w.ceiling == nil {
+		return nil
 	}
-	return nil
+	return measureCeilings(ctx, t, opts, measured)
 }
 
 // timeBacklog wakes a frozen entrant.
 func (e *entrant) timeBacklog(ctx context.Context, backlog int64) (throughput, error) {
-	if err := e.db.settle(ctx); err != nil {
+	if err := errors.Join(e.db.settle(ctx), awaitQuiet(backlog)); err != nil {
 		return throughput{}, err
 	}
 	// The kernel wakes every stopped process of a group whose shell has ended.

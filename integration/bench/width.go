@@ -103,7 +103,7 @@ func afterTriggerWorkload() workload {
 // foreignKeyWorkload is transform, with each item referring to its order.
 func foreignKeyWorkload() workload {
 	w := transformWorkload()
-	w.name, w.ceiling, w.divisor = "foreign-key", inserts(nestedRows).copyCeiling, 6
+	w.name, w.divisor = "foreign-key", 6
 	w.schema += `; ALTER TABLE order_items ADD FOREIGN KEY (order_id) REFERENCES orders`
 	return w
 }

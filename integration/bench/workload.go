@@ -1,7 +1,6 @@
 package main
 
 import (
-	"context"
 	"fmt"
 	"runtime"
 	"slices"
@@ -30,8 +29,10 @@ type workload struct {
 	record func(n int64, value []byte) broker.Record
 	// expected works out the tables after the first count records.
 	expected func(count int64) contents
-	// ceiling times the trial's records after the warm-up, with no Lockstep.
-	ceiling func(ctx context.Context, t *trial, warmUp int64) (time.Duration, error)
+	// ceiling returns the statements that write a share of the records, with no Lockstep.
+	ceiling func(columnTypes, share) script
+
+	readingBound bool // PostgreSQL has next to nothing to do, so there is a limit and no ceiling
 
 	backlogFactor int64 // lengthens a workload that is too quick to time
 }
@@ -164,21 +165,34 @@ func aggregateWorkload() workload {
 		config: `tables: [{name: totals, mode: aggregate, aggregate: {n: count, amount: sum}, unknown_fields: ignore}]`,
 		record: appendWorkload().record,
 		expected: func(count int64) contents {
-			type group struct{ country, status string }
-			type total struct{ n, cents int64 }
-			totals := map[group]total{}
-			for n := range count {
-				o := orders.New(n)
-				g := group{o.Country, o.Status}
-				totals[g] = total{totals[g].n + 1, totals[g].cents + o.Cents}
-			}
 			want := contents{}
-			for g, t := range totals {
-				want.expectRow("totals", g.country, g.status, integer(t.n), money(t.cents))
-			}
+			totalRows(count, want.expectRow)
 			return want
 		},
+		ceiling: func(types columnTypes, s share) script {
+			if s.core > 0 {
+				return script{}
+			}
+			batch := &copyBatch{types: types, data: map[string][]byte{}}
+			totalRows(s.produced, batch.add)
+			return script{timed: []statement{batch.send}}
+		},
+		readingBound:  true,
 		backlogFactor: 3,
+	}
+}
+
+func totalRows(count int64, row rowFunc) {
+	type group struct{ country, status string }
+	type total struct{ n, cents int64 }
+	totals := map[group]total{}
+	for n := range count {
+		o := orders.New(n)
+		g := group{o.Country, o.Status}
+		totals[g] = total{totals[g].n + 1, totals[g].cents + o.Cents}
+	}
+	for g, t := range totals {
+		row("totals", g.country, g.status, integer(t.n), money(t.cents))
 	}
 }
 

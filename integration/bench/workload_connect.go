@@ -59,7 +59,7 @@ func connectWorkload(keys int64) workload {
 	s := changes{keys: max(keys/divisor, 1), deletePercent: 10, tombstones: true}
 	return workload{
 		name: "connect-json", schema: orders.Table, config: "format: {value: connect-json, envelope: debezium}\n" + upsertConfig,
-		record: s.connectRecord, expected: s.expected, divisor: divisor,
+		record: s.connectRecord, expected: s.expected, ceiling: s.upsertCeiling, divisor: divisor,
 	}
 }
 

@@ -34,7 +34,8 @@ var remarks = []remark{
 // and its own spaces. Every note has escapes or accents.
 func mixedWorkload() workload {
 	plain := appendWorkload()
-	return workload{name: "mixed", schema: plain.schema, config: plain.config, record: mixedRecord, expected: inserts(mixedRows).expected}
+	rows := inserts(mixedRows)
+	return workload{name: "mixed", schema: plain.schema, config: plain.config, record: mixedRecord, expected: rows.expected, ceiling: rows.copyCeiling}
 }
 
 func remarkOf(o orders.Order) remark { return remarks[int(o.Cents)%len(remarks)] }

@@ -66,6 +66,7 @@ func registryWorkload(name string, schemaID uint32, encode func([]byte, orders.O
 			return keyed(o, encode(binary.BigEndian.AppendUint32(append(value, 0), schemaID), o))
 		},
 		expected: plain.expected,
+		ceiling:  plain.ceiling,
 	}
 }
 

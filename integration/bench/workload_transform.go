@@ -40,7 +40,7 @@ tables:
 func transformWorkload() workload {
 	return workload{
 		name: "transform", schema: transformSchema, config: transformConfig,
-		record: nestedRecord, expected: inserts(nestedRows).expected, divisor: 2,
+		record: nestedRecord, expected: inserts(nestedRows).expected, ceiling: inserts(nestedRows).copyCeiling, divisor: 2,
 	}
 }
 

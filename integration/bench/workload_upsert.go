@@ -122,7 +122,7 @@ func upsertWorkload(keys int64) workload {
 // wideUpsertWorkload draws from 20 times as many ids, so that merging gains little.
 func wideUpsertWorkload(keys int64) workload {
 	s := changes{keys: 20 * keys}
-	return workload{name: "upsert-wide", schema: orders.Table, config: upsertConfig, record: s.record, expected: s.expected}
+	return workload{name: "upsert-wide", schema: orders.Table, config: upsertConfig, record: s.record, expected: s.expected, ceiling: s.upsertCeiling}
 }
 
 // sparseWorkload is upsert with absent fields, and 5% tombstones.
@@ -139,7 +139,7 @@ func debeziumWorkload(keys int64) workload {
 	s := changes{keys: keys, deletePercent: 10}
 	return workload{
 		name: "debezium", schema: orders.Table, config: "format: {envelope: debezium}\n" + upsertConfig,
-		record: s.debeziumRecord, expected: s.expected,
+		record: s.debeziumRecord, expected: s.expected, ceiling: s.upsertCeiling,
 	}
 }
 

@@ -93,7 +93,19 @@ type Postgres struct {
 	// Migrate creates and upgrades them at start, which is the default. If it is
 	// false, their version is only checked.
 	Migrate *bool `yaml:"migrate"`
+	// SessionReplicationRole is origin (the default) or replica, under which Lockstep's
+	// writes fire no triggers and no foreign keys, as in logical replication.
+	SessionReplicationRole ReplicationRole `yaml:"session_replication_role"`
 }
+
+// ReplicationRole says whether triggers and foreign keys fire.
+type ReplicationRole string
+
+// The choices for [Postgres.SessionReplicationRole].
+const (
+	RoleOrigin  ReplicationRole = "origin"
+	RoleReplica ReplicationRole = "replica"
+)
 
 // Batch bounds the transactions. Within these bounds they follow the load.
 type Batch struct {
@@ -182,6 +194,9 @@ func (c *Config) resolve() error {
 	if c.Format.Envelope == format.Debezium {
 		mode, onBadRecord = table.Upsert, table.Hold
 	}
+	if c.Kafka.TransactionTopic != "" && c.Format.Envelope != format.Debezium {
+		faults = append(faults, setting.Errorf("kafka.transaction_topic", "needs format.envelope: debezium, where each change names its transaction"))
+	}
 	faults = append(faults,
 		setting.Under(c.Errors.Resolve(onBadRecord), "errors"),
 		setting.Choose("errors.store", &c.Errors.Store, StoreAuto, StoreRecord, StoreRedacted),
@@ -234,7 +249,7 @@ func (p *Postgres) resolve() (err error) {
 		p.Schema = "public"
 	}
 	p.Schema, err = sqlname.ParseIdentifier(p.Schema)
-	return setting.Under(err, "schema")
+	return errors.Join(setting.Under(err, "schema"), setting.Choose("session_replication_role", &p.SessionReplicationRole, RoleOrigin, RoleReplica))
 }
 
 func (b *Batch) resolve() error {

@@ -77,6 +77,8 @@ type Sink struct {
 	Policy Policy
 	// Hook, if set, runs in each transaction.
 	Hook Hook
+	// Replica is set if the writes fire no triggers and no foreign keys.
+	Replica bool
 	// Redact, if set, says what a dead letter keeps in place of its record.
 	// targets are the tables that the record may have been mapped to.
 	Redact func(ctx context.Context, rec *record.Record, targets []*relation.Target) (*rejects.Redaction, error)

@@ -46,7 +46,7 @@ func (w *Writer) transact(parent context.Context, a *attempt, guard func(*pgx.Ba
 	}
 	defer conn.Release()
 	acquired := time.Now()
-	tx, err := conn.BeginTx(ctx, w.Store.TxOptions(lockTimeout, w.timeout))
+	tx, err := conn.BeginTx(ctx, w.txOptions())
 	if err != nil {
 		return err
 	}
@@ -81,6 +81,14 @@ func (w *Writer) transact(parent context.Context, a *attempt, guard func(*pgx.Ba
 	w.report.Write += written.Sub(began)
 	w.report.Commit += time.Since(written)
 	return nil
+}
+
+func (w *Writer) txOptions() pgx.TxOptions {
+	options := w.Store.TxOptions(lockTimeout, w.timeout)
+	if w.Replica {
+		options.BeginQuery += "; SET LOCAL session_replication_role = replica"
+	}
+	return options
 }
 
 func (w *Writer) learn(err error, took time.Duration, timedOut bool) {

@@ -44,6 +44,9 @@ type Config struct {
 	TopicPattern string `yaml:"topic_pattern"`
 	// Partitions lists, by topic, the only partitions to read, instead of Topics.
 	Partitions map[string][]int32 `yaml:"partitions"`
+	// TransactionTopic is Debezium's topic of transactions. With it, the source's
+	// transactions are applied whole, in their order, across all tables and partitions.
+	TransactionTopic string `yaml:"transaction_topic"`
 	// Assignment is direct (the default) or group.
 	Assignment Assignment `yaml:"assignment"`
 	// Start is where the group's first start begins: earliest (the default),
@@ -79,6 +82,7 @@ func (c *Config) Resolve(group string) error {
 		setting.Choose("on_data_loss", &c.OnDataLoss, HoldOnLoss, ContinueOnLoss),
 		setting.Positive("max_rate_per_partition", &c.MaxRatePerPartition, 0),
 		c.resolveTopics(),
+		c.checkTransactionTopic(),
 	}
 	if len(c.Brokers) == 0 {
 		faults = append(faults, setting.Errorf("brokers", "is required, such as [localhost:9092]"))
@@ -114,9 +118,26 @@ func (c *Config) resolveTopics() error {
 	return errors.Join(faults...)
 }
 
+func (c *Config) checkTransactionTopic() error {
+	switch {
+	case c.TransactionTopic == "":
+		return nil
+	case !topicSyntax.MatchString(c.TransactionTopic):
+		return setting.Errorf("transaction_topic", "%q is not a topic's name, such as shop.transaction", c.TransactionTopic)
+	case len(c.Partitions) > 0:
+		return setting.Errorf("partitions", "cannot be fixed with transaction_topic, since a transaction may be on any of them; use topics")
+	case c.Assignment == Group:
+		return setting.Errorf("assignment", "must be direct with transaction_topic, since one instance must have all of a transaction")
+	}
+	return nil
+}
+
 // Named returns the topics that the configuration names, in order.
 func (c *Config) Named() []string {
 	names := slices.AppendSeq(slices.Clone(c.Topics), maps.Keys(c.Partitions))
+	if c.TransactionTopic != "" {
+		names = append(names, c.TransactionTopic)
+	}
 	slices.Sort(names)
 	return slices.Compact(names)
 }
@@ -124,6 +145,9 @@ func (c *Config) Named() []string {
 // Wants reports whether the configuration asks for a partition. A pattern
 // never matches Kafka's own topics.
 func (c *Config) Wants(topic string, partition int32) bool {
+	if topic == c.TransactionTopic && topic != "" {
+		return true
+	}
 	if c.pattern != nil {
 		return c.pattern.MatchString(topic) && !strings.HasPrefix(topic, "__")
 	}

@@ -36,11 +36,13 @@ type Pipeline struct {
 	// Schema is that of Lockstep's own tables, and Migrates says whether a start may upgrade them.
 	Schema   string
 	Migrates bool
-	Format   format.Config
-	Tables   []table.Spec
-	Batch    Batch
-	Workers  int
-	Policy   txsink.Policy
+	// Replica is set if the writes fire no triggers and no foreign keys.
+	Replica bool
+	Format  format.Config
+	Tables  []table.Spec
+	Batch   Batch
+	Workers int
+	Policy  txsink.Policy
 	// RelayTopic, if set, also gets each dead letter. Redacts is set if those are stored without their secrets.
 	RelayTopic string
 	Redacts    bool
@@ -75,7 +77,7 @@ type Session struct {
 // OpenStore returns a session that has only the database.
 func (p *Pipeline) OpenStore() *Session {
 	store := offsetstore.NewStore(p.Pool, p.Schema, p.Group)
-	return &Session{Pipeline: p, Store: store, Sink: &txsink.Sink{Store: store, Owner: offsetstore.NewOwner(), Policy: p.Policy, Hook: p.Hook}}
+	return &Session{Pipeline: p, Store: store, Sink: &txsink.Sink{Store: store, Owner: offsetstore.NewOwner(), Policy: p.Policy, Hook: p.Hook, Replica: p.Replica}}
 }
 
 // OpenFormats lets the session decode records.

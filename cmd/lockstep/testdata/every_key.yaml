@@ -15,6 +15,7 @@ postgres:
   password_file: /run/secrets/pg
   schema: public
   migrate: true
+  session_replication_role: replica
 format:
   value: registry
   key: auto
@@ -69,4 +70,10 @@ group: csv
 kafka: {brokers: [localhost:9092], topics: [orders], start: earliest}
 postgres: {url: "${DATABASE_URL}"}
 format: {value: csv, key: csv, csv: {columns: [id, total], key_columns: [id], delimiter: "\t", null_text: \N}}
+tables: [{name: orders}]
+---
+group: shop
+kafka: {brokers: localhost:9092, topic_pattern: 'shop\.public\..*', transaction_topic: shop.transaction}
+postgres: {url: "postgres://localhost/shop"}
+format: {envelope: debezium}
 tables: [{name: orders}]

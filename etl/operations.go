@@ -2,43 +2,23 @@ package etl
 
 import "github.com/lockstep/lockstep/internal/admin"
 
-// Operations are the methods of a [Pipeline] that do what an operator's commands do.
-// `go doc -all ./internal/admin` describes them, and the names below.
+// Operations are the methods of a [Pipeline] that check, preview, report, move offsets and care for dead letters.
+// `go doc -all ./internal/admin` describes them, and their results.
 type Operations = admin.Admin
 
-// Their arguments and results.
+// Their arguments.
 type (
-	Verdict         = admin.Verdict
-	Finding         = admin.Finding
-	Origin          = admin.Origin
-	FromGroup       = admin.FromGroup
-	FromCheckpoint  = admin.FromCheckpoint
-	OffsetIs        = admin.OffsetIs
-	FromTable       = admin.FromTable
 	MoveOptions     = admin.MoveOptions
-	MovePlan        = admin.MovePlan
-	Move            = admin.Move
 	PartitionFilter = admin.PartitionFilter
-	Fate            = admin.Fate
-	Preview         = admin.Preview
-	PreviewRow      = admin.PreviewRow
-	PreviewCell     = admin.PreviewCell
-	ResolvePlan     = admin.ResolvePlan
 	RetryOptions    = admin.RetryOptions
-	RetryReport     = admin.RetryReport
-	Selection       = admin.Selection
-	Status          = admin.Status
-	PartitionReport = admin.PartitionReport
 )
 
-// The values of Verdict, OffsetIs and Fate.
+// The verdicts of Check, and the fates of Preview.
 const (
 	CheckPassed  = admin.CheckPassed
 	CheckWarned  = admin.CheckWarned
 	CheckFailed  = admin.CheckFailed
 	CheckSkipped = admin.CheckSkipped
-	NextOffset   = admin.NextOffset
-	LastOffset   = admin.LastOffset
 	WouldApply   = admin.WouldApply
 	WouldSkip    = admin.WouldSkip
 	WouldReject  = admin.WouldReject

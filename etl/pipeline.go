@@ -31,7 +31,6 @@ var (
 type Pipeline struct {
 	*Operations
 	engine  *engine.Engine
-	schema  string
 	metrics prometheus.Registerer
 }
 
@@ -54,7 +53,7 @@ func New(pool *pgxpool.Pool, config Config) (*Pipeline, error) {
 		Redacts: config.Errors.Store == StoreRedacted || config.Errors.Store == StoreAuto && program.HasSecrets(),
 		Hook:    config.Hook, Transforms: config.Transform != nil, Until: config.Until, Adopt: config.Adopt, Logger: config.Logger,
 	}
-	return &Pipeline{admin.New(resolved), engine.New(resolved), resolved.Schema, config.Metrics}, nil
+	return &Pipeline{admin.New(resolved), engine.New(resolved), config.Metrics}, nil
 }
 
 // Run moves records until ctx ends, then commits what is in hand, releases its
@@ -70,9 +69,6 @@ func (p *Pipeline) Run(ctx context.Context) error { return p.engine.Run(ctx, p.m
 
 // Snapshot returns the instance's state. It does no I/O, and may be called from any goroutine.
 func (p *Pipeline) Snapshot() Snapshot { return p.engine.Snapshot() }
-
-// Schema returns the schema of Lockstep's own tables, as the catalog spells it.
-func (p *Pipeline) Schema() string { return p.schema }
 
 // What a running instance knows of itself.
 type (

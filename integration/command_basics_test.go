@@ -4,7 +4,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/lockstep/lockstep/etl"
+	"github.com/lockstep/lockstep/internal/admin"
 )
 
 func TestRunFromFlagsAlone(t *testing.T) {
@@ -65,7 +65,7 @@ func TestStatusBeforeDuringAndAfterARun(t *testing.T) {
 	run := env.Run(intoL + "\nerrors: {on_bad_record: hold}")
 	awaitOnce(env, 3)
 	remedy := awaitHold(env, "bad_record")
-	status := reportOf[etl.Status](t, env, 0, intoL, "status")
+	status := reportOf[admin.Status](t, env, 0, intoL, "status")
 	if held := status.Partitions[0]; len(status.Instances) != 1 || status.DeadLetters["invalid_json"] != 1 || held.Hold == nil || held.Hold.Detail != remedy ||
 		*held.Offset != 2 || *held.Lag != 2 || held.Applied != 1 || held.Rejected != 1 || status.Partitions[1].Owner != status.Instances[0].Name {
 		t.Errorf("the status is %+v", status)
@@ -84,10 +84,10 @@ func TestStatusTellsWhatItCanWithAServerDown(t *testing.T) {
 	env, topic := newLog(t, 1)
 	topic.Produce(numbered(0, 1, 3)...)
 	env.Drain(intoL)
-	statusWith := func(brokers, databaseURL string) (etl.Status, etl.PartitionReport) {
+	statusWith := func(brokers, databaseURL string) (admin.Status, admin.PartitionReport) {
 		t.Helper()
 		env.Brokers, env.DatabaseURL = brokers, databaseURL
-		status := reportOf[etl.Status](t, env, 1, intoL, "status")
+		status := reportOf[admin.Status](t, env, 1, intoL, "status")
 		if len(status.Partitions) != 1 {
 			t.Fatalf("the status is %+v", status)
 		}

@@ -4,9 +4,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/lockstep/lockstep/etl"
 	"github.com/lockstep/lockstep/integration/harness"
 	"github.com/lockstep/lockstep/integration/harness/broker"
+	"github.com/lockstep/lockstep/internal/admin"
 )
 
 func TestPreviewShowsRowsAndRejectionsAndCommitsNothing(t *testing.T) {
@@ -36,7 +36,7 @@ func TestPreviewPicksItsRecords(t *testing.T) {
 	picked := func(want string, args ...string) {
 		t.Helper()
 		var got []string
-		for _, preview := range reportOf[[]etl.Preview](t, env, 0, intoL, append([]string{"preview"}, args...)...) {
+		for _, preview := range reportOf[[]admin.Preview](t, env, 0, intoL, append([]string{"preview"}, args...)...) {
 			got = append(got, *preview.Rows[0].Cells[0].Text)
 		}
 		if strings.Join(got, " ") != want {

@@ -16,6 +16,7 @@ import (
 	"github.com/lockstep/lockstep/integration/harness"
 	"github.com/lockstep/lockstep/integration/harness/broker"
 	"github.com/lockstep/lockstep/integration/harness/postgres"
+	"github.com/lockstep/lockstep/internal/admin"
 )
 
 func TestResolveEndsEveryHoldAtARecord(t *testing.T) {
@@ -146,7 +147,7 @@ func TestPreviewGivesTheFateThatARunWould(t *testing.T) {
 	t.Parallel()
 	for name, c := range map[string]struct {
 		config, record string
-		want           etl.Fate
+		want           admin.Fate
 	}{
 		"a truncate on two partitions": {
 			"format: {envelope: debezium}\ntables: [{name: t, on_truncate: truncate}]", `{"op":"t","source":{}}`, etl.WouldHold,
@@ -158,7 +159,7 @@ func TestPreviewGivesTheFateThatARunWould(t *testing.T) {
 			env := harness.New(t)
 			env.DB.Exec(`CREATE TABLE t (id int PRIMARY KEY); INSERT INTO t VALUES (1)`)
 			env.Topic(2).Send(c.record)
-			if previews := reportOf[[]etl.Preview](t, env, 0, c.config, "preview"); len(previews) != 1 || previews[0].Fate != c.want {
+			if previews := reportOf[[]admin.Preview](t, env, 0, c.config, "preview"); len(previews) != 1 || previews[0].Fate != c.want {
 				t.Errorf("got %+v, want it %s", previews, c.want)
 			}
 		})

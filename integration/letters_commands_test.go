@@ -12,6 +12,7 @@ import (
 	"github.com/lockstep/lockstep/etl/source"
 	"github.com/lockstep/lockstep/integration/harness"
 	"github.com/lockstep/lockstep/integration/harness/broker"
+	"github.com/lockstep/lockstep/internal/admin"
 	"github.com/lockstep/lockstep/record"
 	"github.com/lockstep/lockstep/txsink/deadletter"
 )
@@ -158,7 +159,7 @@ func TestRetryKeepsOrderReasonsAndCounts(t *testing.T) {
 
 	env.DB.Exec(`ALTER TABLE l DROP CONSTRAINT never, ADD CONSTRAINT not_four CHECK (n <> 4)`)
 	const config = `tables: [{name: l, where: value.n != 3}]`
-	if report := reportOf[etl.RetryReport](t, env, 1, config, "dead-letters", "retry", "--all"); report.Applied != 3 || report.Skipped != 1 || report.Failed != 1 {
+	if report := reportOf[admin.RetryReport](t, env, 1, config, "dead-letters", "retry", "--all"); report.Applied != 3 || report.Skipped != 1 || report.Failed != 1 {
 		t.Errorf("the report is %+v", report)
 	}
 	env.DB.Expect(`SELECT n FROM l ORDER BY arrival`, "1", "2", "5")

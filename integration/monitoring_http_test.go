@@ -9,9 +9,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/lockstep/lockstep/etl"
 	"github.com/lockstep/lockstep/integration/harness"
 	"github.com/lockstep/lockstep/integration/harness/daemon"
+	"github.com/lockstep/lockstep/internal/admin"
 )
 
 // withHTTP is a line of configuration that serves on any free port.
@@ -109,7 +109,7 @@ func TestAStandbyIsReadyAndKnowsTheOwner(t *testing.T) {
 	harness.Await(t, func() error {
 		var status struct {
 			Group  string
-			Stored struct{ Value etl.Status }
+			Stored struct{ Value admin.Status }
 		}
 		_, body := standby.get("/status")
 		if err := json.Unmarshal([]byte(body), &status); err != nil {

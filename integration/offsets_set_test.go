@@ -6,9 +6,10 @@ import (
 	"testing"
 	"time"
 
-	"github.com/lockstep/lockstep/etl"
 	"github.com/lockstep/lockstep/integration/harness"
 	"github.com/lockstep/lockstep/integration/harness/broker"
+	"github.com/lockstep/lockstep/internal/admin"
+	"github.com/lockstep/lockstep/internal/offsetstore"
 	"github.com/lockstep/lockstep/offsets"
 )
 
@@ -79,7 +80,7 @@ func TestSetUnderARunningServiceReplaysTheRangeAskedFor(t *testing.T) {
 	expectWords(t, printedBy(env, 0, intoL, append(set, "--allow-duplicates")...), "reads 40 again", "Add --execute")
 	env.DB.Expect(`SELECT count(*) FROM kafka_offset_history WHERE event = 'move'`, "0")
 
-	plan := reportOf[etl.MovePlan](t, env, 0, intoL, append(set, "--allow-duplicates", "--execute")...)
+	plan := reportOf[admin.MovePlan](t, env, 0, intoL, append(set, "--allow-duplicates", "--execute")...)
 	if !plan.Executed || len(plan.Moves) != 1 || plan.Moves[0].Distance() != -40 {
 		t.Errorf("the plan is %+v", plan)
 	}
@@ -157,7 +158,7 @@ func TestOffsetsAreShownExportedAndPruned(t *testing.T) {
 	expectWords(t, printedBy(env, 0, intoL, "offsets", "export", "--at", between), positionJSON(topic, 2, 3))
 	expectWords(t, printedBy(env, 1, intoL, "offsets", "export", "--at", beforeStart), "no offsets")
 	expectWords(t, printedBy(env, 0, intoL, "offsets", "history", "--since", between), "2 to 3", "offsets set by")
-	events := reportOf[[]offsets.Event](t, env, 0, intoL, "offsets", "history", "--partition", "1", "--until", between, "--limit", "1")
+	events := reportOf[[]offsetstore.Event](t, env, 0, intoL, "offsets", "history", "--partition", "1", "--until", between, "--limit", "1")
 	if len(events) != 1 || events[0].Number != 1 || events[0].Offset != 3 {
 		t.Errorf("the history is %+v", events)
 	}

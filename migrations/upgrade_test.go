@@ -49,8 +49,8 @@ func TestTablesOfTheFirstVersionOpenWhole(t *testing.T) {
 	db.Expect(`SELECT batch_start, owner, reject_through, accept_loss::text FROM kafka_offsets`,
 		"800|01234567-89ab-cdef-0123-456789abcdef|815|true")
 
-	history, err := store.History(ctx, offsets.HistoryFilter{})
-	expectRead(t, history, err, []offsets.Event{
+	history, err := store.History(ctx, offsetstore.HistoryFilter{})
+	expectRead(t, history, err, []offsetstore.Event{
 		{Partition: partition, At: hour(9), Kind: "move", Offset: 800, Previous: new(int64(700)), Detail: "by hand"},
 	})
 

@@ -1,5 +1,5 @@
-// Package offsets describes what kafka_offsets and the tables beside it hold: each partition's
-// position, its owner and its history. The methods of etl.Pipeline read and move them.
+// Package offsets describes what kafka_offsets holds: each partition's
+// position and its owner. The methods of etl.Pipeline read and move them.
 package offsets
 
 import (
@@ -52,11 +52,6 @@ func (c Counts) Plus(d Counts) Counts {
 	return Counts{c.Applied + d.Applied, c.Skipped + d.Skipped, c.Rejected + d.Rejected}
 }
 
-// Minus returns what was counted since d.
-func (c Counts) Minus(d Counts) Counts {
-	return c.Plus(Counts{-d.Applied, -d.Skipped, -d.Rejected})
-}
-
 // Total returns the number of records.
 func (c Counts) Total() int64 { return c.Applied + c.Skipped + c.Rejected }
 
@@ -82,33 +77,6 @@ type State struct {
 
 // An Owner is the random token of one run of one instance.
 type Owner string
-
-// An Instance is a running process of the group.
-type Instance struct {
-	Name       string    `json:"name" db:"instance"`
-	StartedAt  time.Time `json:"started_at" db:"started_at"`
-	Partitions int       `json:"partitions" db:"partitions"`
-}
-
-// An Event is one row of kafka_offset_history.
-type Event struct {
-	Partition
-	At time.Time `json:"at" db:"at"`
-	// Kind is start, position, takeover, move or gap.
-	Kind   string `json:"event" db:"event"`
-	Offset int64  `json:"offset" db:"offset"`
-	// Previous is the offset before a move or a gap.
-	Previous *int64 `json:"previous_offset,omitempty" db:"previous_offset"`
-	Detail   string `json:"detail,omitempty" db:"detail"`
-}
-
-// A HistoryFilter picks events. Its zero fields pick all.
-type HistoryFilter struct {
-	Topic        string
-	Partition    *int32
-	Since, Until time.Time
-	Limit        int
-}
 
 // ErrOtherPipeline matches the error for a group that belongs to another pipeline.
 var ErrOtherPipeline = errors.New("the group belongs to another pipeline")

@@ -11,6 +11,7 @@ import (
 	"github.com/lockstep/lockstep/cmd/lockstep/internal/display"
 	"github.com/lockstep/lockstep/cmd/lockstep/internal/show"
 	"github.com/lockstep/lockstep/etl"
+	"github.com/lockstep/lockstep/internal/admin"
 )
 
 type checkCommand struct {
@@ -39,7 +40,7 @@ func (c checkCommand) Run(ctx context.Context, g *Globals) error {
 		if finding.Err != nil {
 			check.Messages = g.faults(finding.Err)
 		}
-		if checks = append(checks, check); finding.Verdict == etl.CheckFailed {
+		if checks = append(checks, check); finding.Verdict == admin.CheckFailed {
 			problems += len(check.Messages)
 			mustMend = mustMend || errors.Is(finding.Err, etl.ErrSetup)
 		}
@@ -66,9 +67,9 @@ func (c checkCommand) Run(ctx context.Context, g *Globals) error {
 }
 
 // examine adds the file and the HTTP address to the pipeline's own check.
-func examine(ctx context.Context, g *Globals) []etl.Finding {
-	faulty := func(err error) []etl.Finding {
-		return []etl.Finding{{Subject: "configuration", Verdict: etl.CheckFailed, Err: misuse{err}}}
+func examine(ctx context.Context, g *Globals) []admin.Finding {
+	faulty := func(err error) []admin.Finding {
+		return []admin.Finding{{Subject: "configuration", Verdict: admin.CheckFailed, Err: misuse{err}}}
 	}
 	config, err := g.load()
 	if err != nil {
@@ -83,22 +84,22 @@ func examine(ctx context.Context, g *Globals) []etl.Finding {
 	if err != nil {
 		return faulty(err)
 	}
-	findings = append([]etl.Finding{{Subject: "configuration", Verdict: etl.CheckPassed, Summary: g.Config}}, findings...)
+	findings = append([]admin.Finding{{Subject: "configuration", Verdict: admin.CheckPassed, Summary: g.Config}}, findings...)
 	if address := config.HTTP.address(); address != "" {
 		findings = append(findings, examineAddress(ctx, pipeline, address))
 	}
 	return findings
 }
 
-func examineAddress(ctx context.Context, pipeline *etl.Pipeline, address string) etl.Finding {
+func examineAddress(ctx context.Context, pipeline *etl.Pipeline, address string) admin.Finding {
 	listener, err := listen(address)
 	if err == nil {
 		_ = listener.Close() // Nothing has used it.
-		return etl.Finding{Subject: "http", Verdict: etl.CheckPassed, Summary: address + " is free"}
+		return admin.Finding{Subject: "http", Verdict: admin.CheckPassed, Summary: address + " is free"}
 	}
 	// Without the database, no instance is known to be running.
-	if status, _ := pipeline.StoredStatus(ctx); len(status.Instances) > 0 {
-		return etl.Finding{Subject: "http", Verdict: etl.CheckWarned, Err: fmt.Errorf("%s is not free; that is as it should be if the running instance %s has it", address, status.Instances[0].Name)}
+	if status, _ := console(pipeline).StoredStatus(ctx); len(status.Instances) > 0 {
+		return admin.Finding{Subject: "http", Verdict: admin.CheckWarned, Err: fmt.Errorf("%s is not free; that is as it should be if the running instance %s has it", address, status.Instances[0].Name)}
 	}
-	return etl.Finding{Subject: "http", Verdict: etl.CheckFailed, Err: misuse{err}}
+	return admin.Finding{Subject: "http", Verdict: admin.CheckFailed, Err: misuse{err}}
 }

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/lockstep/lockstep/etl"
+	"github.com/lockstep/lockstep/internal/admin"
 	"github.com/lockstep/lockstep/txsink/deadletter"
 )
 
@@ -163,7 +164,7 @@ func (c *lettersRetry) Run(ctx context.Context, g *Globals) error {
 	if err != nil {
 		return err
 	}
-	report, err := ask(g, func(p *etl.Pipeline) (etl.RetryReport, error) { return p.RetryDeadLetters(ctx, filter, options) })
+	report, err := ask(g, func(p *etl.Pipeline) (admin.RetryReport, error) { return p.RetryDeadLetters(ctx, filter, options) })
 	left := report.Failed + report.Refused
 	if err != nil && report.Applied+report.Skipped+left == 0 {
 		return err

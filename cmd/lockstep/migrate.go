@@ -30,7 +30,7 @@ Examples:
 
 func (migrateUp) Run(ctx context.Context, g *Globals) error {
 	return g.withDatabase(ctx, func(pipeline *etl.Pipeline, pool *pgxpool.Pool) error {
-		if err := migrations.Up(ctx, pool, pipeline.Schema()); err != nil {
+		if err := migrations.Up(ctx, pool, console(pipeline).Schema()); err != nil {
 			return err
 		}
 		return printVersion(ctx, pipeline, pool)
@@ -52,11 +52,11 @@ Examples:
 
 func (c migrateDown) Run(ctx context.Context, g *Globals) error {
 	return g.withDatabase(ctx, func(pipeline *etl.Pipeline, pool *pgxpool.Pool) error {
-		version, err := migrations.Version(ctx, pool, pipeline.Schema())
+		version, err := migrations.Version(ctx, pool, console(pipeline).Schema())
 		if err != nil || version == 0 {
 			return printVersion(ctx, pipeline, pool) // It meets the same error, or says that there is nothing.
 		}
-		fmt.Printf("Plan: take schema %s from version %d to %d.\n", pipeline.Schema(), version, version-1)
+		fmt.Printf("Plan: take schema %s from version %d to %d.\n", console(pipeline).Schema(), version, version-1)
 		if version == 1 {
 			fmt.Println("This drops the offsets and the dead letters of every group in it.")
 		}
@@ -64,7 +64,7 @@ func (c migrateDown) Run(ctx context.Context, g *Globals) error {
 			fmt.Println("Nothing was changed. Add --execute to do it.")
 			return nil
 		}
-		if err := migrations.Down(ctx, pool, pipeline.Schema()); err != nil {
+		if err := migrations.Down(ctx, pool, console(pipeline).Schema()); err != nil {
 			return err
 		}
 		return printVersion(ctx, pipeline, pool)
@@ -88,7 +88,7 @@ func (c migrateVersion) Run(ctx context.Context, g *Globals) error {
 		if !c.JSON {
 			return printVersion(ctx, pipeline, pool)
 		}
-		version, err := migrations.Version(ctx, pool, pipeline.Schema())
+		version, err := migrations.Version(ctx, pool, console(pipeline).Schema())
 		if err != nil {
 			return err
 		}
@@ -99,7 +99,7 @@ func (c migrateVersion) Run(ctx context.Context, g *Globals) error {
 // withDatabase is withPipeline for work that has no words of its own for a database that is down.
 func (g *Globals) withDatabase(ctx context.Context, work func(*etl.Pipeline, *pgxpool.Pool) error) error {
 	return g.withPipeline(func(pipeline *etl.Pipeline, pool *pgxpool.Pool) error {
-		if err := pipeline.Ping(ctx); err != nil {
+		if err := console(pipeline).Ping(ctx); err != nil {
 			return err
 		}
 		return work(pipeline, pool)
@@ -107,9 +107,9 @@ func (g *Globals) withDatabase(ctx context.Context, work func(*etl.Pipeline, *pg
 }
 
 func printVersion(ctx context.Context, pipeline *etl.Pipeline, pool *pgxpool.Pool) error {
-	version, err := migrations.Version(ctx, pool, pipeline.Schema())
+	version, err := migrations.Version(ctx, pool, console(pipeline).Schema())
 	if err == nil {
-		fmt.Printf("Schema %s is at version %d; this binary needs %d.\n", pipeline.Schema(), version, migrations.Latest())
+		fmt.Printf("Schema %s is at version %d; this binary needs %d.\n", console(pipeline).Schema(), version, migrations.Latest())
 	}
 	return err
 }

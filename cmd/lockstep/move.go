@@ -6,6 +6,7 @@ import (
 	"fmt"
 
 	"github.com/lockstep/lockstep/etl"
+	"github.com/lockstep/lockstep/internal/admin"
 )
 
 // moving are the flags of a command that moves offsets.
@@ -15,8 +16,8 @@ type moving struct {
 }
 
 // move prints the plan, also one that is refused.
-func (m moving) move(g *Globals, move func(*etl.Pipeline, etl.MoveOptions) (etl.MovePlan, error)) error {
-	plan, err := ask(g, func(p *etl.Pipeline) (etl.MovePlan, error) {
+func (m moving) move(g *Globals, move func(*etl.Pipeline, etl.MoveOptions) (admin.MovePlan, error)) error {
+	plan, err := ask(g, func(p *etl.Pipeline) (admin.MovePlan, error) {
 		return move(p, etl.MoveOptions{AllowDuplicates: m.AllowDuplicates, Execute: m.Execute})
 	})
 	if plan.Moves == nil {
@@ -33,7 +34,7 @@ func (m moving) move(g *Globals, move func(*etl.Pipeline, etl.MoveOptions) (etl.
 	return cmp.Or(err, present(m.reporting, plan, table, append(plan.Notes, m.verdict(err))...))
 }
 
-func effectOf(move etl.Move) string {
+func effectOf(move admin.Move) string {
 	switch distance := move.Distance(); {
 	case move.From == nil:
 		return "starts here"
@@ -65,7 +66,7 @@ Examples:
 }
 
 func (c *offsetsSet) Run(ctx context.Context, g *Globals) error {
-	return c.move(g, func(p *etl.Pipeline, options etl.MoveOptions) (etl.MovePlan, error) {
+	return c.move(g, func(p *etl.Pipeline, options etl.MoveOptions) (admin.MovePlan, error) {
 		return p.SetOffsets(ctx, c.To, etl.PartitionFilter{Topics: c.Topic, Partitions: c.Partition}, options)
 	})
 }
@@ -76,12 +77,12 @@ type offsetsImport struct {
 	FromTable      string `required:"" xor:"origin" placeholder:"TABLE" help:"A table with topic, partition and offset columns."`
 	moving
 
-	OffsetIs        etl.OffsetIs `group:"From a table" placeholder:"next|last" help:"Required: whether its offsets are the next to read, or the last written."`
-	Where           string       `group:"From a table" placeholder:"SQL" help:"A condition that picks the job's rows."`
-	Highest         bool         `group:"From a table" help:"Take each partition's highest offset, where there is a row for each record or batch."`
-	TopicColumn     string       `group:"From a table" placeholder:"NAME" help:"The topic's column, if its name is unusual."`
-	PartitionColumn string       `group:"From a table" placeholder:"NAME" help:"The partition's."`
-	OffsetColumn    string       `group:"From a table" placeholder:"NAME" help:"The offset's."`
+	OffsetIs        admin.OffsetIs `group:"From a table" placeholder:"next|last" help:"Required: whether its offsets are the next to read, or the last written."`
+	Where           string         `group:"From a table" placeholder:"SQL" help:"A condition that picks the job's rows."`
+	Highest         bool           `group:"From a table" help:"Take each partition's highest offset, where there is a row for each record or batch."`
+	TopicColumn     string         `group:"From a table" placeholder:"NAME" help:"The topic's column, if its name is unusual."`
+	PartitionColumn string         `group:"From a table" placeholder:"NAME" help:"The partition's."`
+	OffsetColumn    string         `group:"From a table" placeholder:"NAME" help:"The offset's."`
 }
 
 func (*offsetsImport) Help() string {
@@ -95,21 +96,21 @@ Examples:
 }
 
 func (c *offsetsImport) Run(ctx context.Context, g *Globals) error {
-	table := etl.FromTable{
+	table := admin.FromTable{
 		Name: c.FromTable, OffsetIs: c.OffsetIs, Where: c.Where, Highest: c.Highest,
 		TopicColumn: c.TopicColumn, PartitionColumn: c.PartitionColumn, OffsetColumn: c.OffsetColumn,
 	}
-	var origin etl.Origin = table
+	var origin admin.Origin = table
 	switch {
 	case c.FromTable != "":
-	case table != etl.FromTable{}:
+	case table != admin.FromTable{}:
 		return fmt.Errorf("%w: --offset-is, --where, --highest and the columns go only with --from-table", etl.ErrSetup)
 	case c.FromGroup != "":
-		origin = etl.FromGroup(c.FromGroup)
+		origin = admin.FromGroup(c.FromGroup)
 	case c.FromCheckpoint != "":
-		origin = etl.FromCheckpoint(c.FromCheckpoint)
+		origin = admin.FromCheckpoint(c.FromCheckpoint)
 	}
-	return c.move(g, func(p *etl.Pipeline, options etl.MoveOptions) (etl.MovePlan, error) {
-		return p.ImportOffsets(ctx, origin, options)
+	return c.move(g, func(p *etl.Pipeline, options etl.MoveOptions) (admin.MovePlan, error) {
+		return console(p).ImportOffsets(ctx, origin, options)
 	})
 }

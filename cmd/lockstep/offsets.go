@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/lockstep/lockstep/etl"
+	"github.com/lockstep/lockstep/internal/offsetstore"
 	"github.com/lockstep/lockstep/offsets"
 )
 
@@ -59,8 +60,8 @@ Examples:
 }
 
 func (c *offsetsHistory) Run(ctx context.Context, g *Globals) error {
-	filter := offsets.HistoryFilter{Topic: c.Topic, Partition: c.Partition, Since: c.Since, Until: c.Until, Limit: int(c.Limit)}
-	events, err := ask(g, func(p *etl.Pipeline) ([]offsets.Event, error) { return p.OffsetHistory(ctx, filter) })
+	filter := offsetstore.HistoryFilter{Topic: c.Topic, Partition: c.Partition, Since: c.Since, Until: c.Until, Limit: int(c.Limit)}
+	events, err := ask(g, func(p *etl.Pipeline) ([]offsetstore.Event, error) { return console(p).OffsetHistory(ctx, filter) })
 	if err != nil {
 		return err
 	}
@@ -90,7 +91,7 @@ Examples:
 }
 
 func (c *offsetsExport) Run(ctx context.Context, g *Globals) error {
-	position, err := ask(g, func(p *etl.Pipeline) (etl.Position, error) { return p.ExportOffsets(ctx, c.At) })
+	position, err := ask(g, func(p *etl.Pipeline) (etl.Position, error) { return console(p).ExportOffsets(ctx, c.At) })
 	if err == nil {
 		_, err = fmt.Println(position)
 	}

@@ -14,6 +14,7 @@ import (
 	"github.com/lockstep/lockstep/cmd/lockstep/internal/display"
 	"github.com/lockstep/lockstep/cmd/lockstep/internal/show"
 	"github.com/lockstep/lockstep/etl"
+	"github.com/lockstep/lockstep/internal/admin"
 	"github.com/lockstep/lockstep/record"
 )
 
@@ -61,7 +62,7 @@ func (c *previewCommand) Run(ctx context.Context, g *Globals) error {
 		if err == nil && c.Strict && len(previews) == 0 {
 			return errors.New("no record was tried, and --strict is set")
 		}
-		fails := func(p etl.Preview) bool { return p.Fate == etl.WouldReject || p.Fate == etl.WouldHold }
+		fails := func(p admin.Preview) bool { return p.Fate == admin.WouldReject || p.Fate == admin.WouldHold }
 		if err == nil && c.Strict && slices.ContainsFunc(previews, fails) {
 			return errors.New("some record would not be written, and --strict is set")
 		}
@@ -70,7 +71,7 @@ func (c *previewCommand) Run(ctx context.Context, g *Globals) error {
 }
 
 func (c *previewCommand) records(ctx context.Context, pipeline *etl.Pipeline) ([]record.Record, error) {
-	selection := etl.Selection{Topic: c.Topic, Partition: c.Partition, Offset: c.Offset, Count: int(c.Count)}
+	selection := admin.Selection{Topic: c.Topic, Partition: c.Partition, Offset: c.Offset, Count: int(c.Count)}
 	var text []byte
 	var err error
 	switch c.Input {
@@ -79,7 +80,7 @@ func (c *previewCommand) records(ctx context.Context, pipeline *etl.Pipeline) ([
 			selection.Count = cmp.Or(selection.Count, 1)
 		}
 		selection.Count = cmp.Or(selection.Count, defaultPreviewCount)
-		return pipeline.Sample(ctx, selection)
+		return console(pipeline).Sample(ctx, selection)
 	case "-":
 		text, err = io.ReadAll(os.Stdin)
 	default:
@@ -88,13 +89,13 @@ func (c *previewCommand) records(ctx context.Context, pipeline *etl.Pipeline) ([
 	if err != nil {
 		return nil, misuse{fmt.Errorf("--input: %w", err)}
 	}
-	return pipeline.SampleLines(text, c.KeySeparator, selection)
+	return console(pipeline).SampleLines(text, c.KeySeparator, selection)
 }
 
-func (c *previewCommand) print(previews []etl.Preview) error {
-	label := func(p etl.Preview) string { return fmt.Sprintf("%s offset %d", p.Partition, p.Offset) }
+func (c *previewCommand) print(previews []admin.Preview) error {
+	label := func(p admin.Preview) string { return fmt.Sprintf("%s offset %d", p.Partition, p.Offset) }
 	if c.Input != "" {
-		label = func(p etl.Preview) string { return fmt.Sprintf("line %d", p.Offset) }
+		label = func(p admin.Preview) string { return fmt.Sprintf("line %d", p.Offset) }
 		for i := range previews {
 			previews[i].Passed = false // A line's number is no place in the topic.
 		}

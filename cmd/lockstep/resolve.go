@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"github.com/lockstep/lockstep/etl"
+	"github.com/lockstep/lockstep/internal/admin"
 	"github.com/lockstep/lockstep/offsets"
 )
 
@@ -27,11 +28,11 @@ Examples:
 
 func (c *resolveCommand) Run(ctx context.Context, g *Globals) error {
 	partition := offsets.Partition{Topic: c.Topic, Number: c.Partition}
-	plan, err := ask(g, func(p *etl.Pipeline) (etl.ResolvePlan, error) {
+	plan, err := ask(g, func(p *etl.Pipeline) (admin.ResolvePlan, error) {
 		if c.RejectThrough != nil {
-			return p.RejectThrough(ctx, partition, *c.RejectThrough, c.Execute)
+			return console(p).RejectThrough(ctx, partition, *c.RejectThrough, c.Execute)
 		}
-		return p.AcceptLoss(ctx, partition, c.Execute)
+		return console(p).AcceptLoss(ctx, partition, c.Execute)
 	})
 	if err != nil {
 		return err

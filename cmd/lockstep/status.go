@@ -12,6 +12,7 @@ import (
 	"github.com/lockstep/lockstep/cmd/lockstep/internal/display"
 	"github.com/lockstep/lockstep/cmd/lockstep/internal/show"
 	"github.com/lockstep/lockstep/etl"
+	"github.com/lockstep/lockstep/internal/admin"
 )
 
 type statusCommand struct {
@@ -37,3 +38,5 @@ func (c statusCommand) Run(ctx context.Context, g *Globals) error {
 		return err
 	})
 }
+
+func console(pipeline *etl.Pipeline) admin.Console { return admin.Console{Admin: pipeline.Operations} }

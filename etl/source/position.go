@@ -97,18 +97,14 @@ func (p Position) String() string {
 	return "earliest"
 }
 
-// Covers reports whether the position says anything of a partition.
-func (p Position) Covers(partition offsets.Partition) bool {
-	_, listed := p.offsets[partition.Topic][partition.Number]
-	return listed || p.offsets == nil
-}
-
-// Offset returns where a position that is not a time is in a partition which it covers: an offset, or one that stands for an end.
-func (p Position) Offset(partition offsets.Partition) int64 {
-	if p.offsets != nil {
-		return p.offsets[partition.Topic][partition.Number]
+// Offset returns where a position that is not a time is in a partition: an offset, or one that stands for an end.
+// It reports whether the position says anything of the partition.
+func (p Position) Offset(partition offsets.Partition) (offset int64, covered bool) {
+	if p.offsets == nil {
+		return cmp.Or(p.end, EarliestOffset), true
 	}
-	return cmp.Or(p.end, EarliestOffset)
+	offset, covered = p.offsets[partition.Topic][partition.Number]
+	return offset, covered
 }
 
 // Listed returns, in order, the partitions that a position gives offsets for.

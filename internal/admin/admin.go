@@ -16,8 +16,14 @@ type Admin struct{ pipeline *session.Pipeline }
 // New returns the operations on a pipeline. It does no I/O.
 func New(pipeline *session.Pipeline) *Admin { return &Admin{pipeline} }
 
+// A Console adds those that the lockstep command has, and the library does not.
+type Console struct{ *Admin }
+
+// Schema returns the schema of Lockstep's own tables, as the catalog spells it.
+func (a Console) Schema() string { return a.pipeline.Schema }
+
 // Ping reports whether the database can be reached, with the remedy if not.
-func (a *Admin) Ping(ctx context.Context) error { return a.pipeline.Ping(ctx) }
+func (a Console) Ping(ctx context.Context) error { return a.pipeline.Ping(ctx) }
 
 // An operation is one command's session.
 type operation struct{ *session.Session }

@@ -22,7 +22,7 @@ type Origin interface {
 // ImportOffsets is [Admin.SetOffsets] to where another job, now stopped, has
 // got. Each configured partition that holds records needs an offset, from there
 // or stored already.
-func (a *Admin) ImportOffsets(ctx context.Context, origin Origin, options MoveOptions) (MovePlan, error) {
+func (a Console) ImportOffsets(ctx context.Context, origin Origin, options MoveOptions) (MovePlan, error) {
 	return a.moveOffsets(ctx, options, func(m *mover) (nextOffsets, error) {
 		m.imported = true
 		next, err := origin.read(ctx, m)

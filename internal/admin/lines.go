@@ -14,14 +14,14 @@ import (
 	"github.com/lockstep/lockstep/txsink/table"
 )
 
-// SampleLines is [Admin.Sample] for a text with a value on each line, such as
+// SampleLines is [Console.Sample] for a text with a value on each line, such as
 // JSON Lines. JSON may also be indented, or one array of the records, and CSV may
 // have a header. A key comes before keySeparator, if that is not empty. NULL stands
 // for a Kafka null. The offset of a record is the number of its first line, from 1.
 //
 // The selection's topic may be left out if the pipeline reads only one, and a
 // count of 0 takes every record.
-func (a *Admin) SampleLines(text []byte, keySeparator string, selection Selection) ([]record.Record, error) {
+func (a Console) SampleLines(text []byte, keySeparator string, selection Selection) ([]record.Record, error) {
 	at := offsets.Partition{Topic: selection.Topic, Number: *cmp.Or(selection.Partition, new(int32))}
 	named := a.pipeline.Kafka.Named()
 	if at.Topic == "" && len(named) == 1 {

@@ -17,7 +17,7 @@ import (
 // ErrDuplicates matches the error for a move that could apply records twice.
 var ErrDuplicates = errors.New("records could be applied twice")
 
-// MoveOptions are those of [Admin.SetOffsets] and [Admin.ImportOffsets].
+// MoveOptions are those of [Admin.SetOffsets] and [Console.ImportOffsets].
 type MoveOptions struct {
 	// AllowDuplicates lets records be read again where that repeats their effects.
 	AllowDuplicates bool
@@ -85,7 +85,10 @@ func (s PartitionFilter) check(partitions []offsets.Partition) error {
 // fences. A refusal comes with the plan that was refused, if it got that far.
 func (a *Admin) SetOffsets(ctx context.Context, to source.Position, only PartitionFilter, options MoveOptions) (MovePlan, error) {
 	return a.moveOffsets(ctx, options, func(m *mover) (nextOffsets, error) {
-		covered := slices.DeleteFunc(slices.Clone(m.partitions), func(partition offsets.Partition) bool { return !to.Covers(partition) })
+		covered := slices.DeleteFunc(slices.Clone(m.partitions), func(partition offsets.Partition) bool {
+			_, covered := to.Offset(partition)
+			return !covered
+		})
 		next, err := m.Cluster.Locate(ctx, to, covered)
 		if err != nil {
 			return nil, err

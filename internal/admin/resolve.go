@@ -30,7 +30,7 @@ type ResolvePlan struct {
 // letters, whatever would hold them otherwise. Good records are still
 // applied. It never reaches past the records that Kafka has now. Without execute
 // it only plans.
-func (a *Admin) RejectThrough(ctx context.Context, partition offsets.Partition, offset int64, execute bool) (ResolvePlan, error) {
+func (a Console) RejectThrough(ctx context.Context, partition offsets.Partition, offset int64, execute bool) (ResolvePlan, error) {
 	return a.resolveHold(ctx, partition, execute, func(plan *ResolvePlan, end int64) (offsetstore.Resolution, error) {
 		if !hold.Reason(plan.HoldReason).AtRecord() {
 			return offsetstore.Resolution{}, fmt.Errorf("%s is held for %s, which rejecting records cannot end: %s",
@@ -48,7 +48,7 @@ func (a *Admin) RejectThrough(ctx context.Context, partition offsets.Partition, 
 // AcceptLoss lets a partition that is held for [DataLoss] go on after the gap.
 // It refuses any other, so that a later loss is still noticed. Without execute it
 // only plans.
-func (a *Admin) AcceptLoss(ctx context.Context, partition offsets.Partition, execute bool) (ResolvePlan, error) {
+func (a Console) AcceptLoss(ctx context.Context, partition offsets.Partition, execute bool) (ResolvePlan, error) {
 	return a.resolveHold(ctx, partition, execute, func(plan *ResolvePlan, _ int64) (offsetstore.Resolution, error) {
 		plan.AcceptLoss = true
 		if plan.HoldReason != string(hold.DataLoss) {

@@ -24,7 +24,7 @@ type Selection struct {
 
 // Sample reads a few records from Kafka, and moves no position. Without an
 // offset they are those that Run would read next, or else the newest.
-func (a *Admin) Sample(ctx context.Context, selection Selection) ([]record.Record, error) {
+func (a Console) Sample(ctx context.Context, selection Selection) ([]record.Record, error) {
 	s, err := a.open()
 	if err != nil {
 		return nil, err

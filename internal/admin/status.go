@@ -9,6 +9,7 @@ import (
 	"github.com/lockstep/lockstep/internal/engine/partition"
 	"github.com/lockstep/lockstep/internal/kafka"
 	"github.com/lockstep/lockstep/internal/letterstore"
+	"github.com/lockstep/lockstep/internal/offsetstore"
 	"github.com/lockstep/lockstep/offsets"
 	"github.com/lockstep/lockstep/txsink/deadletter"
 )
@@ -26,7 +27,7 @@ type Status struct {
 	// Partitions are those that have a row or that the configuration reads, in order.
 	Partitions []PartitionReport `json:"partitions"`
 	// Instances are the running processes, the newest first.
-	Instances []offsets.Instance `json:"instances"`
+	Instances []offsetstore.Instance `json:"instances"`
 	// DeadLetters counts the stored dead letters by their code.
 	DeadLetters map[string]int64 `json:"dead_letters"`
 	// DatabaseError and KafkaError say why that server's part is missing.
@@ -59,7 +60,7 @@ func (a *Admin) Status(ctx context.Context) (Status, error) {
 	measured := make(chan logs, 1)
 	go a.measureLogs(ctx, measured)
 
-	status, err := a.StoredStatus(ctx)
+	status, err := Console{a}.StoredStatus(ctx)
 	if err != nil {
 		status.DatabaseError = err.Error()
 	}
@@ -73,11 +74,11 @@ func (a *Admin) Status(ctx context.Context) (Status, error) {
 
 // StoredStatus is the part of [Admin.Status] that the database has: all but
 // the ends of the logs, and so the lag.
-func (a *Admin) StoredStatus(ctx context.Context) (Status, error) {
+func (a Console) StoredStatus(ctx context.Context) (Status, error) {
 	s := a.openStore()
 	defer s.Close()
 	status := Status{
-		Group: a.pipeline.Group, Partitions: []PartitionReport{}, Instances: []offsets.Instance{}, DeadLetters: map[string]int64{},
+		Group: a.pipeline.Group, Partitions: []PartitionReport{}, Instances: []offsetstore.Instance{}, DeadLetters: map[string]int64{},
 	}
 	if err := s.Ping(ctx); err != nil {
 		return status, err

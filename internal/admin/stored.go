@@ -54,13 +54,13 @@ func (a *Admin) Offsets(ctx context.Context) ([]offsets.State, error) {
 }
 
 // OffsetHistory returns the group's past positions, takeovers, moves and gaps, the newest first.
-func (a *Admin) OffsetHistory(ctx context.Context, filter offsets.HistoryFilter) ([]offsets.Event, error) {
-	return readStored(ctx, a, func(store *offsetstore.Store) ([]offsets.Event, error) { return store.History(ctx, filter) })
+func (a Console) OffsetHistory(ctx context.Context, filter offsetstore.HistoryFilter) ([]offsetstore.Event, error) {
+	return readStored(ctx, a.Admin, func(store *offsetstore.Store) ([]offsetstore.Event, error) { return store.History(ctx, filter) })
 }
 
 // ExportOffsets returns where the configured partitions stand. Unless at is
 // zero, it is where the history last saw them at or before that time.
-func (a *Admin) ExportOffsets(ctx context.Context, at time.Time) (source.Position, error) {
+func (a Console) ExportOffsets(ctx context.Context, at time.Time) (source.Position, error) {
 	next := nextOffsets{}
 	var err error
 	if at.IsZero() {
@@ -70,8 +70,8 @@ func (a *Admin) ExportOffsets(ctx context.Context, at time.Time) (source.Positio
 			next[state.Partition] = state.Offset
 		}
 	} else {
-		var events []offsets.Event
-		events, err = readStored(ctx, a, func(store *offsetstore.Store) ([]offsets.Event, error) { return store.PositionsAt(ctx, at) })
+		var events []offsetstore.Event
+		events, err = readStored(ctx, a.Admin, func(store *offsetstore.Store) ([]offsetstore.Event, error) { return store.PositionsAt(ctx, at) })
 		for _, event := range events {
 			next[event.Partition] = event.Offset
 		}

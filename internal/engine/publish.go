@@ -22,7 +22,7 @@ func (w *worker) publish(m *member) {
 		if status.Owned && status.Offset != before.Offset {
 			s.CatchUps.SetStored(m.name, status.Offset)
 		}
-		s.monitor.setStatus(w, m.name, status, status.Counts.Minus(before.Counts))
+		s.monitor.setStatus(w, m.name, status, partition.Growth(before.Counts, status.Counts))
 	}
 	if before.Owned && status.Owned && status.Offset < before.Offset {
 		s.log.Warn("the stored offset has moved back; reading from there", "partition", m.name.String(), "from", before.Offset, "to", status.Offset)

@@ -26,9 +26,8 @@ func (c *Cluster) Locate(ctx context.Context, position source.Position, partitio
 	}
 	located, asked := map[offsets.Partition]int64{}, map[offsets.Partition]kafka.OffsetSpec{}
 	for _, partition := range partitions {
-		offset := position.Offset(partition)
-		switch {
-		case !position.Covers(partition):
+		switch offset, covered := position.Offset(partition); {
+		case !covered:
 			return nil, fmt.Errorf("%w: it has no offset for %s; give every partition one, or -2 for earliest or -1 for latest", ErrPosition, partition)
 		case offset >= 0:
 			located[partition] = offset

@@ -53,5 +53,5 @@ func (t Table) unrelayed(ctx context.Context, tx pgx.Tx) ([]deadletter.Letter, e
 				OVER (ORDER BY id ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING) AS bytes_before
 			FROM {schema}.kafka_dead_letters WHERE consumer_group = $1 AND NOT relayed ORDER BY id LIMIT $2
 		) oldest WHERE coalesce(bytes_before, 0) < $3 ORDER BY id`), t.store.Group, relayLetters, relayBytes)
-	return pgx.CollectRows(rows, pgx.RowToStructByName[deadletter.Letter])
+	return pgx.CollectRows(rows, scanLetter)
 }

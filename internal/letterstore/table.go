@@ -3,14 +3,15 @@ package letterstore
 
 import (
 	"context"
-	"database/sql"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/jackc/pgx/v5"
 
 	"github.com/lockstep/lockstep/internal/offsetstore"
 	"github.com/lockstep/lockstep/internal/pg"
+	"github.com/lockstep/lockstep/record"
 	"github.com/lockstep/lockstep/txsink"
 	"github.com/lockstep/lockstep/txsink/deadletter"
 )
@@ -50,13 +51,25 @@ func selectFrom[T deadletter.Count | deadletter.Summary | int64](ctx context.Con
 
 // Get returns one dead letter, or [txsink.ErrNoLetter].
 func (t Table) Get(ctx context.Context, id int64) (*deadletter.Letter, error) {
-	var letter deadletter.Letter
 	from, args := fromWhere(t.store, deadletter.Filter{IDs: []int64{id}})
-	err := t.store.Reads.GetContext(ctx, &letter, `SELECT `+letterColumns+from, args...)
-	if errors.Is(err, sql.ErrNoRows) {
+	rows, _ := t.store.Pool.Query(ctx, `SELECT `+letterColumns+from, args...)
+	letter, err := pgx.CollectOneRow(rows, scanLetter)
+	if errors.Is(err, pgx.ErrNoRows) {
 		err = txsink.ErrNoLetter
 	}
 	return &letter, err
+}
+
+func scanLetter(row pgx.CollectableRow) (deadletter.Letter, error) {
+	stored, err := pgx.RowToStructByName[struct {
+		deadletter.Letter
+		// Parts has names and values by turns.
+		Parts [][]byte `db:"headers"`
+	}](row)
+	for header := range slices.Chunk(stored.Parts, 2) {
+		stored.Headers = append(stored.Headers, record.Header{Key: string(header[0]), Value: header[len(header)-1]})
+	}
+	return stored.Letter, err
 }
 
 // Restate gives a dead letter the reason for which it has failed again.

@@ -48,9 +48,29 @@ func (s *Store) PruneMovedRows(ctx context.Context) error {
 	return err
 }
 
+// An Event is one row of kafka_offset_history.
+type Event struct {
+	offsets.Partition
+	At time.Time `json:"at" db:"at"`
+	// Kind is start, position, takeover, move or gap.
+	Kind   string `json:"event" db:"event"`
+	Offset int64  `json:"offset" db:"offset"`
+	// Previous is the offset before a move or a gap.
+	Previous *int64 `json:"previous_offset,omitempty" db:"previous_offset"`
+	Detail   string `json:"detail,omitempty" db:"detail"`
+}
+
+// A HistoryFilter picks events. Its zero fields pick all.
+type HistoryFilter struct {
+	Topic        string
+	Partition    *int32
+	Since, Until time.Time
+	Limit        int
+}
+
 // History returns the group's events, the newest first.
-func (s *Store) History(ctx context.Context, filter offsets.HistoryFilter) ([]offsets.Event, error) {
-	events := []offsets.Event{}
+func (s *Store) History(ctx context.Context, filter HistoryFilter) ([]Event, error) {
+	events := []Event{}
 	err := s.Reads.SelectContext(ctx, &events, s.SQL(`
 		SELECT topic, partition, at, event, "offset", previous_offset, detail FROM {schema}.kafka_offset_history
 		WHERE consumer_group = $1 AND $2 IN ('', topic) AND partition = coalesce($3::int, partition)
@@ -61,11 +81,11 @@ func (s *Store) History(ctx context.Context, filter offsets.HistoryFilter) ([]of
 }
 
 // PositionsAt returns the last event of each partition at or before a time.
-func (s *Store) PositionsAt(ctx context.Context, at time.Time) ([]offsets.Event, error) {
+func (s *Store) PositionsAt(ctx context.Context, at time.Time) ([]Event, error) {
 	if time.Since(at) > historyLife {
 		return nil, errors.New("the history keeps positions for 14 days, so cannot tell where the group stood before; a time is itself a position, by the records' timestamps")
 	}
-	events := []offsets.Event{}
+	events := []Event{}
 	err := s.Reads.SelectContext(ctx, &events, s.SQL(`
 		SELECT DISTINCT ON (topic, partition) topic, partition, at, event, "offset", previous_offset, detail
 		FROM {schema}.kafka_offset_history WHERE consumer_group = $1 AND at <= $2

@@ -59,9 +59,16 @@ func (s *Store) EndLease(ctx context.Context, owner offsets.Owner) error {
 	return err
 }
 
+// An Instance is a running process of the group.
+type Instance struct {
+	Name       string    `json:"name" db:"instance"`
+	StartedAt  time.Time `json:"started_at" db:"started_at"`
+	Partitions int       `json:"partitions" db:"partitions"`
+}
+
 // Instances lists the processes whose lease is current, the newest first.
-func (s *Store) Instances(ctx context.Context) ([]offsets.Instance, error) {
-	instances := []offsets.Instance{}
+func (s *Store) Instances(ctx context.Context) ([]Instance, error) {
+	instances := []Instance{}
 	err := s.Reads.SelectContext(ctx, &instances, s.SQL(`
 		SELECT instance, started_at,
 			(SELECT count(*) FROM {schema}.kafka_offsets o WHERE o.consumer_group = $1 AND o.owner = lease.owner) AS partitions

@@ -4,8 +4,6 @@ package deadletter
 import (
 	"time"
 
-	"github.com/jackc/pgx/v5/pgtype"
-
 	"github.com/lockstep/lockstep/offsets"
 	"github.com/lockstep/lockstep/record"
 )
@@ -30,12 +28,12 @@ type Summary struct {
 // A Letter is a rejected record, byte for byte unless it is redacted.
 type Letter struct {
 	Summary
-	TopicID     string     `db:"topic_id"`
-	LeaderEpoch int32      `db:"leader_epoch"`
-	Timestamp   *time.Time `db:"timestamp"`
-	Key         []byte     `db:"key"`
-	Value       []byte     `db:"value"`
-	Headers     Headers    `db:"headers"`
+	TopicID     string          `db:"topic_id"`
+	LeaderEpoch int32           `db:"leader_epoch"`
+	Timestamp   *time.Time      `db:"timestamp"`
+	Key         []byte          `db:"key"`
+	Value       []byte          `db:"value"`
+	Headers     []record.Header `db:"-"`
 	// Kept is that of a [rejects.Redaction].
 	Kept []byte `db:"redacted"`
 }
@@ -50,19 +48,6 @@ func (l *Letter) Record() *record.Record {
 		rec.Timestamp = l.Timestamp.UTC()
 	}
 	return rec
-}
-
-// Headers are a record's, in order.
-type Headers []record.Header
-
-// Scan reads the headers column, which has names and values by turns.
-func (h *Headers) Scan(column any) error {
-	var parts [][]byte
-	err := pgtype.NewMap().SQLScanner(&parts).Scan(column)
-	for *h = nil; len(parts) >= 2; parts = parts[2:] {
-		*h = append(*h, record.Header{Key: string(parts[0]), Value: parts[1]})
-	}
-	return err
 }
 
 // A Count is the number of dead letters that have one code.

@@ -75,12 +75,20 @@ func (m *Machine) Failed(cause *hold.Error, probe bool, now time.Time) {
 
 func (m *Machine) moveTo(cursor txsink.Cursor) {
 	// A restore or a retried dead letter takes the row's counts back, and ours must not go.
-	added := cursor.Minus(m.cursor.Counts)
-	m.counts = m.counts.Plus(offsets.Counts{Applied: max(added.Applied, 0), Skipped: max(added.Skipped, 0), Rejected: max(added.Rejected, 0)})
+	m.counts = m.counts.Plus(Growth(m.cursor.Counts, cursor.Counts))
 	if cursor.Offset != m.cursor.Offset {
 		m.failures, m.hold, m.holdUnsaved = 0, nil, false
 	}
 	m.cursor = cursor
+}
+
+// Growth returns by how much each count has risen.
+func Growth(from, to offsets.Counts) offsets.Counts {
+	return offsets.Counts{
+		Applied:  max(to.Applied-from.Applied, 0),
+		Skipped:  max(to.Skipped-from.Skipped, 0),
+		Rejected: max(to.Rejected-from.Rejected, 0),
+	}
 }
 
 // A bucket holds up to a second's worth of records.

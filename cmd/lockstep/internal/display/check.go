@@ -4,13 +4,13 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/lockstep/lockstep/etl"
+	"github.com/lockstep/lockstep/internal/admin"
 )
 
 // A Check is one part of `lockstep check`, with its faults traced to their lines.
 type Check struct {
-	Subject string      `json:"subject"`
-	Verdict etl.Verdict `json:"verdict"`
+	Subject string        `json:"subject"`
+	Verdict admin.Verdict `json:"verdict"`
 	// Messages are the faults, or else the summary.
 	Messages []string `json:"messages"`
 }
@@ -22,7 +22,7 @@ func Checks(checks []Check) string {
 	var out strings.Builder
 	for _, check := range checks {
 		verdict := string(check.Verdict)
-		if check.Verdict == etl.CheckFailed {
+		if check.Verdict == admin.CheckFailed {
 			verdict = strings.ToUpper(verdict)
 		}
 		for _, message := range check.Messages {

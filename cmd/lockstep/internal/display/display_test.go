@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/lockstep/lockstep/etl"
+	"github.com/lockstep/lockstep/internal/admin"
 	"github.com/lockstep/lockstep/offsets"
 )
 
@@ -54,7 +55,7 @@ func TestProgressFitsItsOutput(t *testing.T) {
 func TestStatusTellsACauseOnceAndFirst(t *testing.T) {
 	now := time.Now()
 	hold := &etl.HoldStatus{Reason: "setup", Detail: "no table \x1b[2J", Since: now.Add(-3 * time.Minute)}
-	got := Status(etl.Status{Group: "g", Partitions: []etl.PartitionReport{
+	got := Status(admin.Status{Group: "g", Partitions: []admin.PartitionReport{
 		{Partition: offsets.Partition{Topic: "t"}, Offset: new(int64), Hold: hold},
 		{Partition: offsets.Partition{Topic: "t", Number: 1}, Offset: new(int64), Hold: hold},
 	}}, now)

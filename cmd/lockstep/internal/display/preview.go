@@ -8,22 +8,22 @@ import (
 	"github.com/dustin/go-humanize/english"
 
 	"github.com/lockstep/lockstep/cmd/lockstep/internal/show"
-	"github.com/lockstep/lockstep/etl"
+	"github.com/lockstep/lockstep/internal/admin"
 	"github.com/lockstep/lockstep/internal/sqlname"
 	"github.com/lockstep/lockstep/txsink/table"
 )
 
 // Previews returns each record's rows or rejection, under the name that label gives it.
-func Previews(previews []etl.Preview, label func(etl.Preview) string) string {
+func Previews(previews []admin.Preview, label func(admin.Preview) string) string {
 	if len(previews) == 0 {
 		return "There are no records to preview.\n"
 	}
 	var out strings.Builder
-	fates := map[etl.Fate]int{}
+	fates := map[admin.Fate]int{}
 	for _, preview := range previews {
 		fates[preview.Fate]++
 		fmt.Fprintf(&out, "%s: %s\n", label(preview), outcome(preview))
-		if preview.Passed && preview.Fate == etl.WouldReject {
+		if preview.Passed && preview.Fate == admin.WouldReject {
 			out.WriteString("  (The group has already read this record, so its own row may be in the way.)\n")
 		}
 		for _, change := range preview.Changes {
@@ -35,7 +35,7 @@ func Previews(previews []etl.Preview, label func(etl.Preview) string) string {
 		out.WriteString("\n")
 	}
 	var counts []string
-	for _, fate := range []etl.Fate{etl.WouldApply, etl.WouldSkip, etl.WouldReject, etl.WouldHold} {
+	for _, fate := range []admin.Fate{admin.WouldApply, admin.WouldSkip, admin.WouldReject, admin.WouldHold} {
 		if fates[fate] > 0 {
 			counts = append(counts, fmt.Sprintf("%d would be %s", fates[fate], fate))
 		}
@@ -44,13 +44,13 @@ func Previews(previews []etl.Preview, label func(etl.Preview) string) string {
 	return out.String()
 }
 
-func outcome(preview etl.Preview) string {
+func outcome(preview admin.Preview) string {
 	switch {
-	case preview.Fate == etl.WouldReject:
+	case preview.Fate == admin.WouldReject:
 		return fmt.Sprintf("would be REJECTED (%s)\n  %s", preview.Code, show.Text(preview.Reason))
-	case preview.Fate == etl.WouldHold:
+	case preview.Fate == admin.WouldHold:
 		return "would HOLD its partition\n  " + Lines(preview.Reason, "  ")
-	case preview.Fate == etl.WouldSkip:
+	case preview.Fate == admin.WouldSkip:
 		return "would be skipped, as it makes no row"
 	case !preview.Tried:
 		return "would be applied (not tried in Postgres)"
@@ -58,7 +58,7 @@ func outcome(preview etl.Preview) string {
 	return "would be applied"
 }
 
-func writeRow(out *strings.Builder, row etl.PreviewRow) {
+func writeRow(out *strings.Builder, row admin.PreviewRow) {
 	fmt.Fprintf(out, "  %s (%s)\n", show.Text(row.Table), row.Action)
 	columns := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
 	for _, cell := range row.Cells {
@@ -68,7 +68,7 @@ func writeRow(out *strings.Builder, row etl.PreviewRow) {
 }
 
 // cellText quotes only a value that could be taken for something else.
-func cellText(cell etl.PreviewCell, mode table.Mode) string {
+func cellText(cell admin.PreviewCell, mode table.Mode) string {
 	switch {
 	case cell.Text != nil:
 		text := show.Text(*cell.Text)

@@ -14,11 +14,12 @@ import (
 
 	"github.com/lockstep/lockstep/cmd/lockstep/internal/show"
 	"github.com/lockstep/lockstep/etl"
+	"github.com/lockstep/lockstep/internal/admin"
 	"github.com/lockstep/lockstep/offsets"
 )
 
 // Status returns the holds, then a summary, then a table of the partitions.
-func Status(status etl.Status, now time.Time) string {
+func Status(status admin.Status, now time.Time) string {
 	var out strings.Builder
 	writeHolds(&out, status.Partitions, now)
 	fmt.Fprintf(&out, "Group %s: %s\n", status.Group, condition(status))
@@ -38,20 +39,20 @@ func Status(status etl.Status, now time.Time) string {
 	return out.String()
 }
 
-func condition(status etl.Status) string {
+func condition(status admin.Status) string {
 	switch {
 	case status.DatabaseError != "":
 		return "unknown, without the database"
 	case len(status.Instances) > 0:
 		return "running"
-	case slices.ContainsFunc(status.Partitions, func(p etl.PartitionReport) bool { return p.Offset != nil }):
+	case slices.ContainsFunc(status.Partitions, func(p admin.PartitionReport) bool { return p.Offset != nil }):
 		return "not running"
 	}
 	return "never started"
 }
 
 // writeHolds tells a cause once, however many partitions it holds.
-func writeHolds(out *strings.Builder, partitions []etl.PartitionReport, now time.Time) {
+func writeHolds(out *strings.Builder, partitions []admin.PartitionReport, now time.Time) {
 	var holds []*etl.HoldStatus
 	held := map[string][]string{}
 	for _, p := range partitions {
@@ -68,7 +69,7 @@ func writeHolds(out *strings.Builder, partitions []etl.PartitionReport, now time
 	}
 }
 
-func writePartitions(out *strings.Builder, partitions []etl.PartitionReport, now time.Time) {
+func writePartitions(out *strings.Builder, partitions []admin.PartitionReport, now time.Time) {
 	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
 	fmt.Fprintln(table, "\nPARTITION\tOFFSET\tEND\tLAG\tAPPLIED\tSKIPPED\tREJECTED\tLAST RECORD\tOWNER")
 	var total offsets.Counts

@@ -21,6 +21,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
 	"github.com/lockstep/lockstep/etl"
+	"github.com/lockstep/lockstep/internal/admin"
 )
 
 //go:embed page
@@ -38,7 +39,7 @@ type Options struct {
 // Serve answers on listener until stop, which also closes it.
 func Serve(listener net.Listener, pipeline *etl.Pipeline, options Options) (stop func()) {
 	ctx, cancel := context.WithCancel(context.Background())
-	s := &site{Options: options, pipeline: pipeline, stored: cache[etl.Status]{ctx: ctx, read: pipeline.StoredStatus}}
+	s := &site{Options: options, pipeline: pipeline, stored: cache[admin.Status]{ctx: ctx, read: admin.Console{Admin: pipeline.Operations}.StoredStatus}}
 	address, _ := listener.Addr().(*net.TCPAddr)
 	server := &http.Server{
 		Handler:     s.routes(address != nil && address.IP.IsLoopback()),
@@ -64,7 +65,7 @@ func Serve(listener net.Listener, pipeline *etl.Pipeline, options Options) (stop
 type site struct {
 	Options
 	pipeline *etl.Pipeline
-	stored   cache[etl.Status]
+	stored   cache[admin.Status]
 	history  history
 }
 

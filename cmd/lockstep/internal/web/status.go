@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/lockstep/lockstep/etl"
+	"github.com/lockstep/lockstep/internal/admin"
 )
 
 // status is the answer of /status.
@@ -16,7 +17,7 @@ type status struct {
 	// Instance is what this process knows of itself.
 	Instance etl.Snapshot `json:"instance"`
 	// Stored is what the database knows of the whole group.
-	Stored reading[etl.Status] `json:"stored"`
+	Stored reading[admin.Status] `json:"stored"`
 }
 
 func (s *site) serveStatus(w http.ResponseWriter, _ *http.Request) {

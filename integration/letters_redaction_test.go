@@ -12,6 +12,7 @@ import (
 
 	"github.com/lockstep/lockstep/integration/harness"
 	"github.com/lockstep/lockstep/integration/harness/broker"
+	"github.com/lockstep/lockstep/migrations"
 )
 
 const intoPeople = `tables: [{name: people, exclude: [password], columns: {card: "mask(value.card, 4)", email: sha256(value.email)}}]`
@@ -113,6 +114,9 @@ func TestAnOlderBinaryCannotRetryARedactedDeadLetter(t *testing.T) {
 	env.Drain(intoPeople)
 	_, err := env.DB.Pool.Exec(t.Context(), `DELETE FROM "public".kafka_dead_letters WHERE id = $1 AND consumer_group = $2`, 1, env.Group)
 	expectWords(t, fmt.Sprint(err), "retry it with a newer one")
+	for range migrations.Latest() - 2 {
+		printedBy(env, 0, intoPeople, "migrate", "down", "--execute")
+	}
 	expectWords(t, printedBy(env, 1, intoPeople, "migrate", "down", "--execute"), "some dead letters are redacted")
 	env.DB.Expect(`DELETE FROM kafka_dead_letters RETURNING id`, "1")
 }

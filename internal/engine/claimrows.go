@@ -60,6 +60,13 @@ func (s *service) claim(ctx context.Context, claims []*claim) {
 		}
 	}
 	s.holdThoseWithoutRows(ctx, denied)
+	if len(granted) == 0 {
+		return
+	}
+	if err := s.Store.ClaimCoverage(ctx, s.Sink.Owner, partitionsOf(granted), s.feeds.Of); err != nil {
+		s.fail("noting which tables are written", err, granted...)
+		return
+	}
 	s.checkLogs(ctx, topology, granted)
 }
 

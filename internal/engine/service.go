@@ -43,6 +43,7 @@ type service struct {
 	lease    offsetstore.Lease
 	// targets are those known at the start.
 	targets []*relation.Target
+	feeds   session.Feeds
 	// until has each partition's end, if the run has one.
 	until    map[offsets.Partition]int64
 	topology atomic.Pointer[kafka.Topology]

@@ -78,7 +78,10 @@ func (s *service) tryStart(ctx context.Context) ([]offsets.Partition, error) {
 		}
 	}
 	s.topology.Store(&topology)
-	return partitions, errors.Join(s.Store.SetPipeline(ctx, s.Identity(s.targets)), s.Store.Renew(ctx, &s.lease))
+	if s.feeds, err = s.RecordStart(ctx, s.targets); err != nil {
+		return nil, err
+	}
+	return partitions, s.Store.Renew(ctx, &s.lease)
 }
 
 func (s *service) prepareDatabase(ctx context.Context) (err error) {

@@ -38,7 +38,7 @@ const advanceSQL = `
 	SELECT $1, unnest($3::text[]), unnest($4::int[]), unnest($5::bigint[]), unnest($6::bigint[]), unnest($7::int[]),
 		unnest($8::timestamptz[]), unnest($9::bigint[]), unnest($10::bigint[]), unnest($11::bigint[])
 	ON CONFLICT (consumer_group, topic, partition) DO UPDATE SET
-		"offset" = excluded."offset", batch_start = excluded.batch_start,
+		"offset" = excluded."offset", batch_start = excluded.batch_start, covered_to = excluded."offset",
 		leader_epoch = excluded.leader_epoch, leader_epoch_at = excluded."offset",
 		record_time = coalesce(excluded.record_time, stored.record_time), updated_at = now(),
 		applied = stored.applied + excluded.applied,

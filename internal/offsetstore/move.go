@@ -12,6 +12,7 @@ import (
 // restated is what a move by anything but a batch does to a row, given p.
 const restated = `
 	"offset" = p."offset", cluster_id = p.cluster_id, topic_id = p.topic_id, leader_epoch = -1, record_time = NULL,
+	covered_to = CASE WHEN o.covered_to = o."offset" THEN p."offset" ELSE o.covered_to END,
 	updated_at = now(), hold_reason = NULL, hold_detail = NULL, held_since = NULL, reject_through = NULL, accept_loss = false`
 
 // Move sets positions, also under a running service. It waits for the batches

@@ -85,12 +85,3 @@ func (s *Store) CheckPipeline(ctx context.Context, pipeline Pipeline) error {
 	return fmt.Errorf("%w: %s has been writing to %s, and this configuration writes to %s; choose a group of its own, or use `run --adopt` to take over this group's positions",
 		offsets.ErrOtherPipeline, s.Group, strings.Join(stored.Targets, ", "), strings.Join(pipeline.Targets, ", "))
 }
-
-// SetPipeline makes the group remember pipeline.
-func (s *Store) SetPipeline(ctx context.Context, pipeline Pipeline) error {
-	_, err := s.Pool.Exec(ctx, s.SQL(`
-		INSERT INTO {schema}.lockstep_groups VALUES ($1, $2::text[], $3)
-		ON CONFLICT (consumer_group) DO UPDATE SET targets = excluded.targets, go_code = excluded.go_code`),
-		s.Group, pipeline.Targets, pipeline.GoCode)
-	return err
-}

@@ -1,0 +1,181 @@
+package session
+
+import (
+	"context"
+	"maps"
+	"slices"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/lockstep/lockstep/internal/list"
+	"github.com/lockstep/lockstep/internal/offsetstore"
+	"github.com/lockstep/lockstep/internal/pg"
+	"github.com/lockstep/lockstep/internal/relation"
+	"github.com/lockstep/lockstep/internal/sqlname"
+	"github.com/lockstep/lockstep/offsets"
+)
+
+// Coverage is what the database knows of where a table's rows have come from.
+type Coverage struct {
+	// HadRows says whether the table had rows before the group wrote it. It is nil if that is not known.
+	HadRows *bool
+	// Imported is set if the group's offsets were, unless the table has since been made equal to a whole replay.
+	Imported bool
+	// OtherGroups write the table too, or have.
+	OtherGroups []string
+	// Missed has the records that the table has not been given, and Remapped those given under another mapping.
+	Missed, Remapped []offsets.Range
+}
+
+// Coverage returns that of one of the pipeline's tables, which need not exist.
+func (s *Session) Coverage(ctx context.Context, db pg.Querier, table sqlname.Name) (c Coverage, err error) {
+	feeds, rows, err := s.readCoverage(ctx, db)
+	if err == nil {
+		table, err = qualify(ctx, db, table)
+	}
+	if err != nil {
+		return c, err
+	}
+	ours := feeds.writing(table)
+	c.Missed = ours.missed(rows, table.String())
+	c.Remapped = ours.ranges(rows, func(row *offsetstore.CoverageRow, fed *offsetstore.Fed) (from, to int64) {
+		return max(row.Coverage.Start, 0), fed.RemappedAt
+	})
+	past, err := s.Store.Past(ctx, db)
+	if err != nil {
+		return c, err
+	}
+	origin, known := past.Origins[table.String()]
+	if !known && len(ours) > 0 && ours[0].origin != nil {
+		origin = *ours[0].origin
+	}
+	c.HadRows = origin.HadRows
+	if !origin.Rebuilt {
+		if c.Imported, err = s.Store.Imported(ctx, db); err != nil {
+			return c, err
+		}
+	}
+	others, err := s.Store.OtherTargets(ctx, db)
+	maps.DeleteFunc(others, func(_ string, targets []string) bool { return !isAmong(table, targets) })
+	c.OtherGroups = slices.Sorted(maps.Keys(others))
+	return c, err
+}
+
+// readCoverage returns the rows as they would be if this pipeline claimed them now.
+func (s *Session) readCoverage(ctx context.Context, db pg.Querier) (Feeds, []*offsetstore.CoverageRow, error) {
+	feeds, err := s.readFeeds(ctx, db)
+	if err != nil {
+		return nil, nil, err
+	}
+	rows, err := s.Store.CoverageRows(ctx, db)
+	rows = slices.DeleteFunc(rows, func(row *offsetstore.CoverageRow) bool { return !s.Kafka.Wants(row.Topic, row.Number) })
+	for _, row := range rows {
+		row.Claim(feeds.Of(row.Topic))
+	}
+	return feeds, rows, err
+}
+
+// writing returns the feeds that may write a table.
+func (f Feeds) writing(table sqlname.Name) Feeds {
+	return slices.DeleteFunc(slices.Clone(f), func(feed *feed) bool { return !isAmong(table, feed.targets()) })
+}
+
+// ranges spans, for each partition, the offsets that pick returns for the feeds that it reaches.
+func (f Feeds) ranges(rows []*offsetstore.CoverageRow, pick func(*offsetstore.CoverageRow, *offsetstore.Fed) (from, to int64)) (all []offsets.Range) {
+	for _, row := range rows {
+		for _, feed := range f.Of(row.Topic) {
+			from, to := pick(row, row.Coverage.Tables[feed.Table])
+			switch last := len(all) - 1; {
+			case from >= to:
+			case last >= 0 && all[last].Partition == row.Partition:
+				all[last].From, all[last].To = min(all[last].From, max(from, 0)), max(all[last].To, to)
+			default:
+				all = append(all, offsets.Range{Partition: row.Partition, From: max(from, 0), To: to})
+			}
+		}
+	}
+	return all
+}
+
+func (f Feeds) missed(rows []*offsetstore.CoverageRow, table string) []offsets.Range {
+	return f.ranges(rows, func(_ *offsetstore.CoverageRow, fed *offsetstore.Fed) (from, to int64) {
+		if fed.Missed == nil || slices.Contains(fed.Missed.Except, table) {
+			return 0, 0
+		}
+		return fed.Missed.From, fed.Missed.To
+	})
+}
+
+// Gaps returns those of the pipeline's tables, in order. A name_from that has chosen no table yet stands for itself.
+func (s *Session) Gaps(ctx context.Context) ([]offsets.Gap, error) {
+	gaps := []offsets.Gap{}
+	feeds, rows, err := s.readCoverage(ctx, s.Pool)
+	if err != nil || feeds.missed(rows, "") == nil {
+		return gaps, err
+	}
+	tables, err := s.tablesOf(ctx, s.Pool, feeds)
+	for _, table := range slices.Sorted(maps.Keys(tables)) {
+		if missed := tables[table].missed(rows, table); missed != nil {
+			gaps = append(gaps, offsets.Gap{Table: table, Ranges: missed})
+		}
+	}
+	return gaps, err
+}
+
+// tablesOf returns the feeds by the name of each table that they write.
+func (s *Session) tablesOf(ctx context.Context, db pg.Querier, feeds Feeds) (map[string]Feeds, error) {
+	routed, err := s.RoutedTargets(ctx, db)
+	tables := map[string]Feeds{}
+	for _, f := range feeds {
+		chosen := slices.DeleteFunc(slices.Clone(routed), func(target *relation.Target) bool { return !slices.Contains(f.specs, target.Spec) })
+		names := list.Map(chosen, func(target *relation.Target) string { return target.Table.Name.String() })
+		if len(names) == 0 {
+			names = []string{f.Table}
+		}
+		for _, name := range names {
+			tables[name] = append(tables[name], f)
+		}
+	}
+	return tables, err
+}
+
+// Closing is why a table's gap ends.
+type Closing int
+
+// The ways to close a gap.
+const (
+	// Accepted leaves the table without the records.
+	Accepted Closing = iota
+	// Filled has given it every record up to the stored offsets, under this pipeline's mapping.
+	Filled
+	// Replaced has also removed all else, so what the table once had no longer matters.
+	Replaced
+)
+
+// CloseGap notes that a table lacks nothing up to the offsets as they stand in tx. It locks the group's rows of kafka_offsets.
+func (s *Session) CloseGap(ctx context.Context, tx pgx.Tx, table sqlname.Name, how Closing) error {
+	feeds, err := s.readFeeds(ctx, tx)
+	if err == nil {
+		table, err = qualify(ctx, tx, table)
+	}
+	if err != nil {
+		return err
+	}
+	ours := feeds.writing(table)
+	if err := s.closeGap(ctx, tx, feeds, ours, table.String(), how); err != nil || how != Replaced {
+		return err
+	}
+	late := slices.ContainsFunc(ours, func(f *feed) bool { return f.Late })
+	return s.Store.SetOrigin(ctx, tx, table.String(), offsetstore.Origin{HadRows: new(false), Late: late, Rebuilt: true})
+}
+
+func (s *Session) closeGap(ctx context.Context, tx pgx.Tx, all, ours Feeds, table string, how Closing) error {
+	return s.Store.ChangeCoverage(ctx, tx, func(row *offsetstore.CoverageRow) {
+		if !s.Kafka.Wants(row.Topic, row.Number) {
+			return
+		}
+		for _, feed := range ours.Of(row.Topic) {
+			row.Fill(all.Of(row.Topic), feed, table, how != Accepted)
+		}
+	})
+}

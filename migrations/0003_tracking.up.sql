@@ -1,0 +1,10 @@
+ALTER TABLE kafka_offsets ADD coverage jsonb, ADD covered_to bigint;
+COMMENT ON COLUMN kafka_offsets.coverage IS 'Which tables the partition feeds, under which mapping, and the offsets that each has missed.';
+COMMENT ON COLUMN kafka_offsets.covered_to IS 'The offset up to which coverage is known. An older release does not move it.';
+
+ALTER TABLE lockstep_groups ADD origins jsonb NOT NULL DEFAULT '{}';
+COMMENT ON COLUMN lockstep_groups.origins IS 'For each table, whether it had rows before the group wrote it, and whether it was added later.';
+
+ALTER TABLE lockstep_leases ADD tables_digest text, ADD outlived boolean NOT NULL DEFAULT false;
+COMMENT ON COLUMN lockstep_leases.tables_digest IS 'Stands for the tables of the configuration. An instance stands by for a newer one with others.';
+COMMENT ON COLUMN lockstep_leases.outlived IS 'A newer instance has stopped cleanly since the last renewal.';

@@ -1,0 +1,15 @@
+package offsets
+
+// A Gap is the records that the group has read without writing them to a table.
+type Gap struct {
+	Table string `json:"table"`
+	// Ranges has one for each partition with such records, in order.
+	Ranges []Range `json:"ranges"`
+}
+
+// A Range is a partition's offsets from From on, and before To.
+type Range struct {
+	Partition
+	From int64 `json:"from"`
+	To   int64 `json:"to"`
+}

@@ -30,12 +30,16 @@ type function struct {
 	variadic bool
 	// seesNull passes null to the body. Otherwise a null argument gives null.
 	seesNull bool
+	// conceals is set for a mask or a hash.
+	conceals bool
 	gives    kinds
 	run      body
 	// prepare makes run from the compiled arguments, to check them and to do the
 	// work on constant ones once.
-	prepare func(args []node) (body, error)
+	prepare preparer
 }
+
+type preparer func(args []node) (body, error)
 
 func takes(params ...kinds) []kinds { return params }
 
@@ -57,7 +61,7 @@ func (read reader[T]) bind(args []node, i int) (func(*Scope, arguments) (T, erro
 }
 
 // reading prepares a body that needs argument i, read.
-func reading[T any](i int, read reader[T], run func(*Scope, arguments, T) (*record.Value, error)) func([]node) (body, error) {
+func reading[T any](i int, read reader[T], run func(*Scope, arguments, T) (*record.Value, error)) preparer {
 	return func(nodes []node) (body, error) {
 		get, err := read.bind(nodes, i)
 		return func(s *Scope, args arguments) (*record.Value, error) {
@@ -82,15 +86,15 @@ func library() map[string]function {
 }
 
 // forms returns the calls that decide which of their arguments to evaluate.
-func (c *compiler) forms() map[string]func(ast.Expr, []ast.Expr) (node, error) {
-	return map[string]func(ast.Expr, []ast.Expr) (node, error){
+func (c *compiler) forms() map[string]func(ast.Expr, []ast.Expr) node {
+	return map[string]func(ast.Expr, []ast.Expr) node{
 		operators.LogicalAnd: c.logic, operators.LogicalOr: c.logic, operators.Conditional: c.conditional,
 		"has": c.has, "coalesce": c.coalesce,
-		"all": c.quantifier, "exists": c.quantifier, "exists_one": c.existsOne, "map": c.mapping, "filter": c.filter,
+		"all": c.loop, "exists": c.loop, "exists_one": c.loop, "map": c.loop, "filter": c.loop,
 	}
 }
 
-func (c *compiler) call(e ast.Expr) (node, error) {
+func (c *compiler) call(e ast.Expr) node {
 	name, args := e.AsCall().FunctionName(), e.AsCall().Args()
 	if e.AsCall().IsMemberFunction() {
 		args = slices.Concat([]ast.Expr{e.AsCall().Target()}, args)
@@ -98,11 +102,10 @@ func (c *compiler) call(e ast.Expr) (node, error) {
 	if form, ok := c.forms()[name]; ok {
 		return form(e, args)
 	}
-	f, ok := c.functions[name]
-	if !ok {
-		return node{}, c.errorf(e, "unknown function %s%s", name, cmp.Or(substitutes[name], setting.Suggest(name, c.callable())))
+	if f, ok := c.functions[name]; ok {
+		return c.apply(e, spelling(name), f, args)
 	}
-	return c.apply(e, spelling(name), f, args)
+	return c.failf(e, "unknown function %s%s", name, cmp.Or(substitutes[name], setting.Suggest(name, c.callable())))
 }
 
 // substitutes says what to write for functions that users know from elsewhere.
@@ -132,23 +135,22 @@ func spelling(name string) string {
 	return name
 }
 
-func (c *compiler) apply(e ast.Expr, name string, f function, args []ast.Expr) (node, error) {
+func (c *compiler) apply(e ast.Expr, name string, f function, args []ast.Expr) node {
 	if len(args) < len(f.takes)-f.optional || len(args) > len(f.takes) && !f.variadic {
-		return node{}, c.errorf(e, "%s takes %s, not %d (a value before the dot is the first)", name, f.arity(), len(args))
+		return c.failf(e, "%s takes %s, not %d (a value before the dot is the first)", name, f.arity(), len(args))
 	}
-	call := &invocation{name: name, run: f.run, seesNull: f.seesNull}
+	call, first := &invocation{name: name, run: f.run, seesNull: f.seesNull}, len(c.origins)
 	for i, arg := range args {
 		want := f.takes[min(i, len(f.takes)-1)]
-		n, err := c.typed(arg, name, want)
-		if err != nil {
-			return node{}, err
-		}
-		call.args, call.takes = append(call.args, n), append(call.takes, want)
+		call.args, call.takes = append(call.args, c.typed(arg, name, want)), append(call.takes, want)
+	}
+	if f.conceals {
+		c.conceals = appendNew(c.conceals, c.origins[first:]...)
 	}
 	if f.prepare != nil {
 		var err error
 		if call.run, err = f.prepare(call.args); err != nil {
-			return node{}, c.early(e, rejects.Within(name, err))
+			return c.early(e, rejects.Within(name, err))
 		}
 	}
 	return c.fold(e, node{eval: call.eval, kinds: f.gives}, call.args...)

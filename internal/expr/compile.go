@@ -1,6 +1,7 @@
 package expr
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"math"
@@ -28,6 +29,8 @@ type node struct {
 	kinds kinds
 	// constant is the value, if it is the same for every record.
 	constant *record.Value
+	// exact is set if the value is a part of the record that one Path leads to.
+	exact bool
 }
 
 func constant(v record.Value) node {
@@ -45,15 +48,17 @@ type compiler struct {
 	functions map[string]function
 	// confidential is set if the source starts with [Confidential].
 	confidential bool
-	// locals names the elements of the enclosing loops, and loops has those, outermost first.
-	locals []string
-	loops  []*loop
-	reads  []Path
-	probes []probe
+	// loops are the enclosing ones, outermost first.
+	loops []*loop
+	// origins has, in order, where each value that has been read lies in the record.
+	origins, reads, conceals []Path
+	probes                   []probe
 	// steps counts the nodes compiled, to price the body of a loop.
 	steps int
 	// folding evaluates the constant parts, under one cost limit for them all.
 	folding Scope
+	// fault is the first that was found. Compiling goes on after it, so that its steps need not check.
+	fault error
 }
 
 // parse leaves CEL's macros as calls: expanded, map and filter would copy their
@@ -70,8 +75,8 @@ func parse(source string) (*compiler, ast.Expr, error) {
 	tree, faults := cel.Parse(common.NewTextSource(source))
 	if all := faults.GetErrors(); len(all) > 0 {
 		problem := all[0].Message
-		if confidential {
-			problem = withoutSource(problem)
+		if quote := strings.IndexAny(problem, `'"`); confidential && quote >= 0 {
+			problem = problem[:quote] + "…"
 		}
 		return nil, nil, faultAt(all[0].Location, problem+syntaxHint(source, all[0].Location))
 	}
@@ -101,50 +106,40 @@ func faultAt(at common.Location, problem string) error {
 	return &setting.Error{Line: max(at.Line(), 1), Column: max(at.Column(), 0) + 1, Problem: problem}
 }
 
-func (c *compiler) errorf(e ast.Expr, format string, args ...any) error {
-	return faultAt(c.info.GetStartLocation(e.ID()), fmt.Sprintf(format, args...))
+// failf notes a fault at e, and returns a node that is never evaluated.
+func (c *compiler) failf(e ast.Expr, format string, args ...any) node {
+	c.fault = cmp.Or(c.fault, faultAt(c.info.GetStartLocation(e.ID()), fmt.Sprintf(format, args...)))
+	return node{kinds: anything}
 }
 
 // early turns the rejection of a constant, which every record would meet, into
 // a fault of the expression.
-func (c *compiler) early(e ast.Expr, err error) error {
+func (c *compiler) early(e ast.Expr, err error) node {
 	if c.confidential {
 		err = conceal(err)
 	}
 	if reject, ok := errors.AsType[*record.Reject](err); ok {
-		return c.errorf(e, "%s", reject.Detail)
+		return c.failf(e, "%s", reject.Detail)
 	}
-	return err
+	return c.failf(e, "%v", err)
 }
 
 // whole compiles an entire expression: the one place where a path gives what it
 // finds untouched.
-func (c *compiler) whole(e ast.Expr) (*Expr, error) {
-	if root, _ := unwind(e); root.Kind() == ast.IdentKind {
-		p, err := c.path(e)
-		if err != nil {
-			return nil, err
-		}
-		p.plain = true
-		computes := slices.ContainsFunc(p.steps, func(next step) bool { return next.key != nil })
-		return &Expr{eval: p.find, reads: c.reads, probes: c.probes, plain: !computes}, nil
+func (c *compiler) whole(e ast.Expr) (eval evaluator, plain bool) {
+	if root, _ := unwind(e); root.Kind() != ast.IdentKind {
+		return c.compile(e).eval, false
 	}
-	n, err := c.compile(e)
-	if err != nil {
-		return nil, err
-	}
-	return &Expr{eval: n.eval, reads: c.reads, probes: c.probes}, nil
+	p := c.path(e)
+	p.plain = true
+	return p.find, !slices.ContainsFunc(p.steps, func(next step) bool { return next.key != nil })
 }
 
 // compile compiles a part of a computation, which never gives Absent or Unavailable.
-func (c *compiler) compile(e ast.Expr) (node, error) {
+func (c *compiler) compile(e ast.Expr) node {
 	c.steps++
 	if _, selections := unwind(e); len(selections) > 0 || e.Kind() == ast.IdentKind {
-		p, err := c.path(e)
-		if err != nil {
-			return node{}, err
-		}
-		return node{eval: p.find, kinds: p.kinds()}, nil
+		return c.path(e).node()
 	}
 	switch e.Kind() {
 	case ast.LiteralKind:
@@ -152,37 +147,36 @@ func (c *compiler) compile(e ast.Expr) (node, error) {
 	case ast.CallKind:
 		return c.call(e)
 	case ast.ListKind:
-		return c.apply(e, "list", listLiteral(), e.AsList().Elements())
+		return c.apply(e, "list", literalOf(arrays, buildArray), e.AsList().Elements())
 	case ast.MapKind:
 		var parts []ast.Expr
 		for _, entry := range e.AsMap().Entries() {
 			parts = append(parts, entry.AsMapEntry().Key(), entry.AsMapEntry().Value())
 		}
-		return c.apply(e, "object", objectLiteral(), parts)
-	default:
-		return node{}, c.errorf(e, `messages cannot be built; write an object as {"name": value}`)
+		return c.apply(e, "object", literalOf(objects, buildObject), parts)
 	}
+	return c.failf(e, `messages cannot be built; write an object as {"name": value}`)
 }
 
 // typed compiles an operand of name that has to give one of want.
-func (c *compiler) typed(e ast.Expr, name string, want kinds) (node, error) {
-	n, err := c.compile(e)
-	if err == nil && n.kinds&want == 0 {
-		err = c.errorf(e, "%s: %s", name, mismatch(want, n.kinds))
+func (c *compiler) typed(e ast.Expr, name string, want kinds) node {
+	n := c.compile(e)
+	if n.kinds&want == 0 {
+		return c.failf(e, "%s: %s", name, mismatch(want, n.kinds))
 	}
-	return n, err
+	return n
 }
 
 // fold evaluates n now, if all its operands are constant.
-func (c *compiler) fold(e ast.Expr, n node, operands ...node) (node, error) {
+func (c *compiler) fold(e ast.Expr, n node, operands ...node) node {
 	if slices.ContainsFunc(operands, func(operand node) bool { return operand.constant == nil }) {
-		return n, nil
+		return n
 	}
 	v, err := n.eval(&c.folding)
 	if err != nil {
-		return node{}, c.early(e, err)
+		return c.early(e, err)
 	}
-	return constant(*v), nil
+	return constant(*v)
 }
 
 func (c *compiler) literal(e ast.Expr) (*record.Value, error) {

@@ -35,8 +35,8 @@ func (t truth) result(err error) (*record.Value, error) {
 
 type condition func(*Scope) (truth, error)
 
-func (c *compiler) condition(e ast.Expr, name string) (condition, error) {
-	n, err := c.typed(e, name, booleans)
+func (c *compiler) condition(e ast.Expr, name string) condition {
+	n := c.typed(e, name, booleans)
 	return func(s *Scope) (truth, error) {
 		v, err := n.eval(s)
 		switch {
@@ -46,7 +46,7 @@ func (c *compiler) condition(e ast.Expr, name string) (condition, error) {
 			return unknown, rejectf("%s: %s", name, mismatch(booleans, 1<<v.Kind))
 		}
 		return truthOf(v.Int != 0), nil
-	}, err
+	}
 }
 
 // A verdict gathers the terms of an "and" or an "or". As in CEL, one decisive
@@ -69,15 +69,14 @@ func (v *verdict) add(term truth, err error) (settled bool) {
 		v.sofar, v.err = term, nil
 	case unknown:
 		v.sofar, v.err = term, cmp.Or(v.err, err)
-	default:
 	}
 	return term == v.decisive
 }
 
-func (c *compiler) logic(e ast.Expr, args []ast.Expr) (node, error) {
+func (c *compiler) logic(e ast.Expr, args []ast.Expr) node {
 	name := e.AsCall().FunctionName()
-	left, leftErr := c.condition(args[0], spelling(name))
-	right, rightErr := c.condition(args[1], spelling(name))
+	left := c.condition(args[0], spelling(name))
+	right := c.condition(args[1], spelling(name))
 	start := newVerdict(name == operators.LogicalOr)
 	return node{kinds: booleans, eval: func(s *Scope) (*record.Value, error) {
 		v := start
@@ -85,13 +84,13 @@ func (c *compiler) logic(e ast.Expr, args []ast.Expr) (node, error) {
 			v.add(right(s))
 		}
 		return v.sofar.result(v.err)
-	}}, cmp.Or(leftErr, rightErr)
+	}}
 }
 
-func (c *compiler) conditional(_ ast.Expr, args []ast.Expr) (node, error) {
-	test, testErr := c.condition(args[0], "?:")
-	then, thenErr := c.compile(args[1])
-	otherwise, otherwiseErr := c.compile(args[2])
+func (c *compiler) conditional(_ ast.Expr, args []ast.Expr) node {
+	test := c.condition(args[0], "?:")
+	then := c.compile(args[1])
+	otherwise := c.compile(args[2])
 	return node{kinds: then.kinds | otherwise.kinds, eval: func(s *Scope) (*record.Value, error) {
 		switch t, err := test(s); {
 		case err != nil:
@@ -100,20 +99,17 @@ func (c *compiler) conditional(_ ast.Expr, args []ast.Expr) (node, error) {
 			return then.eval(s)
 		}
 		return otherwise.eval(s)
-	}}, cmp.Or(testErr, thenErr, otherwiseErr)
+	}}
 }
 
-func (c *compiler) coalesce(e ast.Expr, args []ast.Expr) (node, error) {
+func (c *compiler) coalesce(e ast.Expr, args []ast.Expr) node {
 	if len(args) < 2 {
-		return node{}, c.errorf(e, "coalesce takes 2 or more arguments, not %d", len(args))
+		return c.failf(e, "coalesce takes 2 or more arguments, not %d", len(args))
 	}
 	var gives kinds
 	choices := make([]evaluator, len(args))
 	for i, arg := range args {
-		n, err := c.compile(arg)
-		if err != nil {
-			return node{}, err
-		}
+		n := c.compile(arg)
 		choices[i], gives = n.eval, gives|n.kinds
 	}
 	return node{kinds: gives, eval: func(s *Scope) (*record.Value, error) {
@@ -123,5 +119,28 @@ func (c *compiler) coalesce(e ast.Expr, args []ast.Expr) (node, error) {
 			}
 		}
 		return null, nil
-	}}, nil
+	}}
+}
+
+// has compiles has(a.b), which is true of a field that is there, even as null.
+func (c *compiler) has(e ast.Expr, args []ast.Expr) node {
+	var selections []ast.Expr
+	if len(args) == 1 {
+		_, selections = unwind(args[0])
+	}
+	if len(selections) == 0 {
+		return c.failf(e, "has takes one path, as in has(value.email)")
+	}
+	p := c.path(args[0])
+	p.lenient = true
+	parent := *p
+	parent.steps, p.plain = p.steps[:max(len(p.steps)-1, 0)], true
+	return node{kinds: booleans, eval: func(s *Scope) (*record.Value, error) {
+		v, err := p.find(s)
+		if err == nil && v.Kind == record.Unavailable {
+			// An unavailable field is there, but what it holds is unknown.
+			_, err = parent.find(s)
+		}
+		return truthOf(v != absent).result(err)
+	}}
 }

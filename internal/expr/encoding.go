@@ -27,8 +27,8 @@ func encodingFunctions() map[string]function {
 		"to_hex":      encoder(hex.AppendEncode),
 		"from_base64": {takes: takes(texts), gives: binaries, run: fromBase64},
 		"from_hex":    {takes: takes(texts), gives: binaries, run: fromHex},
-		"sha256":      {takes: takes(data), gives: texts, run: digest},
-		"hmac_sha256": {takes: takes(data, data), gives: texts, prepare: reading(1, secretKey, keyedDigest)},
+		"sha256":      {takes: takes(data), gives: texts, conceals: true, run: digest},
+		"hmac_sha256": {takes: takes(data, data), gives: texts, conceals: true, prepare: reading(1, secretKey, keyedDigest)},
 		"to_json":     {takes: takes(anything), gives: texts, run: toJSON},
 		"from_json": {takes: takes(data | documents), gives: anything, run: func(s *Scope, args arguments) (*record.Value, error) {
 			return s.parseJSON(args[0].Text)

@@ -7,6 +7,8 @@
 package expr
 
 import (
+	"errors"
+	"regexp"
 	"slices"
 
 	"github.com/lockstep/lockstep/internal/rejects"
@@ -15,10 +17,10 @@ import (
 
 // An Expr is a compiled expression. It is safe for concurrent use.
 type Expr struct {
-	eval   evaluator
-	reads  []Path
-	probes []probe
-	plain  bool
+	eval                evaluator
+	reads, conceals     []Path
+	probes              []probe
+	plain, confidential bool
 }
 
 // A Path is a part of a variable that an expression reads.
@@ -36,11 +38,23 @@ func Compile(source string) (*Expr, error) {
 	if err != nil {
 		return nil, err
 	}
-	e, err := c.whole(tree)
-	if err == nil && c.confidential {
-		e.eval = concealing(e.eval)
+	eval, plain := c.whole(tree)
+	if c.fault != nil {
+		return nil, c.fault
 	}
-	return e, err
+	return &Expr{eval: eval, reads: c.reads, conceals: c.conceals, probes: c.probes, plain: plain, confidential: c.confidential}, nil
+}
+
+// Intercept lets before answer in place of the expression, which runs if that gives nil.
+// It must come before the first evaluation.
+func (e *Expr) Intercept(before func(*Scope) (*record.Value, error)) {
+	eval := e.eval
+	e.eval = func(s *Scope) (*record.Value, error) {
+		if v, err := before(s); v != nil || err != nil {
+			return v, err
+		}
+		return eval(s)
+	}
 }
 
 // Eval returns the expression's value. Only a plain path gives Absent or
@@ -64,7 +78,11 @@ func (e *Expr) EvalInto(dst *record.Value, s *Scope) error {
 
 func (e *Expr) run(s *Scope) (*record.Value, error) {
 	s.spent, s.results = 0, s.results[:0]
-	return e.eval(s)
+	v, err := e.eval(s)
+	if err != nil && e.confidential {
+		return nil, conceal(err)
+	}
+	return v, err
 }
 
 // Test evaluates a condition. Null and absent are false.
@@ -86,6 +104,10 @@ func (e *Expr) Test(s *Scope) (bool, error) {
 // Reads lists what the expression reads, each path once.
 func (e *Expr) Reads() []Path { return slices.Clone(e.reads) }
 
+// Concealed lists what the expression puts through a mask or a hash. A path that
+// meets an array goes on in each of its elements.
+func (e *Expr) Concealed() []Path { return slices.Clone(e.conceals) }
+
 // Plain reports whether the expression only names the one path that it reads,
 // and computes nothing.
 func (e *Expr) Plain() bool { return e.plain }
@@ -95,3 +117,22 @@ const code = "expression"
 func rejectf(format string, args ...any) error { return record.Rejectf(code, format, args...) }
 
 func unavailable(what string) error { return rejects.RejectUnavailable(code, what) }
+
+// Confidential starts the source of an expression that has a secret in a string
+// literal. Its faults then quote no text, since any may be made from the secret.
+const Confidential = "// confidential\n"
+
+// quotation matches text as [rejects.Excerpt] and the package regexp quote it.
+var quotation = regexp.MustCompile(`(?s)"(?:[^"\\]|\\.)*"(?:\.\.\.)?|` + "`.*`")
+
+func withoutQuotations(message string) string {
+	return quotation.ReplaceAllLiteralString(message, `"…"`)
+}
+
+// conceal takes the quotations out of a rejection, and leaves its code.
+func conceal(err error) error {
+	if reject, ok := errors.AsType[*record.Reject](err); ok {
+		return &record.Reject{Code: reject.Code, Detail: withoutQuotations(reject.Detail)}
+	}
+	return err
+}

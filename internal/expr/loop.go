@@ -10,7 +10,10 @@ import (
 // names of an object.
 type loop struct {
 	name string
-	over evaluator
+	over node
+	// element names the variable, and origins are what the collection is made of.
+	element string
+	origins []Path
 	// slot is the place of the element in Scope.locals.
 	slot int
 	// cost is that of one turn.
@@ -21,42 +24,37 @@ type loop struct {
 }
 
 // loop compiles list.name(x, test), list.name(x, transform) or list.name(x, test, transform).
-func (c *compiler) loop(e ast.Expr, args []ast.Expr, tests, transforms bool) (l *loop, err error) {
-	l = &loop{name: e.AsCall().FunctionName(), slot: len(c.locals)}
-	want := 3
-	if tests && transforms {
-		want = 4
+func (c *compiler) loop(e ast.Expr, args []ast.Expr) node {
+	l := &loop{name: e.AsCall().FunctionName(), slot: len(c.loops)}
+	transforms := l.name == "map"
+	if len(args) != 3 && (len(args) != 4 || !transforms) || args[1].Kind() != ast.IdentKind {
+		return c.failf(e, "%s takes a name and an expression, as in value.items.%[1]s(i, i.paid)", l.name)
 	}
-	if len(args) != want || args[1].Kind() != ast.IdentKind {
-		return nil, c.errorf(e, "%s takes a name and an expression, as in value.items.%[1]s(i, i.paid)", l.name)
-	}
-	over, err := c.typed(args[0], l.name, arrays|objects)
-	if err != nil {
-		return nil, err
-	}
+	first := len(c.origins)
+	l.over = c.typed(args[0], l.name, arrays|objects)
+	l.element, l.origins = args[1].AsIdent(), c.origins[first:]
 	before := c.steps
-	c.locals, c.loops = append(c.locals, args[1].AsIdent()), append(c.loops, l)
-	if tests {
-		if l.test, err = c.condition(args[2], l.name); err != nil {
-			return nil, err
-		}
+	c.loops = append(c.loops, l)
+	if !transforms || len(args) == 4 {
+		l.test = c.condition(args[2], l.name)
 	}
 	if transforms {
-		transform, err := c.compile(args[want-1])
-		if err != nil {
-			return nil, err
-		}
-		l.transform = transform.eval
+		l.transform = c.compile(args[len(args)-1]).eval
 	}
-	c.locals, c.loops = c.locals[:l.slot], c.loops[:l.slot]
-	l.over, l.cost = over.eval, (c.steps-before+1)*stepCost
-	return l, nil
+	c.loops, l.cost = c.loops[:l.slot], (c.steps-before+1)*stepCost
+	switch l.name {
+	case "all", "exists":
+		return l.node(booleans, l.quantify)
+	case "exists_one":
+		return l.node(booleans, l.existsOne)
+	}
+	return l.node(arrays, l.collect)
 }
 
 // node returns the macro that run computes from the collection, if that is not null.
 func (l *loop) node(gives kinds, run func(s *Scope, over *record.Value) (*record.Value, error)) node {
 	return node{kinds: gives, eval: func(s *Scope) (*record.Value, error) {
-		over, err := l.over(s)
+		over, err := l.over.eval(s)
 		switch {
 		case err != nil, over.Kind == record.Null:
 			return over, err
@@ -78,56 +76,27 @@ func (l *loop) turn(s *Scope, over *record.Value, i, held int) error {
 	return s.charge(l.cost)
 }
 
-// quantifier compiles all and exists.
-func (c *compiler) quantifier(e ast.Expr, args []ast.Expr) (node, error) {
-	l, err := c.loop(e, args, true, false)
-	if err != nil {
-		return node{}, err
-	}
-	start := newVerdict(l.name == "exists")
-	return l.node(booleans, func(s *Scope, over *record.Value) (*record.Value, error) {
-		v, held := start, len(s.results)
-		for i := range over.Items {
-			if err := l.turn(s, over, i, held); err != nil {
-				return nil, err
-			}
-			term, err := l.test(s)
-			if err != nil {
-				s.spent += rejectCost
-			}
-			if v.add(term, err) {
-				break
-			}
+// quantify computes all and exists.
+func (l *loop) quantify(s *Scope, over *record.Value) (*record.Value, error) {
+	v, held := newVerdict(l.name == "exists"), len(s.results)
+	for i := range over.Items {
+		if err := l.turn(s, over, i, held); err != nil {
+			return nil, err
 		}
-		return v.sofar.result(v.err)
-	}), nil
+		term, err := l.test(s)
+		if err != nil {
+			s.spent += rejectCost
+		}
+		if v.add(term, err) {
+			break
+		}
+	}
+	return v.sofar.result(v.err)
 }
 
-func (c *compiler) existsOne(e ast.Expr, args []ast.Expr) (node, error) {
-	l, err := c.loop(e, args, true, false)
-	if err != nil {
-		return node{}, err
-	}
-	return l.node(booleans, func(s *Scope, over *record.Value) (*record.Value, error) {
-		matches, err := l.collect(s, over)
-		return truthOf(err == nil && len(matches.Items) == 1).result(err)
-	}), nil
-}
-
-func (c *compiler) filter(e ast.Expr, args []ast.Expr) (node, error) {
-	l, err := c.loop(e, args, true, false)
-	if err != nil {
-		return node{}, err
-	}
-	return l.node(arrays, l.collect), nil
-}
-
-func (c *compiler) mapping(e ast.Expr, args []ast.Expr) (node, error) {
-	l, err := c.loop(e, args, len(args) == 4, true)
-	if err != nil {
-		return node{}, err
-	}
-	return l.node(arrays, l.collect), nil
+func (l *loop) existsOne(s *Scope, over *record.Value) (*record.Value, error) {
+	matches, err := l.collect(s, over)
+	return truthOf(err == nil && len(matches.Items) == 1).result(err)
 }
 
 // collect returns the elements that pass the test, transformed.

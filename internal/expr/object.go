@@ -1,6 +1,7 @@
 package expr
 
 import (
+	"github.com/lockstep/lockstep/internal/list"
 	"github.com/lockstep/lockstep/internal/rejects"
 	"github.com/lockstep/lockstep/record"
 )
@@ -17,38 +18,29 @@ func objectFunctions() map[string]function {
 	}
 }
 
-func listLiteral() function {
-	return function{
-		takes: takes(anything), optional: 1, variadic: true, seesNull: true, gives: arrays,
-		run: func(s *Scope, args arguments) (*record.Value, error) {
-			elements := make([]record.Value, len(args))
-			for i, arg := range args {
-				elements[i] = arg.Named("")
-			}
-			return s.built(record.ArrayValue(elements...))
-		},
-	}
+// literalOf makes the function that brackets or braces stand for.
+func literalOf(gives kinds, build body) function {
+	return function{takes: takes(anything), optional: 1, variadic: true, seesNull: true, gives: gives, run: build}
 }
 
-// objectLiteral takes names and values by turns.
-func objectLiteral() function {
-	return function{
-		takes: takes(anything), optional: 1, variadic: true, seesNull: true, gives: objects,
-		run: func(s *Scope, args arguments) (*record.Value, error) {
-			members := make([]record.Value, 0, len(args)/2)
-			for i := 0; i < len(args); i += 2 {
-				name, ok := memberName(args[i])
-				if !ok {
-					return nil, rejectf("a field's name must be a string or an integer, not %s", args[i].Kind)
-				}
-				if s.member(members, name) != nil {
-					return nil, rejectf("the field %s is given twice", rejects.Excerpt(name))
-				}
-				members = append(members, args[i+1].Named(name))
-			}
-			return s.built(record.ObjectValue(members...))
-		},
+func buildArray(s *Scope, args arguments) (*record.Value, error) {
+	return s.built(record.ArrayValue(list.Map(args, func(arg *record.Value) record.Value { return arg.Named("") })...))
+}
+
+// buildObject takes names and values by turns.
+func buildObject(s *Scope, args arguments) (*record.Value, error) {
+	members := make([]record.Value, 0, len(args)/2)
+	for i := 0; i < len(args); i += 2 {
+		name, ok := memberName(args[i])
+		if !ok {
+			return nil, rejectf("a field's name must be a string or an integer, not %s", args[i].Kind)
+		}
+		if s.member(members, name) != nil {
+			return nil, rejectf("the field %s is given twice", rejects.Excerpt(name))
+		}
+		members = append(members, args[i+1].Named(name))
 	}
+	return s.built(record.ObjectValue(members...))
 }
 
 // built charges for a new array or object.
@@ -181,9 +173,35 @@ func entries(s *Scope, args arguments) (*record.Value, error) {
 	if err := s.charge(3 * valueCost * len(args[0].Items)); err != nil {
 		return nil, err
 	}
-	pairs := make([]record.Value, len(args[0].Items))
-	for i, member := range args[0].Items {
-		pairs[i] = record.ObjectValue(record.StringValue(member.Name).Named("key"), member.Named("value"))
-	}
+	pairs := list.Map(args[0].Items, func(member record.Value) record.Value {
+		return record.ObjectValue(record.StringValue(member.Name).Named("key"), member.Named("value"))
+	})
 	return s.hold(record.ArrayValue(pairs...)), nil
+}
+
+// flattenArray puts the elements of inner arrays in their place, one level deep unless told.
+func flattenArray(s *Scope, args arguments) (_ *record.Value, err error) {
+	depth := 1
+	if len(args) > 1 {
+		if !numbers.has(args[1].Kind) {
+			return nil, rejectf("an array takes a depth, not %s", args[1].Kind)
+		}
+		if depth, err = integer(args[1], 0, record.MaxDepth); err != nil {
+			return nil, err
+		}
+	}
+	elements, err := s.appendElements(nil, args[0].Items, depth)
+	return s.hold(record.ArrayValue(elements...)), err
+}
+
+func (s *Scope) appendElements(flat, elements []record.Value, depth int) ([]record.Value, error) {
+	err := s.charge(2 * valueCost * len(elements))
+	for i := 0; err == nil && i < len(elements); i++ {
+		if elements[i].Kind == record.Array && depth > 0 {
+			flat, err = s.appendElements(flat, elements[i].Items, depth-1)
+		} else {
+			flat = append(flat, elements[i])
+		}
+	}
+	return flat, err
 }

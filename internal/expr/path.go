@@ -10,6 +10,7 @@ import (
 	"cel.dev/cel-go/common/operators"
 	"cel.dev/cel-go/parser"
 
+	"github.com/lockstep/lockstep/internal/list"
 	"github.com/lockstep/lockstep/internal/rejects"
 	"github.com/lockstep/lockstep/internal/setting"
 	"github.com/lockstep/lockstep/record"
@@ -25,12 +26,16 @@ type path struct {
 	lenient bool
 	// plain gives Absent and Unavailable as they are, which a computation may not.
 	plain bool
+	// exact is as for a node.
+	exact bool
 }
 
 // A step selects by a constant name, unless it has a key to evaluate.
 type step struct {
 	Field
 	key evaluator
+	// fixed is set if the key is a constant index.
+	fixed bool
 }
 
 // unwind splits a.b[c] into a, and the selections from the innermost on.
@@ -48,81 +53,95 @@ func unwind(e ast.Expr) (root ast.Expr, selections []ast.Expr) {
 	}
 }
 
-func (c *compiler) path(e ast.Expr) (*path, error) {
+func (c *compiler) path(e ast.Expr) *path {
 	root, selections := unwind(e)
 	p := &path{text: "the value"}
-	var err error
-	if root.Kind() == ast.IdentKind {
-		p.root, err = c.variable(root)
+	var within *loop
+	if root.Kind() != ast.IdentKind {
+		p.root = c.compile(root)
+	} else {
+		p.root, within = c.variable(root)
 		if text, err := parser.Unparse(e, c.info); err == nil {
 			p.text = text
 		}
-	} else {
-		p.root, err = c.compile(root)
-	}
-	if err != nil {
-		return nil, err
 	}
 	if len(selections) > 0 && p.root.kinds&(objects|arrays|documents) == 0 {
-		return nil, c.errorf(selections[0], "%s has no fields or elements", p.root.kinds)
+		c.failf(selections[0], "%s has no fields or elements", p.root.kinds)
 	}
-	for _, selection := range selections {
-		next, err := c.step(selection)
-		if err != nil {
-			return nil, err
-		}
-		p.steps = append(p.steps, next)
-	}
+	p.steps = list.Map(selections, c.step)
 	c.noteProbe(*p, selections)
-	if root.Kind() == ast.IdentKind && !slices.Contains(c.locals, root.AsIdent()) {
-		c.noteRead(root.AsIdent(), p.steps)
+	switch {
+	case within != nil && within.over.exact:
+		p.exact = c.noteOrigin(within.origins[0], p.steps)
+	case within != nil:
+		c.origins = append(c.origins, within.origins...)
+	case root.Kind() == ast.IdentKind:
+		p.exact = c.noteOrigin(Path{Variable: root.AsIdent()}, p.steps)
+		c.reads = appendNew(c.reads, Path{Variable: root.AsIdent(), Fields: leadingFields(p.steps)})
 		if root.AsIdent() == "headers" {
 			p.skipHeaders()
 		}
 	}
-	return p, nil
+	return p
 }
 
-func (c *compiler) variable(e ast.Expr) (node, error) {
+// variable compiles a name, and returns the loop whose element it is, if any.
+func (c *compiler) variable(e ast.Expr) (node, *loop) {
 	name := e.AsIdent()
-	for slot, local := range slices.Backward(c.locals) {
-		if local == name {
-			return node{kinds: anything, eval: func(s *Scope) (*record.Value, error) { return s.locals[slot], nil }}, nil
+	for slot, l := range slices.Backward(c.loops) {
+		if l.element == name {
+			return node{kinds: anything, eval: func(s *Scope) (*record.Value, error) { return s.locals[slot], nil }}, l
 		}
 	}
 	if n, ok := c.variables[name]; ok {
 		return n, nil
 	}
-	names := slices.Concat(c.locals, slices.Sorted(maps.Keys(c.variables)), []string{"true", "false", "null"})
+	locals := list.Map(c.loops, func(l *loop) string { return l.element })
+	names := slices.Concat(locals, slices.Sorted(maps.Keys(c.variables)), []string{"true", "false", "null"})
 	// Any short word is within two letters of key or op.
 	names = slices.DeleteFunc(names, func(known string) bool { return len(known) <= 3 && !strings.EqualFold(known, name) })
-	return node{}, c.errorf(e, `unknown variable %s: a field is written value.%[1]s, and a text "%[1]s" (in YAML, '"%[1]s"')%s`,
-		name, setting.Suggest(name, names))
+	return c.failf(e, `unknown variable %s: a field is written value.%[1]s, and a text "%[1]s" (in YAML, '"%[1]s"')%s`,
+		name, setting.Suggest(name, names)), nil
 }
 
-func (c *compiler) step(selection ast.Expr) (step, error) {
+func (c *compiler) step(selection ast.Expr) step {
 	c.steps++
 	if selection.Kind() == ast.SelectKind {
-		return step{Field: Field{Name: selection.AsSelect().FieldName()}}, nil
+		return step{Field: Field{Name: selection.AsSelect().FieldName()}}
 	}
-	key, err := c.typed(selection.AsCall().Args()[1], "[]", texts|numbers)
+	key := c.typed(selection.AsCall().Args()[1], "[]", texts|numbers)
 	if key.constant != nil && key.constant.Kind == record.String {
-		return step{Field: Field{Name: key.constant.Text, Exact: true}}, err
+		return step{Field: Field{Name: key.constant.Text, Exact: true}}
 	}
-	return step{key: key.eval}, err
+	return step{key: key.eval, fixed: key.constant != nil}
 }
 
-func (c *compiler) noteRead(variable string, steps []step) {
-	var fields []Field
+// noteOrigin notes where steps lead from a path, through the elements of arrays, and reports whether that is known to the end.
+func (c *compiler) noteOrigin(from Path, steps []step) (exact bool) {
+	steps = slices.DeleteFunc(slices.Clone(steps), func(next step) bool { return next.fixed })
+	fields := leadingFields(steps)
+	c.origins = append(c.origins, Path{Variable: from.Variable, Fields: slices.Concat(from.Fields, fields)})
+	return len(fields) == len(steps)
+}
+
+// leadingFields returns the names up to the first step that has a key.
+func leadingFields(steps []step) (fields []Field) {
 	for _, next := range steps {
 		if next.key != nil {
 			break
 		}
 		fields = append(fields, next.Field)
 	}
-	if !slices.ContainsFunc(c.reads, func(p Path) bool { return p.Variable == variable && slices.Equal(p.Fields, fields) }) {
-		c.reads = append(c.reads, Path{Variable: variable, Fields: fields})
+	return fields
+}
+
+func appendNew(paths []Path, more ...Path) []Path {
+	for _, next := range more {
+		if !slices.ContainsFunc(paths, func(p Path) bool { return p.Variable == next.Variable && slices.Equal(p.Fields, next.Fields) }) {
+			paths = append(paths, next)
+		}
 	}
+	return paths
 }
 
 // skipHeaders reads one header without building the object of them all.
@@ -135,11 +154,12 @@ func (p *path) skipHeaders() {
 	p.steps = p.steps[1:]
 }
 
-func (p *path) kinds() kinds {
+func (p *path) node() node {
+	n := node{eval: p.find, kinds: p.root.kinds, exact: p.exact}
 	if len(p.steps) > 0 {
-		return anything
+		n.kinds = anything
 	}
-	return p.root.kinds
+	return n
 }
 
 // find returns what is at the path. A part of an unavailable value is unavailable too.
@@ -241,30 +261,4 @@ func (s *Scope) member(members []record.Value, name string) *record.Value {
 		}
 	}
 	return nil
-}
-
-// has compiles has(a.b), which is true of a field that is there, even as null.
-func (c *compiler) has(e ast.Expr, args []ast.Expr) (node, error) {
-	var selections []ast.Expr
-	if len(args) == 1 {
-		_, selections = unwind(args[0])
-	}
-	if len(selections) == 0 {
-		return node{}, c.errorf(e, "has takes one path, as in has(value.email)")
-	}
-	p, err := c.path(args[0])
-	if err != nil {
-		return node{}, err
-	}
-	p.lenient = true
-	parent := *p
-	parent.steps, p.plain = p.steps[:max(len(p.steps)-1, 0)], true
-	return node{kinds: booleans, eval: func(s *Scope) (*record.Value, error) {
-		v, err := p.find(s)
-		if err == nil && v.Kind == record.Unavailable {
-			// An unavailable field is there, but what it holds is unknown.
-			_, err = parent.find(s)
-		}
-		return truthOf(v != absent).result(err)
-	}}, nil
 }

@@ -5,6 +5,7 @@ import (
 	"regexp/syntax"
 	"strings"
 
+	"github.com/lockstep/lockstep/internal/list"
 	"github.com/lockstep/lockstep/record"
 )
 
@@ -55,7 +56,7 @@ func programSize(tree *syntax.Regexp) int {
 }
 
 // searching prepares a function of a string and a pattern.
-func searching(run func(s *Scope, args arguments, p pattern) (*record.Value, error)) func([]node) (body, error) {
+func searching(run func(s *Scope, args arguments, p pattern) (*record.Value, error)) preparer {
 	return reading(1, compilePattern, func(s *Scope, args arguments, p pattern) (*record.Value, error) {
 		if err := s.charge(p.size * (len(args[0].Text) + 1)); err != nil {
 			return nil, err
@@ -95,10 +96,7 @@ func extractAll(s *Scope, args arguments, p pattern) (*record.Value, error) {
 	if err != nil {
 		return nil, err
 	}
-	elements := make([]record.Value, len(found))
-	for i, match := range found {
-		elements[i] = p.extracted(args[0].Text, match)
-	}
+	elements := list.Map(found, func(match []int) record.Value { return p.extracted(args[0].Text, match) })
 	return s.hold(record.ArrayValue(elements...)), nil
 }
 

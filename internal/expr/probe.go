@@ -50,7 +50,7 @@ func (p *probe) try(s *Scope, loops []*loop, found map[string]bool) {
 		}
 		return
 	}
-	over, err := loops[0].over(s)
+	over, err := loops[0].over.eval(s)
 	if err != nil {
 		return
 	}

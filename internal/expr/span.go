@@ -10,27 +10,20 @@ import (
 	"github.com/cockroachdb/apd/v3"
 
 	"github.com/lockstep/lockstep/internal/rejects"
+	"github.com/lockstep/lockstep/internal/valuetext"
 	"github.com/lockstep/lockstep/record"
 )
 
 const secondsPerDay = record.MicrosPerDay / record.MicrosPerSecond
 
+var units = map[string]time.Duration{
+	"days": 24 * time.Hour, "hours": time.Hour, "minutes": time.Minute, "seconds": time.Second,
+	"millis": time.Millisecond, "micros": time.Microsecond, "nanos": time.Nanosecond,
+}
+
 func parseUnit(_ *Scope, v *record.Value) (time.Duration, error) {
-	switch v.Text {
-	case "days":
-		return 24 * time.Hour, nil
-	case "hours":
-		return time.Hour, nil
-	case "minutes":
-		return time.Minute, nil
-	case "seconds":
-		return time.Second, nil
-	case "millis":
-		return time.Millisecond, nil
-	case "micros":
-		return time.Microsecond, nil
-	case "nanos":
-		return time.Nanosecond, nil
+	if unit, ok := units[v.Text]; ok {
+		return unit, nil
 	}
 	return 0, rejectf("the unit %s is not one of days, hours, minutes, seconds, millis, micros, nanos", rejects.Excerpt(v.Text))
 }
@@ -56,7 +49,7 @@ func fromUnits(kind record.Kind) func(*Scope, arguments, time.Duration) (*record
 		}
 		n, exact := smallInteger(nanos)
 		switch {
-		case whole.Kind != record.Int, whole.Int == record.Infinity, whole.Int == record.NegativeInfinity:
+		case whole.Kind != record.Int, valuetext.IsInfinite(whole.Int):
 			return nil, rejectf("%s is out of range; check the unit", digitsOf(args[0]))
 		case !exact:
 			return nil, rejectf("%s has a part below a nanosecond; round() it", digitsOf(args[0]))
@@ -139,24 +132,15 @@ func (s *Scope) toDuration(v *record.Value) (*record.Value, error) {
 // A width is that of a time bucket: either months or microseconds.
 type width struct{ months, micros int64 }
 
+var widths = map[string]width{
+	"year": {months: 12}, "quarter": {months: 3}, "month": {months: 1},
+	"week": {micros: 7 * record.MicrosPerDay}, "day": {micros: record.MicrosPerDay}, "hour": {micros: record.MicrosPerHour},
+	"minute": {micros: record.MicrosPerMinute}, "second": {micros: record.MicrosPerSecond},
+}
+
 func parseWidth(s *Scope, v *record.Value) (width, error) {
-	switch v.Text {
-	case "year":
-		return width{months: 12}, nil
-	case "quarter":
-		return width{months: 3}, nil
-	case "month":
-		return width{months: 1}, nil
-	case "week":
-		return width{micros: 7 * record.MicrosPerDay}, nil
-	case "day":
-		return width{micros: record.MicrosPerDay}, nil
-	case "hour":
-		return width{micros: record.MicrosPerHour}, nil
-	case "minute":
-		return width{micros: record.MicrosPerMinute}, nil
-	case "second":
-		return width{micros: record.MicrosPerSecond}, nil
+	if w, ok := widths[v.Text]; ok {
+		return w, nil
 	}
 	if d, err := s.toDuration(v); err == nil && d.Int > 0 && d.Nanos == 0 {
 		return width{micros: d.Int}, nil

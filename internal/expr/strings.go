@@ -8,6 +8,7 @@ import (
 	"unicode"
 	"unicode/utf8"
 
+	"github.com/lockstep/lockstep/internal/list"
 	"github.com/lockstep/lockstep/record"
 )
 
@@ -43,7 +44,7 @@ func stringFunctions() map[string]function {
 		"replace":     {takes: takes(texts, texts, texts, numbers), optional: 1, gives: texts, run: replace},
 		"split":       {takes: takes(texts, texts, numbers), optional: 1, gives: arrays, run: split},
 		"join":        {takes: takes(arrays, texts), optional: 1, gives: texts, run: join},
-		"mask":        {takes: takes(texts, numbers, numbers), optional: 2, gives: texts, run: mask},
+		"mask":        {takes: takes(texts, numbers, numbers), optional: 2, gives: texts, conceals: true, run: mask},
 		"format":      {takes: takes(texts, arrays), gives: texts, prepare: reading(0, parseTemplate, format)},
 	}
 }
@@ -175,11 +176,7 @@ func split(s *Scope, args arguments) (*record.Value, error) {
 	if err := cmp.Or(err, s.charge(atMost(strings.Count(text, separator)+1, most)*(stepCost+valueCost))); err != nil {
 		return nil, err
 	}
-	parts := strings.SplitN(text, separator, most)
-	elements := make([]record.Value, len(parts))
-	for i, part := range parts {
-		elements[i] = record.StringValue(part)
-	}
+	elements := list.Map(strings.SplitN(text, separator, most), record.StringValue)
 	return s.hold(record.ArrayValue(elements...)), nil
 }
 

@@ -72,7 +72,7 @@ func compileFormula(source string, setting ...string) (*formula, error) {
 	if err != nil {
 		return nil, err
 	}
-	f := &formula{Expr: compiled, setting: setting, reads: compiled.Reads(), source: source, conceals: expr.Concealed(source)}
+	f := &formula{Expr: compiled, setting: setting, reads: compiled.Reads(), source: source, conceals: compiled.Concealed()}
 	for _, path := range f.reads {
 		f.needs |= needsOf(path)
 	}

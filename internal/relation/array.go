@@ -75,15 +75,8 @@ var arrayBounds = regexp.MustCompile(`^(?:\[-?\d{1,9}:-?\d{1,9}\]){1,6}=`)
 
 // array reads a literal, and the space around it.
 func (s *literalScanner) array(element *Codec, dimension int) (array record.Value, ok bool) {
-	defer s.skipSpace()
 	array.Kind = record.Array
-	if s.skipSpace(); !s.take("{") || dimension > maxDimensions {
-		return array, false
-	}
-	if s.skipSpace(); s.take("}") {
-		return array, true
-	}
-	for {
+	ok = dimension <= maxDimensions && s.list(element.typ.Delimiter, func() (ok bool) {
 		var item record.Value
 		if s.skipSpace(); strings.HasPrefix(s.rest, "{") {
 			item, ok = s.array(element, dimension+1)
@@ -91,10 +84,9 @@ func (s *literalScanner) array(element *Codec, dimension int) (array record.Valu
 			item, ok = s.element(element.typ.Delimiter)
 		}
 		array.Items = append(array.Items, element.literalPart(item))
-		if !ok || !s.take(element.typ.Delimiter) {
-			return array, ok && s.take("}")
-		}
-	}
+		return ok
+	})
+	return array, ok
 }
 
 // element reads one element, which is quoted wholly or not at all, and the

@@ -6,6 +6,8 @@ import (
 	"strings"
 	"unsafe"
 
+	"github.com/jackc/pgx/v5/pgtype"
+
 	"github.com/lockstep/lockstep/internal/valuetext"
 	"github.com/lockstep/lockstep/record"
 	"github.com/lockstep/lockstep/txsink/table"
@@ -76,4 +78,44 @@ func (c *Codec) appendUUID(dst []byte, v *record.Value) ([]byte, error) {
 		}
 	}
 	return nil, c.mismatch(v, "32 hexadecimal digits, with or without the usual hyphens, or 16 bytes")
+}
+
+func (c *Codec) appendBits(dst []byte, v *record.Value) ([]byte, error) {
+	start := len(dst)
+	switch {
+	case v.Kind == record.Bool:
+		dst = append(dst, byte('0'+v.Int&1))
+	case c.reading == table.Bits:
+		var err error
+		if dst, err = c.appendPackedBits(dst, v); err != nil {
+			return nil, err
+		}
+	case v.Kind == record.String && strings.Trim(v.Text, "01") == "":
+		dst = append(dst, v.Text...)
+	default:
+		return nil, c.mismatch(v, "a string of 0 and 1; for Debezium's packed bits, set types to bits")
+	}
+	switch length, declared := len(dst)-start, int(c.typ.Modifier); {
+	case declared > 0 && length > declared:
+		return nil, c.tooLong(v)
+	case c.typ.OID == pgtype.BitOID && length < declared:
+		return nil, c.mismatch(v, "exactly that many bits")
+	}
+	return dst, nil
+}
+
+// appendPackedBits reads Debezium's bits: a little-endian number, which may lack
+// its high zero bytes.
+func (c *Codec) appendPackedBits(dst []byte, v *record.Value) ([]byte, error) {
+	if !c.hasSize {
+		return nil, c.ambiguous(v, "bits(N), where N is the length at the source")
+	}
+	packed, ok := appendBase64(nil, v)
+	if !ok {
+		return nil, c.mismatch(v, "base64, as types says bits")
+	}
+	if valuetext.BitLength(valuetext.Borrow(packed)) > c.size {
+		return nil, c.tooLong(v)
+	}
+	return valuetext.AppendBits(dst, valuetext.Borrow(packed), c.size), nil
 }

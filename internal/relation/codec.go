@@ -6,6 +6,9 @@ import (
 	"math"
 	"slices"
 
+	"github.com/jackc/pgx/v5/pgtype"
+
+	"github.com/lockstep/lockstep/internal/decode/json"
 	"github.com/lockstep/lockstep/internal/rejects"
 	"github.com/lockstep/lockstep/record"
 	"github.com/lockstep/lockstep/txsink/table"
@@ -58,14 +61,14 @@ func newCodec(t *Type, reading table.Reading, nul table.Action) *Codec {
 		reading = ""
 	}
 	if !c.hasSize && c.family == bitFamily {
-		c.size, c.hasSize = int(t.Modifier), t.OID == bitOID && t.Modifier > 0
+		c.size, c.hasSize = int(t.Modifier), t.OID == pgtype.BitOID && t.Modifier > 0
 	} else if !c.hasSize {
 		_, c.size, c.hasSize = t.precision()
 	}
 	switch length, declared := t.length(); {
 	case !declared:
 		c.safeLength = math.MaxInt
-	case t.OID != bpcharOID:
+	case t.OID != pgtype.BPCharOID:
 		c.safeLength = length
 	}
 	if t.Element != nil {
@@ -101,7 +104,6 @@ func (c *Codec) Append(dst []byte, v *record.Value) (cell []byte, err error) {
 		if holdsUnavailable(v.Items) {
 			return dst, rejects.RejectUnavailable(UnavailableValue, "a part of the value")
 		}
-	default:
 	}
 	// An encoder may return nil with an error. This is a switch because a call
 	// through a function value would move every caller's v to the heap.
@@ -163,8 +165,8 @@ func holdsUnavailable(items []record.Value) bool {
 // in a string, as Debezium sends an hstore.
 func (c *Codec) appendContainer(dst []byte, v record.Value) ([]byte, error) {
 	if c.holdsDocument(&v) {
-		opened, ok := parseDocument(v.Text)
-		if !ok {
+		opened, err := json.Parse(v.Text)
+		if err != nil {
 			return nil, c.mismatch(&v, "one valid JSON document")
 		}
 		v = opened
@@ -182,5 +184,52 @@ func (c *Codec) appendContainer(dst []byte, v record.Value) ([]byte, error) {
 		return c.appendMultirange(dst, &v)
 	default:
 		return c.appendComposite(dst, &v)
+	}
+}
+
+// readings lists each reading with the families that it fits.
+var readings = []struct {
+	names    []table.Reading
+	families []family
+	columns  string
+}{
+	{
+		[]table.Reading{table.EpochDays, table.EpochSeconds, table.EpochMillis, table.EpochMicros, table.EpochNanos},
+		[]family{dateFamily, timestampFamily}, "date and timestamp",
+	},
+	{[]table.Reading{table.Seconds, table.Millis, table.Micros, table.Nanos}, []family{timeFamily, intervalFamily}, "time and interval"},
+	{[]table.Reading{table.Base64, table.Hex, table.UTF8}, []family{byteaFamily}, "bytea"},
+	{[]table.Reading{table.Decimal}, []family{integerFamily, floatFamily, numericFamily, moneyFamily}, "number"},
+	{[]table.Reading{table.Bits}, []family{bitFamily}, "bit"},
+	{
+		[]table.Reading{table.JSON},
+		[]family{jsonFamily, hstoreFamily, vectorFamily, arrayFamily, rangeFamily, multirangeFamily, compositeFamily},
+		"json, hstore, vector, array, range and composite",
+	},
+}
+
+// fits reports whether the reading means something for a family, and names the
+// columns for which it does.
+func fits(r table.Reading, f family) (ok bool, columns string) {
+	for _, group := range readings {
+		if slices.Contains(group.names, r) {
+			return slices.Contains(group.families, f), group.columns
+		}
+	}
+	return false, ""
+}
+
+// unitExponent returns the power of ten that turns the reading's unit into
+// microseconds. It is not for EpochDays.
+func unitExponent(r table.Reading) int {
+	switch r {
+	case table.EpochSeconds, table.Seconds:
+		return 6
+	case table.EpochMillis, table.Millis:
+		return 3
+	case table.EpochNanos, table.Nanos:
+		return -3
+	default:
+		return 0
 	}
 }

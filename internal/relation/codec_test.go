@@ -7,6 +7,9 @@ import (
 	"testing"
 	"unicode/utf8"
 
+	"github.com/jackc/pgx/v5/pgtype"
+
+	"github.com/lockstep/lockstep/internal/decode/json"
 	"github.com/lockstep/lockstep/internal/valuetext"
 	"github.com/lockstep/lockstep/record"
 	"github.com/lockstep/lockstep/txsink/table"
@@ -21,7 +24,7 @@ func containerType(class Class, element *Type) *Type {
 }
 
 func numericType(precision, scale int32) *Type {
-	return baseType(numericOID, "numeric", precision<<16|scale&0x7ff+modifierBias)
+	return baseType(pgtype.NumericOID, "numeric", precision<<16|scale&0x7ff+modifierBias)
 }
 
 // sampleTypes has a type of every family, by a name like the one that SQL has for it.
@@ -29,19 +32,19 @@ var sampleTypes = func() map[string]*Type {
 	types := map[string]*Type{
 		"numeric(5,2)":  numericType(5, 2),
 		"numeric(3,-2)": numericType(3, -2),
-		"varchar(3)":    baseType(varcharOID, "varchar", 3+modifierBias),
-		"char(3)":       baseType(bpcharOID, "bpchar", 3+modifierBias),
-		"timestamp(0)":  baseType(timestampOID, "timestamp", 0),
-		"interval day":  baseType(intervalOID, "interval", dayField|math.MaxUint16),
-		"bit(16)":       baseType(bitOID, "bit", 16),
+		"varchar(3)":    baseType(pgtype.VarcharOID, "varchar", 3+modifierBias),
+		"char(3)":       baseType(pgtype.BPCharOID, "bpchar", 3+modifierBias),
+		"timestamp(0)":  baseType(pgtype.TimestampOID, "timestamp", 0),
+		"interval day":  baseType(pgtype.IntervalOID, "interval", dayField|math.MaxUint16),
+		"bit(16)":       baseType(pgtype.BitOID, "bit", 16),
 		"mood":          {OID: firstUserOID, Name: "mood", Class: Enum, Modifier: -1, Delimiter: ","},
 		"box":           {OID: 603, Name: "box", Class: Base, Modifier: -1, Delimiter: ";"},
 	}
 	for name, oid := range map[string]uint32{
-		"int2": int2OID, "int4": int4OID, "int8": int8OID, "float4": float4OID, "float8": float8OID, "numeric": numericOID,
-		"bool": boolOID, "text": textOID, "bpchar": bpcharOID, "uuid": uuidOID, "bytea": byteaOID, "json": jsonOID, "jsonb": jsonbOID,
-		"date": dateOID, "time": timeOID, "timetz": timetzOID, "timestamp": timestampOID, "timestamptz": timestamptzOID,
-		"interval": intervalOID, "varbit": varbitOID, "money": moneyOID, "point": pointOID, "oid": oidOID, "name": nameOID, "inet": 869,
+		"int2": pgtype.Int2OID, "int4": pgtype.Int4OID, "int8": pgtype.Int8OID, "float4": pgtype.Float4OID, "float8": pgtype.Float8OID, "numeric": pgtype.NumericOID,
+		"bool": pgtype.BoolOID, "text": pgtype.TextOID, "bpchar": pgtype.BPCharOID, "uuid": pgtype.UUIDOID, "bytea": pgtype.ByteaOID, "json": pgtype.JSONOID, "jsonb": pgtype.JSONBOID,
+		"date": pgtype.DateOID, "time": pgtype.TimeOID, "timetz": pgtype.TimetzOID, "timestamp": pgtype.TimestampOID, "timestamptz": pgtype.TimestamptzOID,
+		"interval": pgtype.IntervalOID, "varbit": pgtype.VarbitOID, "money": moneyOID, "point": pgtype.PointOID, "oid": pgtype.OIDOID, "name": pgtype.NameOID, "inet": 869,
 		"citext": firstUserOID, "hstore": firstUserOID, "vector": firstUserOID,
 	} {
 		types[name] = baseType(oid, name, -1)
@@ -66,8 +69,8 @@ func sampleCodec(t testing.TB, name string, reading table.Reading, nul table.Act
 }
 
 func parsed(text string) record.Value {
-	v, ok := parseDocument(text)
-	if !ok {
+	v, err := json.Parse(text)
+	if err != nil {
 		panic("not JSON: " + text)
 	}
 	return v

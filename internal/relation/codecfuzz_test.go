@@ -7,6 +7,7 @@ import (
 	"testing"
 	"unicode/utf8"
 
+	"github.com/lockstep/lockstep/internal/decode/json"
 	"github.com/lockstep/lockstep/record"
 	"github.com/lockstep/lockstep/txsink/table"
 )
@@ -51,7 +52,7 @@ func FuzzAppendText(f *testing.F) {
 		if utf8.ValidString(text) {
 			checkEveryCodec(t, codecs, record.StringValue(text), len(text))
 		}
-		if v, ok := parseDocument(text); ok {
+		if v, err := json.Parse(text); err == nil {
 			checkEveryCodec(t, codecs, v, len(text))
 			checkEveryCodec(t, codecs, document(text), len(text))
 		}

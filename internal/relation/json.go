@@ -8,6 +8,8 @@ import (
 	"unicode/utf16"
 	"unicode/utf8"
 
+	"github.com/jackc/pgx/v5/pgtype"
+
 	"github.com/lockstep/lockstep/internal/rejects"
 	"github.com/lockstep/lockstep/internal/valuetext"
 	"github.com/lockstep/lockstep/record"
@@ -24,7 +26,7 @@ func (c *Codec) holdsDocument(v *record.Value) bool {
 }
 
 func (c *Codec) appendJSON(dst []byte, v *record.Value) ([]byte, error) {
-	parsed := c.typ.OID == jsonbOID
+	parsed := c.typ.OID == pgtype.JSONBOID
 	if parsed {
 		dst = append(dst, jsonbVersion)
 	}
@@ -48,7 +50,7 @@ func (c *Codec) appendJSON(dst []byte, v *record.Value) ([]byte, error) {
 // keeps the text, with any repeated name or lone surrogate.
 func (c *Codec) isDocument(text string) bool {
 	return utf8.ValidString(text) &&
-		jsontext.Value(view(text)).IsValid(jsontext.AllowDuplicateNames(c.typ.OID != jsonbOID), jsontext.AllowInvalidUTF8(true))
+		jsontext.Value(view(text)).IsValid(jsontext.AllowDuplicateNames(c.typ.OID != pgtype.JSONBOID), jsontext.AllowInvalidUTF8(true))
 }
 
 // checkDocument looks through valid JSON for what Postgres would refuse. Only

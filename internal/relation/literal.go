@@ -131,6 +131,23 @@ func (s *literalScanner) takeWord(word string) bool {
 	return found && s.take(s.rest[:len(word)])
 }
 
+// list reads parts in braces, and the space around them.
+func (s *literalScanner) list(separator string, part func() (ok bool)) bool {
+	defer s.skipSpace()
+	if s.skipSpace(); !s.take("{") {
+		return false
+	}
+	if s.skipSpace(); s.take("}") {
+		return true
+	}
+	for part() {
+		if !s.take(separator) {
+			return s.take("}")
+		}
+	}
+	return false
+}
+
 // field reads a range's bound or a composite's attribute, up to one of stops.
 // Nothing at all is Null.
 func (s *literalScanner) field(stops string) (v record.Value, ok bool) {

@@ -1,10 +1,14 @@
 package relation
 
 import (
+	"bytes"
+	"cmp"
 	"encoding/binary"
 	"math"
 	"strconv"
 	"strings"
+
+	"github.com/jackc/pgx/v5/pgtype"
 
 	"github.com/lockstep/lockstep/internal/rejects"
 	"github.com/lockstep/lockstep/internal/valuetext"
@@ -181,4 +185,53 @@ func (c *Codec) appendBool(dst []byte, v *record.Value) ([]byte, error) {
 		return append(dst, byte(record.BoolValue(b).Int)), nil
 	}
 	return nil, c.mismatch(v, "true or false, 1 or 0, yes or no, on or off")
+}
+
+// Add appends the sum of two Present cells of integers, numerics or floats, as
+// Postgres would work it out. If the type is another, or cannot hold the sum, or
+// a cell is not finite, it returns dst and false.
+func (t *Type) Add(dst []byte, a, b Cell) (sum []byte, ok bool) {
+	sum = AppendState(dst, Present)
+	switch t.family() {
+	case integerFamily:
+		var n int64
+		if n, ok = addExactly(readSized(a.Bytes()), readSized(b.Bytes())); ok {
+			sum, ok = appendSized(sum, n, t.width())
+		}
+	case floatFamily:
+		sum = appendSizedFloat(sum, readFloat(a.Bytes())+readFloat(b.Bytes()), t.width())
+		ok = math.Abs(readFloat(sum[len(dst)+4:])) <= math.MaxFloat64
+	case numericFamily:
+		wholeDigits := maxNumericWhole
+		if precision, scale, declared := t.precision(); declared {
+			wholeDigits = precision - scale
+		}
+		sum, ok = numeric(a.Bytes()).add(sum, b.Bytes(), wholeDigits)
+	}
+	if !ok {
+		return dst, false
+	}
+	return closeCell(sum, len(dst)), true
+}
+
+func addExactly(a, b int64) (sum int64, ok bool) {
+	sum = a + b
+	return sum, (sum > a) == (b > 0)
+}
+
+// Compare returns -1, 0 or 1 as Postgres orders two Present cells. ok is false
+// for a type whose order only Postgres knows, such as text under its collation.
+func (t *Type) Compare(a, b Cell) (order int, ok bool) {
+	switch t.OID {
+	case pgtype.Int2OID, pgtype.Int4OID, pgtype.Int8OID, pgtype.DateOID, pgtype.TimeOID, pgtype.TimestampOID, pgtype.TimestamptzOID:
+		return cmp.Compare(readSized(a.Bytes()), readSized(b.Bytes())), true
+	case pgtype.Float4OID, pgtype.Float8OID:
+		// Postgres puts NaN last and cmp puts it first, so the negations are compared.
+		return cmp.Compare(-readFloat(b.Bytes()), -readFloat(a.Bytes())), true
+	case pgtype.NumericOID:
+		return numeric(a.Bytes()).compare(b.Bytes()), true
+	case pgtype.BoolOID, pgtype.UUIDOID, pgtype.ByteaOID:
+		return bytes.Compare(a.Bytes(), b.Bytes()), true
+	}
+	return 0, false
 }

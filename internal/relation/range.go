@@ -107,7 +107,11 @@ func (c *Codec) appendMultirange(dst []byte, v *record.Value) ([]byte, error) {
 func spansOf(v *record.Value) (spans []span, ok bool) {
 	if v.Kind == record.String {
 		s := literalScanner{v.Text}
-		spans, ok = s.spans()
+		ok = s.list(",", func() bool {
+			r, ok := s.span()
+			spans = append(spans, r)
+			return ok
+		})
 		return spans, ok && s.rest == ""
 	}
 	for i := range v.Items {
@@ -118,21 +122,4 @@ func spansOf(v *record.Value) (spans []span, ok bool) {
 		spans = append(spans, r)
 	}
 	return spans, v.Kind == record.Array
-}
-
-// spans reads a multirange's literal, and the space around it.
-func (s *literalScanner) spans() (spans []span, ok bool) {
-	defer s.skipSpace()
-	if s.skipSpace(); !s.take("{") {
-		return nil, false
-	}
-	if s.skipSpace(); s.take("}") {
-		return nil, true
-	}
-	for {
-		r, ok := s.span()
-		if spans = append(spans, r); !ok || !s.take(",") {
-			return spans, ok && s.take("}")
-		}
-	}
 }

@@ -5,6 +5,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/jackc/pgx/v5/pgtype"
+
 	"github.com/lockstep/lockstep/record"
 )
 
@@ -22,7 +24,7 @@ func FuzzUsualForms(f *testing.F) {
 		codecs = append(codecs, sampleCodec(f, column, "", ""))
 	}
 	for _, declared := range [][2]int32{{3, 0}, {3, 5}, {30, 9}, {4, -1}} {
-		codecs = append(codecs, newCodec(&Type{OID: numericOID, Modifier: declared[0]<<16 | declared[1]&0x7ff + modifierBias}, "", ""))
+		codecs = append(codecs, newCodec(&Type{OID: pgtype.NumericOID, Modifier: declared[0]<<16 | declared[1]&0x7ff + modifierBias}, "", ""))
 	}
 	f.Fuzz(func(t *testing.T, text string) {
 		for _, codec := range codecs {

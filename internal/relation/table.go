@@ -2,7 +2,12 @@
 // values into the cells that its columns take. It does no I/O.
 package relation
 
-import "github.com/lockstep/lockstep/internal/sqlname"
+import (
+	"slices"
+
+	"github.com/lockstep/lockstep/internal/list"
+	"github.com/lockstep/lockstep/internal/sqlname"
+)
 
 // A Table is a snapshot of one relation's catalog entries. It never changes:
 // after DDL there is a new Table.
@@ -90,19 +95,10 @@ type ForeignKey struct {
 
 // Column returns the index of the column with this name, or -1.
 func (t *Table) Column(name string) int {
-	for i := range t.Columns {
-		if t.Columns[i].Name == name {
-			return i
-		}
-	}
-	return -1
+	return slices.IndexFunc(t.Columns, func(c Column) bool { return c.Name == name })
 }
 
 // ColumnNames returns the names of the columns that can be written.
 func (t *Table) ColumnNames() []string {
-	names := make([]string, len(t.Columns))
-	for i := range t.Columns {
-		names[i] = t.Columns[i].Name
-	}
-	return names
+	return list.Map(t.Columns, func(c Column) string { return c.Name })
 }

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/lockstep/lockstep/internal/list"
 	"github.com/lockstep/lockstep/internal/setting"
 	"github.com/lockstep/lockstep/internal/sqlname"
 	"github.com/lockstep/lockstep/txsink/table"
@@ -76,10 +77,7 @@ func (t *Table) Find(written string) (int, error) {
 	if slices.Contains(t.Generated, name) {
 		return -1, fmt.Errorf("column %s of %s is generated, so cannot be written", sqlname.Spell(name), t.Name)
 	}
-	names := t.ColumnNames()
-	for i := range names {
-		names[i] = sqlname.Spell(names[i])
-	}
+	names := list.Map(t.ColumnNames(), sqlname.Spell)
 	return -1, fmt.Errorf("%s has no column %s%s", t.Name, sqlname.Spell(name), setting.Suggest(name, names))
 }
 

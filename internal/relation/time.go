@@ -4,6 +4,8 @@ import (
 	"encoding/binary"
 	"math"
 
+	"github.com/jackc/pgx/v5/pgtype"
+
 	"github.com/lockstep/lockstep/internal/valuetext"
 	"github.com/lockstep/lockstep/record"
 	"github.com/lockstep/lockstep/txsink/table"
@@ -79,7 +81,6 @@ func (c *Codec) dated(v *record.Value) (valuetext.Moment, error) {
 		return valuetext.Moment{Days: v.Int, HasDate: true}, nil
 	case record.Timestamp:
 		return valuetext.MomentAt(v.Int, v.Nanos), nil
-	default:
 	}
 	var buffer intBuffer
 	d, ok := parseDecimal(numberText(&buffer, v))
@@ -166,7 +167,7 @@ func (c *Codec) appendTime(dst []byte, v *record.Value) ([]byte, error) {
 			"or for a length of time, such as MySQL's TIME, change the column's type to interval", describe(v), c.typ.label())
 	}
 	dst = binary.BigEndian.AppendUint64(dst, uint64(roundToPrecision(roundNanos(m.Micros, m.Nanos), int(c.typ.Modifier))))
-	if c.typ.OID == timetzOID {
+	if c.typ.OID == pgtype.TimetzOID {
 		// Postgres counts seconds west.
 		return binary.BigEndian.AppendUint32(dst, uint32(-m.Offset)), nil
 	}

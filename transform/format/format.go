@@ -6,16 +6,21 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
 	"unicode/utf8"
 
 	"github.com/lockstep/lockstep/internal/decode/arena"
+	"github.com/lockstep/lockstep/internal/decode/avro"
 	"github.com/lockstep/lockstep/internal/decode/connect"
 	"github.com/lockstep/lockstep/internal/decode/csv"
 	"github.com/lockstep/lockstep/internal/decode/fault"
 	"github.com/lockstep/lockstep/internal/decode/json"
-	"github.com/lockstep/lockstep/internal/decode/plain"
+	"github.com/lockstep/lockstep/internal/decode/protobuf"
 	"github.com/lockstep/lockstep/internal/decode/schemaregistry"
 	"github.com/lockstep/lockstep/internal/setting"
+	"github.com/lockstep/lockstep/internal/valuetext"
 	"github.com/lockstep/lockstep/record"
 )
 
@@ -83,9 +88,9 @@ func (s *Set) Decoder(name Name, part Part) Decoder {
 	case name == JSON:
 		d.parse = new(json.Parser).Parse
 	case name == Text:
-		d.parse = plain.Text
+		d.parse = parseText
 	case name == Bytes:
-		d.parse = plain.Bytes
+		d.parse = parseBytes
 	case name == ConnectJSON:
 		parser := connect.NewParser(s.connect)
 		d.parse, d.schema = parser.Parse, parser.Schema
@@ -133,4 +138,58 @@ func (d *local) Schema() *record.Schema {
 		return nil
 	}
 	return d.schema()
+}
+
+// parseText borrows data as a String, exactly as it is.
+func parseText(v *record.Value, data []byte) error {
+	if !utf8.Valid(data) {
+		return record.Rejectf("invalid_text", "the text is not UTF-8: have the producer write UTF-8, or use the format bytes")
+	}
+	v.Kind, v.Text = record.String, valuetext.Borrow(data)
+	return nil
+}
+
+// parseBytes borrows data as Bytes.
+func parseBytes(v *record.Value, data []byte) error {
+	v.Kind, v.Text = record.Bytes, valuetext.Borrow(data)
+	return nil
+}
+
+// A schemaFile has the field of its format set.
+type schemaFile struct {
+	avro     *avro.Schema
+	protobuf *protobuf.Message
+}
+
+// openSchemaFile blames the settings whose names start with prefix.
+func openSchemaFile(prefix string, name Name, path, message, importPath string) (file schemaFile, err error) {
+	text, err := os.ReadFile(path)
+	if err != nil {
+		return file, setting.Errorf(prefix+"schema_file", "%v", err)
+	}
+	if name == Avro {
+		if file.avro, err = avro.Compile(string(text)); err != nil {
+			return file, setting.Errorf(prefix+"schema_file", "%s: %v", path, err)
+		}
+		return file, nil
+	}
+	if importPath == "" {
+		importPath = filepath.Dir(path)
+	}
+	compiled, err := protobuf.Compile(context.Background(), path, func(imported string) (string, error) {
+		if imported == path {
+			return string(text), nil
+		}
+		text, err := os.ReadFile(filepath.Join(importPath, imported))
+		return string(text), err
+	})
+	if errors.Is(err, fs.ErrNotExist) {
+		return file, setting.Errorf(prefix+"schema_file", "%v: set import_path to the folder that its imports start from", err)
+	} else if err != nil {
+		return file, setting.Errorf(prefix+"schema_file", "%v", err)
+	}
+	if file.protobuf, err = compiled.Named(message); err != nil {
+		return file, setting.Errorf(prefix+"message", "%v", err)
+	}
+	return file, nil
 }

@@ -56,37 +56,29 @@ func connectDefault(s *avro.SchemaNode) record.Value {
 	}
 }
 
+var standardTypes = map[string]logical.Type{
+	"big-decimal":            logical.Of(record.TypeDecimal, bigDecimal),
+	"uuid":                   logical.Of(record.TypeUUID, nil),
+	"date":                   logical.Of(record.TypeDate, logical.Days),
+	"time-millis":            logical.Of(record.TypeTime, logical.Count(record.Time, logical.Millis)),
+	"time-micros":            logical.Of(record.TypeTime, logical.Count(record.Time, logical.Micros)),
+	"timestamp-millis":       logical.Of(record.TypeInstant, logical.Count(record.Timestamp, logical.Millis)),
+	"timestamp-micros":       logical.Of(record.TypeInstant, logical.Count(record.Timestamp, logical.Micros)),
+	"timestamp-nanos":        logical.Of(record.TypeInstant, logical.Count(record.Timestamp, logical.Nanos)),
+	"local-timestamp-millis": logical.Of(record.TypeTimestamp, logical.Count(record.Timestamp, logical.Millis)),
+	"local-timestamp-micros": logical.Of(record.TypeTimestamp, logical.Count(record.Timestamp, logical.Micros)),
+	"local-timestamp-nanos":  logical.Of(record.TypeTimestamp, logical.Count(record.Timestamp, logical.Nanos)),
+	"duration":               logical.Of(record.TypeInterval, duration),
+}
+
 func standardType(s *avro.SchemaNode, base record.Type) logical.Type {
-	switch s.LogicalType {
-	case "decimal":
+	switch t, found := standardTypes[s.LogicalType]; {
+	case s.LogicalType == "decimal":
 		return logical.Decimal(s.Precision, s.Scale)
-	case "big-decimal":
-		return logical.Of(record.TypeDecimal, bigDecimal)
-	case "uuid":
-		if base == record.TypeBytes {
-			return logical.Of(record.TypeUUID, fixedUUID)
-		}
-		return logical.Of(record.TypeUUID, nil)
-	case "date":
-		return logical.Of(record.TypeDate, logical.Days)
-	case "time-millis":
-		return logical.Of(record.TypeTime, logical.Count(record.Time, logical.Millis))
-	case "time-micros":
-		return logical.Of(record.TypeTime, logical.Count(record.Time, logical.Micros))
-	case "timestamp-millis":
-		return logical.Of(record.TypeInstant, logical.Count(record.Timestamp, logical.Millis))
-	case "timestamp-micros":
-		return logical.Of(record.TypeInstant, logical.Count(record.Timestamp, logical.Micros))
-	case "timestamp-nanos":
-		return logical.Of(record.TypeInstant, logical.Count(record.Timestamp, logical.Nanos))
-	case "local-timestamp-millis":
-		return logical.Of(record.TypeTimestamp, logical.Count(record.Timestamp, logical.Millis))
-	case "local-timestamp-micros":
-		return logical.Of(record.TypeTimestamp, logical.Count(record.Timestamp, logical.Micros))
-	case "local-timestamp-nanos":
-		return logical.Of(record.TypeTimestamp, logical.Count(record.Timestamp, logical.Nanos))
-	case "duration":
-		return logical.Of(record.TypeInterval, duration)
+	case s.LogicalType == "uuid" && base == record.TypeBytes:
+		return logical.Of(record.TypeUUID, fixedUUID)
+	case found:
+		return t
 	}
 	return logical.Of(base, nil)
 }

@@ -102,18 +102,16 @@ func (r *Reader) container(v *record.Value, n *node, depth int) error {
 	if err != nil {
 		return r.malformed()
 	}
-	if n.kind == recordKind {
-		err = r.fields(list, n, depth+1)
-	} else {
-		err = r.blocks(list, n, depth+1)
-	}
-	v.Kind, v.Items = record.Object, list.Items()
 	switch n.kind {
+	case recordKind:
+		err = r.fields(list, n, depth+1)
+		v.Kind, v.Items = record.Object, list.Items()
 	case arrayKind:
-		v.Kind = record.Array
-	case mapKind:
-		v.Items = logical.MapMembers(v.Items)
+		err = r.blocks(list, n, depth+1)
+		v.Kind, v.Items = record.Array, list.Items()
 	default:
+		err = r.blocks(list, n, depth+1)
+		v.Kind, v.Items = record.Object, logical.MapMembers(list.Items())
 	}
 	return err
 }

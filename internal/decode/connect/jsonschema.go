@@ -106,7 +106,7 @@ func (n *node) compileScalar(all layers) error {
 	} else if spelling == "integer" {
 		spelling = "int64"
 	}
-	base := baseType(spelling)
+	base := baseTypes[spelling]
 	if base == "" || base == record.TypeArray || base == record.TypeMap || base == record.TypeObject {
 		return nil
 	}

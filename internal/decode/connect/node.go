@@ -29,37 +29,15 @@ type node struct {
 	kind     record.Kind
 }
 
-func baseType(spelling string) record.Type {
-	switch spelling {
-	case "boolean":
-		return record.TypeBool
-	case "int8", "int16":
-		return record.TypeInt16
-	case "int32":
-		return record.TypeInt32
-	case "int64":
-		return record.TypeInt64
-	case "float", "float32":
-		return record.TypeFloat32
-	case "double", "float64":
-		return record.TypeFloat64
-	case "bytes":
-		return record.TypeBytes
-	case "string":
-		return record.TypeString
-	case "array":
-		return record.TypeArray
-	case "map":
-		return record.TypeMap
-	case "struct":
-		return record.TypeObject
-	}
-	return ""
+var baseTypes = map[string]record.Type{
+	"boolean": record.TypeBool, "int8": record.TypeInt16, "int16": record.TypeInt16, "int32": record.TypeInt32, "int64": record.TypeInt64,
+	"float": record.TypeFloat32, "float32": record.TypeFloat32, "double": record.TypeFloat64, "float64": record.TypeFloat64,
+	"bytes": record.TypeBytes, "string": record.TypeString, "array": record.TypeArray, "map": record.TypeMap, "struct": record.TypeObject,
 }
 
 func compile(description record.Value) (*node, error) {
 	n := &node{spelling: description.Field("type").Text}
-	if n.base = baseType(n.spelling); n.base == "" {
+	if n.base = baseTypes[n.spelling]; n.base == "" {
 		return nil, record.Rejectf(code, "%.64q is not a type of Kafka Connect", n.spelling)
 	}
 	name := description.Field("name").Text
@@ -81,7 +59,6 @@ func compile(description record.Value) (*node, error) {
 		}
 	case record.TypeObject:
 		err = n.compileFields(description.Field("fields").Items)
-	default:
 	}
 	return n, err
 }

@@ -2,9 +2,7 @@ package logical
 
 import (
 	"math"
-	"math/bits"
 	"strconv"
-	"strings"
 
 	"github.com/lockstep/lockstep/internal/decode/arena"
 	"github.com/lockstep/lockstep/internal/valuetext"
@@ -83,10 +81,7 @@ func bitString(length int) Type {
 		if v.Text == marker {
 			return nil
 		}
-		raw, used := strings.TrimRight(v.Text, "\x00"), 0
-		if raw != "" {
-			used = 8*(len(raw)-1) + bits.Len8(raw[len(raw)-1])
-		}
+		used := valuetext.BitLength(v.Text)
 		if length > 0 && used > length {
 			return record.Rejectf(code, "a string of %d bits has %d", length, used)
 		}
@@ -94,14 +89,7 @@ func bitString(length int) Type {
 		if err != nil {
 			return err
 		}
-		for i := max(length, used) - 1; i >= 0; i-- {
-			digit := byte('0')
-			if i < used {
-				digit += raw[i/8] >> (i % 8) & 1
-			}
-			text = append(text, digit)
-		}
-		v.Kind, v.Text = record.String, valuetext.Borrow(text)
+		v.Kind, v.Text = record.String, valuetext.Borrow(valuetext.AppendBits(text, v.Text, cap(text)))
 		return nil
 	}
 	return Type{record.Schema{Type: record.TypeBits, Length: length}, convert}

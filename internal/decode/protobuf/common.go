@@ -5,87 +5,75 @@ import (
 	"time"
 
 	"github.com/bufbuild/protocompile"
-	"google.golang.org/genproto/googleapis/type/calendarperiod"
-	"google.golang.org/genproto/googleapis/type/color"
-	"google.golang.org/genproto/googleapis/type/date"
-	"google.golang.org/genproto/googleapis/type/datetime"
-	"google.golang.org/genproto/googleapis/type/dayofweek"
-	"google.golang.org/genproto/googleapis/type/decimal"
-	"google.golang.org/genproto/googleapis/type/expr"
-	"google.golang.org/genproto/googleapis/type/fraction"
-	"google.golang.org/genproto/googleapis/type/interval"
-	"google.golang.org/genproto/googleapis/type/latlng"
-	"google.golang.org/genproto/googleapis/type/localized_text"
-	"google.golang.org/genproto/googleapis/type/money"
-	"google.golang.org/genproto/googleapis/type/month"
-	"google.golang.org/genproto/googleapis/type/phone_number"
-	"google.golang.org/genproto/googleapis/type/postaladdress"
-	"google.golang.org/genproto/googleapis/type/quaternion"
-	"google.golang.org/genproto/googleapis/type/timeofday"
+	_ "google.golang.org/genproto/googleapis/type/calendarperiod"
+	_ "google.golang.org/genproto/googleapis/type/color"
+	_ "google.golang.org/genproto/googleapis/type/date"
+	_ "google.golang.org/genproto/googleapis/type/datetime"
+	_ "google.golang.org/genproto/googleapis/type/dayofweek"
+	_ "google.golang.org/genproto/googleapis/type/decimal"
+	_ "google.golang.org/genproto/googleapis/type/expr"
+	_ "google.golang.org/genproto/googleapis/type/fraction"
+	_ "google.golang.org/genproto/googleapis/type/interval"
+	_ "google.golang.org/genproto/googleapis/type/latlng"
+	_ "google.golang.org/genproto/googleapis/type/localized_text"
+	_ "google.golang.org/genproto/googleapis/type/money"
+	_ "google.golang.org/genproto/googleapis/type/month"
+	_ "google.golang.org/genproto/googleapis/type/phone_number"
+	_ "google.golang.org/genproto/googleapis/type/postaladdress"
+	_ "google.golang.org/genproto/googleapis/type/quaternion"
+	_ "google.golang.org/genproto/googleapis/type/timeofday"
 	"google.golang.org/protobuf/reflect/protodesc"
 	"google.golang.org/protobuf/reflect/protoreflect"
+	"google.golang.org/protobuf/reflect/protoregistry"
 
 	"github.com/lockstep/lockstep/internal/decode/arena"
 	"github.com/lockstep/lockstep/internal/decode/logical"
 	"github.com/lockstep/lockstep/record"
 )
 
-// Schemas import Confluent's files with no reference, as its clients have them built in.
-const (
-	confluentDecimal = `syntax = "proto3"; package confluent.type;
-		message Decimal { bytes value = 1; uint32 precision = 2; int32 scale = 3; }`
-	confluentVariant = `syntax = "proto3"; package confluent.type; message Variant { bytes metadata = 1; bytes value = 2; }`
-	// This one declares only options, which are dropped.
-	confluentMeta = `syntax = "proto3"; package confluent;`
-)
+const confluentDecimal = `syntax = "proto3"; package confluent.type;
+	message Decimal { bytes value = 1; uint32 precision = 2; int32 scale = 3; }`
 
+// confluentFiles are imported with no reference, as Confluent's clients have them built in.
+var confluentFiles = map[string]string{
+	"confluent/type/decimal.proto":  confluentDecimal,
+	"confluent/types/decimal.proto": confluentDecimal,
+	"confluent/type/variant.proto":  `syntax = "proto3"; package confluent.type; message Variant { bytes metadata = 1; bytes value = 2; }`,
+	// This one declares only options, which are dropped.
+	"confluent/meta.proto": `syntax = "proto3"; package confluent;`,
+}
+
+// commonFile finds one of Confluent's files, or of Google's, which their packages register.
 func commonFile(path string) (file protocompile.SearchResult, found bool) {
-	switch path {
-	case "confluent/type/decimal.proto", "confluent/types/decimal.proto":
-		return protocompile.SearchResult{Source: strings.NewReader(confluentDecimal)}, true
-	case "confluent/type/variant.proto":
-		return protocompile.SearchResult{Source: strings.NewReader(confluentVariant)}, true
-	case "confluent/meta.proto":
-		return protocompile.SearchResult{Source: strings.NewReader(confluentMeta)}, true
+	if text, found := confluentFiles[path]; found {
+		return protocompile.SearchResult{Source: strings.NewReader(text)}, true
 	}
-	for _, known := range []protoreflect.FileDescriptor{
-		calendarperiod.File_google_type_calendar_period_proto, color.File_google_type_color_proto,
-		date.File_google_type_date_proto, datetime.File_google_type_datetime_proto,
-		dayofweek.File_google_type_dayofweek_proto, decimal.File_google_type_decimal_proto,
-		expr.File_google_type_expr_proto, fraction.File_google_type_fraction_proto,
-		interval.File_google_type_interval_proto, latlng.File_google_type_latlng_proto,
-		localized_text.File_google_type_localized_text_proto, money.File_google_type_money_proto,
-		month.File_google_type_month_proto, phone_number.File_google_type_phone_number_proto,
-		postaladdress.File_google_type_postal_address_proto, quaternion.File_google_type_quaternion_proto,
-		timeofday.File_google_type_timeofday_proto,
-	} {
-		if known.Path() == path {
-			// Unlinked, so that its imports are the ones that the schema gets.
-			return protocompile.SearchResult{Proto: protodesc.ToFileDescriptorProto(known)}, true
-		}
+	known, err := protoregistry.GlobalFiles.FindFileByPath(path)
+	if err != nil || known.Package() != "google.type" {
+		return file, false
 	}
-	return file, false
+	// Unlinked, so that its imports are the ones that the schema gets.
+	return protocompile.SearchResult{Proto: protodesc.ToFileDescriptorProto(known)}, true
+}
+
+var commonTypes = map[protoreflect.FullName]logical.Type{
+	"google.protobuf.Timestamp": logical.Of(record.TypeInstant, seconds(record.Timestamp)),
+	"google.protobuf.Duration":  logical.Of(record.TypeInterval, seconds(record.Duration)),
+	"google.protobuf.Struct":    logical.Of(record.TypeJSON, unwrap),
+	"google.protobuf.ListValue": logical.Of(record.TypeJSON, unwrap),
+	"google.protobuf.Value":     logical.Of(record.TypeJSON, unwrap),
+	"google.type.Date":          logical.Of(record.TypeDate, calendarDate),
+	"google.type.TimeOfDay":     logical.Of(record.TypeTime, timeOfDay),
+	"google.type.Decimal":       logical.Of(record.TypeDecimal, unwrap),
+	"confluent.type.Decimal":    logical.Of(record.TypeDecimal, logical.ScaledDecimal),
 }
 
 // meaning returns what a message of these fields stands for: an object, unless
 // it is a common type that has a plainer value.
 func meaning(name protoreflect.FullName, fields []record.SchemaField) logical.Type {
 	object := record.Schema{Type: record.TypeObject, Fields: fields}
-	switch name {
-	case "google.protobuf.Timestamp":
-		return logical.Of(record.TypeInstant, seconds(record.Timestamp))
-	case "google.protobuf.Duration":
-		return logical.Of(record.TypeInterval, seconds(record.Duration))
-	case "google.protobuf.Struct", "google.protobuf.ListValue", "google.protobuf.Value":
-		return logical.Of(record.TypeJSON, unwrap)
-	case "google.type.Date":
-		return logical.Of(record.TypeDate, calendarDate)
-	case "google.type.TimeOfDay":
-		return logical.Of(record.TypeTime, timeOfDay)
-	case "google.type.Decimal":
-		return logical.Of(record.TypeDecimal, unwrap)
-	case "confluent.type.Decimal":
-		return logical.Of(record.TypeDecimal, logical.ScaledDecimal)
+	if common, found := commonTypes[name]; found {
+		return common
 	}
 	if wrapped := object.Field("value"); wrapped != nil && len(fields) == 1 && name.Parent() == "google.protobuf" {
 		return logical.Type{Schema: *wrapped, Convert: unwrap}

@@ -70,6 +70,7 @@ func (f *File) field(d protoreflect.FieldDescriptor) (field, *record.Schema) {
 		name:     string(d.Name()),
 		number:   d.Number(),
 		kind:     d.Kind(),
+		wire:     layouts[d.Kind()].wire,
 		oneof:    -1,
 		nullable: d.HasPresence() && !d.ContainingMessage().IsMapEntry(),
 		required: d.Cardinality() == protoreflect.Required,
@@ -81,8 +82,7 @@ func (f *File) field(d protoreflect.FieldDescriptor) (field, *record.Schema) {
 		compiled.set = typelabel.Branch{Name: typeName(d), Oneof: string(oneof.Name())}.Label()
 		compiled.unset = typelabel.Branch{Oneof: string(oneof.Name())}.Label()
 	}
-	schema := new(record.Schema)
-	compiled.wire, schema.Type = layout(d.Kind())
+	schema := &record.Schema{Type: layouts[d.Kind()].values}
 	switch {
 	case schema.Type == record.TypeDecimal:
 		schema.Precision = len("18446744073709551615")
@@ -123,37 +123,27 @@ func labels(values protoreflect.EnumValueDescriptors) map[int64]string {
 	return names
 }
 
-func layout(kind protoreflect.Kind) (protowire.Type, record.Type) {
-	switch kind {
-	case protoreflect.BoolKind:
-		return protowire.VarintType, record.TypeBool
-	case protoreflect.EnumKind:
-		return protowire.VarintType, record.TypeString
-	case protoreflect.Int32Kind, protoreflect.Sint32Kind:
-		return protowire.VarintType, record.TypeInt32
-	case protoreflect.Int64Kind, protoreflect.Sint64Kind, protoreflect.Uint32Kind:
-		return protowire.VarintType, record.TypeInt64
-	case protoreflect.Uint64Kind:
-		return protowire.VarintType, record.TypeDecimal
-	case protoreflect.Sfixed32Kind:
-		return protowire.Fixed32Type, record.TypeInt32
-	case protoreflect.Fixed32Kind:
-		return protowire.Fixed32Type, record.TypeInt64
-	case protoreflect.FloatKind:
-		return protowire.Fixed32Type, record.TypeFloat32
-	case protoreflect.Sfixed64Kind:
-		return protowire.Fixed64Type, record.TypeInt64
-	case protoreflect.Fixed64Kind:
-		return protowire.Fixed64Type, record.TypeDecimal
-	case protoreflect.DoubleKind:
-		return protowire.Fixed64Type, record.TypeFloat64
-	case protoreflect.StringKind:
-		return protowire.BytesType, record.TypeString
-	case protoreflect.BytesKind:
-		return protowire.BytesType, record.TypeBytes
-	case protoreflect.GroupKind:
-		return protowire.StartGroupType, record.TypeJSON
-	default:
-		return protowire.BytesType, record.TypeJSON
-	}
+// layouts has how each kind of field is written, and the type of its values.
+var layouts = map[protoreflect.Kind]struct {
+	wire   protowire.Type
+	values record.Type
+}{
+	protoreflect.BoolKind:     {protowire.VarintType, record.TypeBool},
+	protoreflect.EnumKind:     {protowire.VarintType, record.TypeString},
+	protoreflect.Int32Kind:    {protowire.VarintType, record.TypeInt32},
+	protoreflect.Sint32Kind:   {protowire.VarintType, record.TypeInt32},
+	protoreflect.Int64Kind:    {protowire.VarintType, record.TypeInt64},
+	protoreflect.Sint64Kind:   {protowire.VarintType, record.TypeInt64},
+	protoreflect.Uint32Kind:   {protowire.VarintType, record.TypeInt64},
+	protoreflect.Uint64Kind:   {protowire.VarintType, record.TypeDecimal},
+	protoreflect.Sfixed32Kind: {protowire.Fixed32Type, record.TypeInt32},
+	protoreflect.Fixed32Kind:  {protowire.Fixed32Type, record.TypeInt64},
+	protoreflect.FloatKind:    {protowire.Fixed32Type, record.TypeFloat32},
+	protoreflect.Sfixed64Kind: {protowire.Fixed64Type, record.TypeInt64},
+	protoreflect.Fixed64Kind:  {protowire.Fixed64Type, record.TypeDecimal},
+	protoreflect.DoubleKind:   {protowire.Fixed64Type, record.TypeFloat64},
+	protoreflect.StringKind:   {protowire.BytesType, record.TypeString},
+	protoreflect.BytesKind:    {protowire.BytesType, record.TypeBytes},
+	protoreflect.MessageKind:  {protowire.BytesType, record.TypeJSON},
+	protoreflect.GroupKind:    {protowire.StartGroupType, record.TypeJSON},
 }

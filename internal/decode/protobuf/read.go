@@ -181,15 +181,11 @@ func (r *Reader) unpack(list arena.List, f *field, packed []byte, depth int) (er
 // members turns a map's entries into an object's.
 func members(entries []record.Value) []record.Value {
 	for i, entry := range entries {
-		key := entry.Items[0]
-		switch key.Kind {
-		case record.Bool:
-			key.Text = strconv.FormatBool(key.Int != 0)
-		case record.Int:
-			key.Text = strconv.FormatInt(key.Int, 10)
-		default:
+		name := entry.Items[0].Text
+		if name == "" {
+			name = string(valuetext.AppendText(nil, entry.Items[0]))
 		}
-		entries[i] = entry.Items[1].Named(key.Text)
+		entries[i] = entry.Items[1].Named(name)
 	}
 	return logical.MapMembers(entries)
 }

@@ -4,8 +4,11 @@ package schemaregistry
 
 import (
 	"context"
+	"crypto/tls"
+	"crypto/x509"
 	"fmt"
 	"net/http"
+	"os"
 	"sync/atomic"
 
 	lru "github.com/hashicorp/golang-lru/v2"
@@ -14,6 +17,7 @@ import (
 	"github.com/lockstep/lockstep/internal/decode/avro"
 	"github.com/lockstep/lockstep/internal/decode/connect"
 	"github.com/lockstep/lockstep/internal/decode/protobuf"
+	"github.com/lockstep/lockstep/internal/setting"
 	"github.com/lockstep/lockstep/transform/format/registry"
 )
 
@@ -118,4 +122,25 @@ func (c *Client) compile(ctx context.Context, source registered) (*schema, error
 		return nil, fmt.Errorf("cannot be used: %w", err)
 	}
 	return &compiled, nil
+}
+
+func readTLS(c registry.Config) (*tls.Config, error) {
+	config := &tls.Config{MinVersion: tls.VersionTLS12}
+	if c.CAFile != "" {
+		authorities, err := os.ReadFile(c.CAFile)
+		if err != nil {
+			return nil, setting.Errorf("ca_file", "%v", err)
+		}
+		if config.RootCAs = x509.NewCertPool(); !config.RootCAs.AppendCertsFromPEM(authorities) {
+			return nil, setting.Errorf("ca_file", "%s holds no certificate in PEM", c.CAFile)
+		}
+	}
+	if c.CertFile != "" {
+		certificate, err := tls.LoadX509KeyPair(c.CertFile, c.KeyFile)
+		if err != nil {
+			return nil, setting.Errorf("cert_file", "cannot be loaded with key_file: %v", err)
+		}
+		config.Certificates = []tls.Certificate{certificate}
+	}
+	return config, nil
 }

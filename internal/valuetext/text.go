@@ -4,6 +4,8 @@ package valuetext
 import (
 	"encoding/base64"
 	"strconv"
+	"strings"
+	"unsafe"
 
 	"github.com/lockstep/lockstep/record"
 )
@@ -125,4 +127,22 @@ func appendQuoted(dst []byte, s string) []byte {
 		}
 	}
 	return append(append(dst, s[plain:]...), '"')
+}
+
+// Borrow views b as a string without copying. b must never change afterwards,
+// which holds for the bytes of a [record.Record].
+func Borrow(b []byte) string { return unsafe.String(unsafe.SliceData(b), len(b)) }
+
+// boolWords has false and true by turns.
+var boolWords = [...]string{"false", "true", "0", "1", "f", "t", "no", "yes", "n", "y", "off", "on"}
+
+// ParseBool reads the words that Postgres has for a boolean, in any case.
+func ParseBool(text string) (b, ok bool) {
+	text = strings.TrimSpace(text)
+	for i, word := range boolWords {
+		if len(text) == len(word) && strings.EqualFold(text, word) {
+			return i%2 == 1, true
+		}
+	}
+	return false, false
 }

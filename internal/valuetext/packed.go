@@ -2,7 +2,9 @@ package valuetext
 
 import (
 	"math/big"
+	"math/bits"
 	"strconv"
+	"strings"
 )
 
 const (
@@ -57,4 +59,24 @@ func appendScaled(dst, digits []byte, scale int64) []byte {
 		dst = append(dst, '0')
 	}
 	return append(dst, digits...)
+}
+
+// BitLength returns how many of Debezium's packed bits, whose lowest byte comes first, lie below their leading zeros.
+func BitLength(packed string) int {
+	if packed = strings.TrimRight(packed, "\x00"); packed == "" {
+		return 0
+	}
+	return 8*(len(packed)-1) + bits.Len8(packed[len(packed)-1])
+}
+
+// AppendBits appends the lowest length of those bits, as 0 and 1. High bytes of zero may be left out.
+func AppendBits(dst []byte, packed string, length int) []byte {
+	for i := length - 1; i >= 0; i-- {
+		digit := byte('0')
+		if i/8 < len(packed) {
+			digit += packed[i/8] >> (i % 8) & 1
+		}
+		dst = append(dst, digit)
+	}
+	return dst
 }

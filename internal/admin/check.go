@@ -13,6 +13,7 @@ import (
 	"github.com/dustin/go-humanize/english"
 
 	"github.com/lockstep/lockstep/internal/kafka"
+	"github.com/lockstep/lockstep/internal/list"
 	"github.com/lockstep/lockstep/internal/relation"
 	"github.com/lockstep/lockstep/internal/session"
 	"github.com/lockstep/lockstep/internal/setting"
@@ -112,19 +113,10 @@ func (c *checker) try(ctx context.Context, subject string, possible bool, part f
 	case !slices.ContainsFunc(setting.Split(err), fails):
 		finding.Verdict = CheckWarned
 	case !session.Passing(err):
-		finding.Err = setupErrors(err)
+		finding.Err = errors.Join(list.Map(setting.Split(err), session.WrongSetup)...) // One by one, so that they can still be told apart.
 	}
 	c.findings = append(c.findings, finding)
 	return finding.Verdict != CheckFailed
-}
-
-// setupErrors marks each of the joined faults, so that they can still be told apart.
-func setupErrors(err error) error {
-	faults := setting.Split(err)
-	for i, fault := range faults {
-		faults[i] = session.WrongSetup(fault)
-	}
-	return errors.Join(faults...)
 }
 
 func (c *checker) group(ctx context.Context) (string, error) {

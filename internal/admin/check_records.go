@@ -7,6 +7,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/lockstep/lockstep/internal/hold"
+	"github.com/lockstep/lockstep/internal/list"
 	"github.com/lockstep/lockstep/internal/relation"
 	"github.com/lockstep/lockstep/internal/session"
 	"github.com/lockstep/lockstep/internal/setting"
@@ -65,17 +67,13 @@ func (c *checker) records(ctx context.Context) (string, error) {
 		}
 		if reject := asReject(err); reject != nil && c.holdsAt(rec) {
 			return fmt.Errorf("it is rejected for %s%s, and errors.on_bad_record is hold; %s shows why",
-				reject.Code, session.LikelyCause(reject.Code, rec), previewCommand(rec))
+				reject.Code, session.LikelyCause(reject.Code, rec), hold.PreviewCommand(rec.Topic, rec.Partition, rec.Offset))
 		}
 		return err
 	}
 	var faults []error
-	for rest := records; len(rest) > 0; {
-		end := slices.IndexFunc(rest, func(rec record.Record) bool { return rec.Topic != rest[0].Topic })
-		if end < 0 {
-			end = len(rest)
-		}
-		faults, rest = append(faults, tryTopic(rest[:end], try)), rest[end:]
+	for ofTopic := range list.Runs(records, func(rec record.Record) string { return rec.Topic }) {
+		faults = append(faults, tryTopic(ofTopic, try))
 	}
 	for _, missing := range setting.Split(c.Program.MissingPaths(ctx, c.Formats, records)) {
 		faults = append(faults, warning{missing})
@@ -95,10 +93,6 @@ func (c *checker) holdsAt(rec *record.Record) bool {
 	return c.Policy.OnBadRecord == table.Hold && rec.Offset >= c.start[partition] && !slices.ContainsFunc(c.stored, passed)
 }
 
-func previewCommand(rec *record.Record) string {
-	return fmt.Sprintf("`lockstep preview --topic %s --partition %d --offset %d`", rec.Topic, rec.Partition, rec.Offset)
-}
-
 // tryTopic blames the setup if every record is rejected, and otherwise the records.
 func tryTopic(records []record.Record, try func(*record.Record) error) error {
 	var first error
@@ -110,7 +104,7 @@ func tryTopic(records []record.Record, try func(*record.Record) error) error {
 			rejected++
 			if first == nil {
 				first = fmt.Errorf("the first for %s%s; %s shows why",
-					reject.Code, session.LikelyCause(reject.Code, &rec), previewCommand(&rec))
+					reject.Code, session.LikelyCause(reject.Code, &rec), hold.PreviewCommand(rec.Topic, rec.Partition, rec.Offset))
 			}
 		case err != nil:
 			return fmt.Errorf("record %d would hold %s/%d: %w", rec.Offset, rec.Topic, rec.Partition, withoutPlace(err))

@@ -9,6 +9,7 @@ import (
 
 	"github.com/lockstep/lockstep/etl/source"
 	"github.com/lockstep/lockstep/internal/kafka"
+	"github.com/lockstep/lockstep/internal/list"
 	"github.com/lockstep/lockstep/internal/relation"
 	"github.com/lockstep/lockstep/internal/session"
 	"github.com/lockstep/lockstep/offsets"
@@ -65,16 +66,15 @@ func (s PartitionFilter) has(partition offsets.Partition) bool {
 
 // check finds a topic or a number that picks none of partitions.
 func (s PartitionFilter) check(partitions []offsets.Partition) error {
+	const none = "%w: among the partitions that it covers and this configuration reads, %s %v picks none"
 	for _, topic := range s.Topics {
 		if !slices.ContainsFunc(partitions, PartitionFilter{[]string{topic}, s.Partitions}.has) {
-			return fmt.Errorf("%w: among the partitions that it covers and this configuration reads, --topic %s picks none",
-				kafka.ErrPosition, topic)
+			return fmt.Errorf(none, kafka.ErrPosition, "--topic", topic)
 		}
 	}
 	for _, number := range s.Partitions {
 		if !slices.ContainsFunc(partitions, PartitionFilter{s.Topics, []int32{number}}.has) {
-			return fmt.Errorf("%w: among the partitions that it covers and this configuration reads, --partition %d picks none",
-				kafka.ErrPosition, number)
+			return fmt.Errorf(none, kafka.ErrPosition, "--partition", number)
 		}
 	}
 	return nil
@@ -85,9 +85,9 @@ func (s PartitionFilter) check(partitions []offsets.Partition) error {
 // fences. A refusal comes with the plan that was refused, if it got that far.
 func (a *Admin) SetOffsets(ctx context.Context, to source.Position, only PartitionFilter, options MoveOptions) (MovePlan, error) {
 	return a.moveOffsets(ctx, options, func(m *mover) (nextOffsets, error) {
-		covered := slices.DeleteFunc(slices.Clone(m.partitions), func(partition offsets.Partition) bool {
+		covered := list.Filter(m.partitions, func(partition offsets.Partition) bool {
 			_, covered := to.Offset(partition)
-			return !covered
+			return covered
 		})
 		next, err := m.Cluster.Locate(ctx, to, covered)
 		if err != nil {
@@ -107,6 +107,7 @@ type mover struct {
 	// partitions are those that the configuration reads.
 	partitions []offsets.Partition
 	stored     []offsets.State
+	rows       map[offsets.Partition]*offsets.State
 	// targets are the named tables, if the group has run before.
 	targets []*relation.Target
 	// goCode is set if the group runs Go code, of which this pipeline knows nothing.
@@ -146,6 +147,7 @@ func (m *mover) readState(ctx context.Context) (err error) {
 	if m.stored, err = New(m.Pipeline).Offsets(ctx); err != nil {
 		return err
 	}
+	m.rows = list.By(m.stored, offsets.State.TopicPartition)
 	if len(m.stored) > 0 {
 		if m.targets, m.goCode, err = m.checkGroupIsOurs(ctx); err != nil {
 			return err
@@ -203,10 +205,7 @@ func (m *mover) move(ctx context.Context, next nextOffsets) error {
 
 // approve plans the moves from states, and refuses those that lose or double records unasked.
 func (m *mover) approve(positions []offsets.Position, states []offsets.State) error {
-	rows := make(map[offsets.Partition]offsets.State, len(states))
-	for _, state := range states {
-		rows[state.Partition] = state
-	}
+	rows := list.By(states, offsets.State.TopicPartition)
 	m.plan.Moves = make([]Move, len(positions))
 	planned := nextOffsets{}
 	var reread, skipping []offsets.Partition
@@ -227,10 +226,9 @@ func (m *mover) approve(positions []offsets.Position, states []offsets.State) er
 		addsRows = addsRows || !exists
 	}
 
-	left := slices.DeleteFunc(slices.Clone(m.partitions), func(partition offsets.Partition) bool {
-		_, exists := rows[partition]
+	left := list.Filter(m.partitions, func(partition offsets.Partition) bool {
 		_, moves := planned[partition]
-		return exists || moves
+		return rows[partition] == nil && !moves
 	})
 	if len(left) > 0 && (addsRows || m.imported) {
 		for _, partition := range left {

@@ -6,25 +6,18 @@ import (
 
 	"github.com/lockstep/lockstep/internal/catalog"
 	"github.com/lockstep/lockstep/internal/kafka"
+	"github.com/lockstep/lockstep/internal/list"
 	"github.com/lockstep/lockstep/internal/relation"
 	"github.com/lockstep/lockstep/internal/session"
 	"github.com/lockstep/lockstep/offsets"
 	"github.com/lockstep/lockstep/txsink/table"
 )
 
-// row returns a partition's stored row, or nil.
-func (m *mover) row(partition offsets.Partition) *offsets.State {
-	if i, found := slices.BinarySearchFunc(m.stored, partition, offsets.State.Compare); found {
-		return &m.stored[i]
-	}
-	return nil
-}
-
 // checkGoingBack notes what going back could do beyond doubling rows, and refuses to undo the work of another group.
 func (m *mover) checkGoingBack(ctx context.Context, positions []offsets.Position) error {
-	back := slices.DeleteFunc(slices.Clone(positions), func(to offsets.Position) bool {
-		row := m.row(to.Partition)
-		return row == nil || to.Offset >= row.Offset || m.topology.CheckIdentity(row.Position) != nil
+	back := list.Filter(positions, func(to offsets.Position) bool {
+		row := m.rows[to.Partition]
+		return row != nil && to.Offset < row.Offset && m.topology.CheckIdentity(row.Position) == nil
 	})
 	if len(back) == 0 {
 		return nil
@@ -52,10 +45,7 @@ func (m *mover) checkGoingBack(ctx context.Context, positions []offsets.Position
 		if !spec.Mode.Idempotent() || !slices.ContainsFunc(back, takes) {
 			continue
 		}
-		for _, found := range targets {
-			if found.Spec != spec {
-				continue
-			}
+		for _, found := range list.Filter(targets, func(found *relation.Target) bool { return found.Spec == spec }) {
 			// A table that only matches allow need not fit the entry, and then no record has reached it.
 			target, err := tables.Target(ctx, entry, found.Table.Name)
 			if err == nil {
@@ -108,7 +98,7 @@ func rereadHazard(target *relation.Target) string {
 func (m *mover) findMirrored(ctx context.Context, positions []offsets.Position) error {
 	var moved []offsets.Partition
 	for _, to := range positions {
-		if row := m.row(to.Partition); row != nil && row.RecordTime != nil && m.topology.CheckIdentity(row.Position) != nil {
+		if row := m.rows[to.Partition]; row != nil && row.RecordTime != nil && m.topology.CheckIdentity(row.Position) != nil {
 			moved = append(moved, to.Partition)
 		}
 	}
@@ -125,7 +115,7 @@ func (m *mover) findMirrored(ctx context.Context, positions []offsets.Position) 
 	var mirrored []offsets.Partition
 	for _, rec := range firsts {
 		partition := offsets.Partition{Topic: rec.Topic, Number: rec.Partition}
-		if !rec.Timestamp.After(*m.row(partition).RecordTime) && !slices.Contains(mirrored, partition) {
+		if !rec.Timestamp.After(*m.rows[partition].RecordTime) && !slices.Contains(mirrored, partition) {
 			mirrored = append(mirrored, partition)
 		}
 	}

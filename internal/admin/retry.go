@@ -51,6 +51,9 @@ const (
 // errUnsafe matches the reasons not to try a dead letter.
 var errUnsafe = errors.New("not tried")
 
+var errNotKept = fmt.Errorf("%w: Kafka no longer has the record, and its rows need what the dead letter has redacted; "+
+	"give the record's value with --value, or have it sent again", errUnsafe)
+
 // RetryDeadLetters applies dead letters in offset order, each in the transaction
 // that removes it. It works beside a running service. One that fails again stays,
 // with its new reason. A failure that is no record's fault ends the call, and the
@@ -116,12 +119,12 @@ type retrier struct {
 // retryOne retries one dead letter, and counts the outcome.
 func (r *retrier) retryOne(ctx context.Context, id int64) error {
 	letter, err := r.letters.Get(ctx, id)
-	var applied bool
+	var fate stage.Fate
 	if err == nil {
-		applied, err = r.applyWithRetries(ctx, letter)
+		fate, err = r.applyWithRetries(ctx, letter)
 	}
 	switch reject := asReject(err); {
-	case err == nil && applied:
+	case err == nil && fate == stage.Applied:
 		r.report.Applied++
 	case err == nil:
 		r.report.Skipped++
@@ -161,32 +164,35 @@ func (r *retrier) leave(letter deadletter.Summary, code, reason string) {
 
 // applyWithRetries outlasts a changed table and short failures. Trying again is safe
 // even if a commit's outcome is unknown, since the dead letter went with it.
-func (r *retrier) applyWithRetries(ctx context.Context, letter *deadletter.Letter) (applied bool, err error) {
+func (r *retrier) applyWithRetries(ctx context.Context, letter *deadletter.Letter) (fate stage.Fate, err error) {
 	for failures := range letterAttempts {
-		if applied, err = r.apply(ctx, letter); ctx.Err() != nil || !session.Passing(err) && !errors.Is(err, txsink.ErrStale) {
+		if fate, err = r.apply(ctx, letter); ctx.Err() != nil || !session.Passing(err) && !errors.Is(err, txsink.ErrStale) {
 			break
 		}
 		r.catalog.Forget()
 		time.Sleep(partition.Pause(failures + 1))
 	}
-	return applied, err
+	return fate, err
 }
 
-func (r *retrier) apply(ctx context.Context, letter *deadletter.Letter) (applied bool, err error) {
+func (r *retrier) apply(ctx context.Context, letter *deadletter.Letter) (fate stage.Fate, err error) {
 	if !r.Kafka.Wants(letter.Topic, letter.Number) {
-		return false, fmt.Errorf("%w: this configuration does not read its partition; use the one that did", errUnsafe)
+		return 0, fmt.Errorf("%w: this configuration does not read its partition; use the one that did", errUnsafe)
 	}
 	rec, mapper, err := r.recordOf(ctx, letter)
 	if err != nil {
-		return false, err
+		return 0, err
 	}
 	r.restored, r.stager.Mapper = mapper != r.mapper, mapper
 	chunk := r.stager.StageOne(ctx, rec)
 	if r.restored && r.restorer.Lacked(chunk.Result()) {
-		return false, errLacksRedacted(r.Value != nil)
+		if r.Value != nil {
+			return 0, fmt.Errorf("%w: its rows need what the dead letter has redacted; put the original in the corrected value", errUnsafe)
+		}
+		return 0, errNotKept
 	}
-	fate, err := r.writer.Retry(ctx, chunk, letter, r.OverwriteNewer)
-	return fate == stage.Applied, withoutPlace(err)
+	fate, err = r.writer.Retry(ctx, chunk, letter, r.OverwriteNewer)
+	return fate, withoutPlace(err)
 }
 
 // recordOf returns the record to apply for a dead letter, and the mapper that reads it.
@@ -215,16 +221,7 @@ func (r *retrier) recordOf(ctx context.Context, letter *deadletter.Letter) (*rec
 	}
 	mapper, err := r.restorer.Restore(rec, letter.Kept, r.Value != nil)
 	if errors.Is(err, mapping.ErrNotKept) {
-		err = errLacksRedacted(false)
+		err = errNotKept
 	}
 	return rec, mapper, err
-}
-
-// errLacksRedacted is the refusal of a redacted dead letter whose rows need what was left out.
-func errLacksRedacted(corrected bool) error {
-	if corrected {
-		return fmt.Errorf("%w: its rows need what the dead letter has redacted; put the original in the corrected value", errUnsafe)
-	}
-	return fmt.Errorf("%w: Kafka no longer has the record, and its rows need what the dead letter has redacted; "+
-		"give the record's value with --value, or have it sent again", errUnsafe)
 }

@@ -125,17 +125,17 @@ func (a *Admin) measureLogs(ctx context.Context, answer chan<- logs) {
 		return
 	}
 	defer cluster.Close()
-	var found logs
 	briefly, cancel := context.WithTimeout(ctx, refusedTimeout)
 	defer cancel()
 	_, partitions, err := cluster.Discover(briefly, a.pipeline.RelayTopic)
 	if err != nil && !cluster.Troubled() {
 		_, partitions, err = cluster.Discover(ctx, a.pipeline.RelayTopic)
 	}
-	if found.err = err; err == nil {
-		found.bounds, found.err = cluster.Bounds(ctx, partitions, false)
+	var bounds map[offsets.Partition]kafka.Bounds
+	if err == nil {
+		bounds, err = cluster.Bounds(ctx, partitions, false)
 	}
-	answer <- found
+	answer <- logs{bounds, err}
 }
 
 func (s *Status) addLogs(bounds map[offsets.Partition]kafka.Bounds) {

@@ -6,6 +6,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
+	"github.com/lockstep/lockstep/internal/list"
 	"github.com/lockstep/lockstep/internal/relation"
 	"github.com/lockstep/lockstep/internal/sqlname"
 )
@@ -48,25 +49,18 @@ type typeRow struct {
 	FieldModifiers                []int32
 }
 
-type typeRows map[int64]typeRow
+type typeRows map[int64]*typeRow
 
 // resolveTypes gives each column the type of its use.
 func resolveTypes(ctx context.Context, tx pgx.Tx, columns []relation.Column, uses []typeUse) error {
-	oids := make([]int64, len(uses))
-	for i, use := range uses {
-		oids[i] = use.oid
-	}
-	rows, _ := tx.Query(ctx, typesSQL, oids)
+	rows, _ := tx.Query(ctx, typesSQL, list.Map(uses, func(use typeUse) int64 { return use.oid }))
 	found, err := pgx.CollectRows(rows, pgx.RowToStructByPos[typeRow])
 	if err != nil {
 		return err
 	}
-	known := typeRows{}
-	for _, row := range found {
-		known[row.OID] = row
-	}
+	known := typeRows(list.By(found, func(row typeRow) int64 { return row.OID }))
 	for i, use := range uses {
-		if _, exists := known[use.oid]; !exists {
+		if known[use.oid] == nil {
 			return fmt.Errorf("the type of column %s was dropped while it was read", sqlname.Spell(columns[i].Name))
 		}
 		columns[i].Type = known.resolve(use)

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promauto"
 
 	"github.com/lockstep/lockstep/internal/engine/partition"
 	"github.com/lockstep/lockstep/internal/hold"
@@ -24,31 +25,27 @@ type metrics struct {
 	// These are filled from a snapshot at each scrape.
 	running, records, lag, delay, headroom, held, partitions *prometheus.Desc
 
-	collectors   []prometheus.Collector
 	descriptions []*prometheus.Desc
+
+	// counted has the others.
+	counted *prometheus.Registry
 }
 
 func newMetrics() *metrics {
-	m := &metrics{}
+	m := &metrics{counted: prometheus.NewRegistry()}
+	register := promauto.With(m.counted)
 	counter := func(name, help string) prometheus.Counter {
-		c := prometheus.NewCounter(prometheus.CounterOpts{Name: name, Help: help})
-		m.collectors = append(m.collectors, c)
-		return c
+		return register.NewCounter(prometheus.CounterOpts{Name: name, Help: help})
 	}
 	labelled := func(name, help, label string) *prometheus.CounterVec {
-		c := prometheus.NewCounterVec(prometheus.CounterOpts{Name: name, Help: help}, []string{label})
-		m.collectors = append(m.collectors, c)
-		return c
+		return register.NewCounterVec(prometheus.CounterOpts{Name: name, Help: help}, []string{label})
 	}
 	histogram := func(name, help string, buckets []float64) prometheus.Histogram {
-		h := prometheus.NewHistogram(prometheus.HistogramOpts{Name: name, Help: help, Buckets: buckets})
-		m.collectors = append(m.collectors, h)
-		return h
+		return register.NewHistogram(prometheus.HistogramOpts{Name: name, Help: help, Buckets: buckets})
 	}
 	described := func(name, help string, labels ...string) *prometheus.Desc {
-		d := prometheus.NewDesc(name, help, labels, nil)
-		m.descriptions = append(m.descriptions, d)
-		return d
+		m.descriptions = append(m.descriptions, prometheus.NewDesc(name, help, labels, nil))
+		return m.descriptions[len(m.descriptions)-1]
 	}
 	seconds := prometheus.ExponentialBuckets(0.0005, 2, 16)
 	m.retries = counter("lockstep_retries_total", "Passing failures, each of which is tried again.")
@@ -60,10 +57,9 @@ func newMetrics() *metrics {
 		m.holds.WithLabelValues(string(reason)) // increase() misses a series that begins at 1.
 	}
 	m.deadLetters = labelled("lockstep_dead_letters_total", "Dead letters, by the code of their reason.", "code")
-	m.lettersInKafka = prometheus.NewGauge(prometheus.GaugeOpts{
+	m.lettersInKafka = register.NewGauge(prometheus.GaugeOpts{
 		Name: "lockstep_dead_letters_needing_kafka", Help: "Redacted dead letters that can be retried only while Kafka has their records.",
 	})
-	m.collectors = append(m.collectors, m.lettersInKafka)
 	m.batchRecords = histogram("lockstep_batch_records", "Records in a batch.", prometheus.ExponentialBuckets(1, 4, 9))
 	m.transform = histogram("lockstep_transform_seconds", "Time to decode and map a batch's records, on all cores together.", seconds)
 	m.write = histogram("lockstep_write_seconds", "Time in a batch's statements.", seconds)
@@ -109,9 +105,7 @@ func (m *metrics) observeWrite(batch txsink.Batch, report txsink.Report) {
 
 // Describe implements [prometheus.Collector].
 func (m *monitor) Describe(out chan<- *prometheus.Desc) {
-	for _, collector := range m.metrics.collectors {
-		collector.Describe(out)
-	}
+	m.metrics.counted.Describe(out)
 	for _, desc := range m.metrics.descriptions {
 		out <- desc
 	}
@@ -119,9 +113,7 @@ func (m *monitor) Describe(out chan<- *prometheus.Desc) {
 
 // Collect implements [prometheus.Collector].
 func (m *monitor) Collect(out chan<- prometheus.Metric) {
-	for _, collector := range m.metrics.collectors {
-		collector.Collect(out)
-	}
+	m.metrics.counted.Collect(out)
 	gauge := func(desc *prometheus.Desc, value float64, labels ...string) {
 		out <- prometheus.MustNewConstMetric(desc, prometheus.GaugeValue, value, labels...)
 	}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/lockstep/lockstep/internal/kafka"
 	"github.com/lockstep/lockstep/internal/letterstore"
+	"github.com/lockstep/lockstep/internal/list"
 	"github.com/lockstep/lockstep/record"
 	"github.com/lockstep/lockstep/txsink/deadletter"
 )
@@ -71,13 +72,9 @@ func (r *relayer) send(ctx context.Context, letters []deadletter.Letter) (sent [
 	if err := r.connect(ctx); err != nil {
 		return nil, err
 	}
-	records := make([]*record.Record, len(letters))
-	for i := range letters {
-		records[i] = r.copyOf(&letters[i])
-	}
-	for i, outcome := range r.producer.Send(ctx, records...) {
+	for i, outcome := range r.producer.Send(ctx, list.Map(letters, r.copyOf)...) {
 		if errors.Is(outcome, kafka.ErrUnfit) && ctx.Err() == nil {
-			outcome = r.sendAlone(ctx, &letters[i])
+			outcome = r.sendAlone(ctx, letters[i])
 		}
 		if outcome == nil {
 			sent = append(sent, letters[i].ID)
@@ -102,7 +99,7 @@ func (r *relayer) connect(ctx context.Context) error {
 }
 
 // sendAlone tells an unfit letter from its neighbours, and sends a notice in its place.
-func (r *relayer) sendAlone(ctx context.Context, letter *deadletter.Letter) error {
+func (r *relayer) sendAlone(ctx context.Context, letter deadletter.Letter) error {
 	err := r.producer.Send(ctx, r.copyOf(letter))[0]
 	if !errors.Is(err, kafka.ErrUnfit) {
 		return err
@@ -114,13 +111,13 @@ func (r *relayer) sendAlone(ctx context.Context, letter *deadletter.Letter) erro
 	})[0]
 }
 
-func (r *relayer) copyOf(letter *deadletter.Letter) *record.Record {
+func (r *relayer) copyOf(letter deadletter.Letter) *record.Record {
 	rec := letter.Record()
 	rec.Headers = slices.Concat(rec.Headers, r.origin(letter), []record.Header{relayHeader("reason", letter.Reason)})
 	return rec
 }
 
-func (r *relayer) origin(letter *deadletter.Letter) []record.Header {
+func (r *relayer) origin(letter deadletter.Letter) []record.Header {
 	headers := []record.Header{
 		relayHeader("group", r.Group),
 		relayHeader("id", strconv.FormatInt(letter.ID, 10)),

@@ -3,7 +3,6 @@ package engine
 import (
 	"context"
 	"errors"
-	"slices"
 	"time"
 
 	"github.com/jackc/pgx/v5"
@@ -11,6 +10,7 @@ import (
 	"github.com/lockstep/lockstep/etl/source"
 	"github.com/lockstep/lockstep/internal/engine/partition"
 	"github.com/lockstep/lockstep/internal/kafka"
+	"github.com/lockstep/lockstep/internal/list"
 	"github.com/lockstep/lockstep/internal/session"
 	"github.com/lockstep/lockstep/internal/setting"
 	"github.com/lockstep/lockstep/offsets"
@@ -58,10 +58,8 @@ func (s *service) tryStart(ctx context.Context) ([]offsets.Partition, error) {
 	if err := s.checkReading(ctx, topology, partitions, stored); err != nil {
 		return nil, err
 	}
-	unseeded := slices.DeleteFunc(slices.Clone(partitions), func(partition offsets.Partition) bool {
-		_, found := slices.BinarySearchFunc(stored, partition, func(state offsets.State, p offsets.Partition) int { return state.Compare(p) })
-		return found
-	})
+	rows := list.By(stored, offsets.State.TopicPartition)
+	unseeded := list.Filter(partitions, func(partition offsets.Partition) bool { return rows[partition] == nil })
 	if err := s.seed(ctx, topology, unseeded, s.Kafka.Start); err != nil {
 		return nil, err
 	}

@@ -82,3 +82,8 @@ func (e *Error) Reject() *record.Reject {
 func RejectCommand(partition offsets.Partition, offset int64) string {
 	return fmt.Sprintf("`lockstep resolve --topic %s --partition %d --reject-through %d --execute`", partition.Topic, partition.Number, offset)
 }
+
+// PreviewCommand returns the command that shows why a record is rejected.
+func PreviewCommand(topic string, partition int32, offset int64) string {
+	return fmt.Sprintf("`lockstep preview --topic %s --partition %d --offset %d`", topic, partition, offset)
+}

@@ -20,7 +20,7 @@ func (s *Store) NoteCatchUps(ctx context.Context, catchUps []CatchUp) error {
 	if len(catchUps) == 0 {
 		return nil
 	}
-	_, err := s.Pool.Exec(ctx, s.SQL(`
+	return s.exec(ctx, `
 		WITH reached AS (
 			SELECT topic, partition, c.at FROM {schema}.kafka_offsets o
 			JOIN unnest($2::text[], $3::int[], $4::bigint[], $5::timestamptz[]) c(topic, partition, "offset", at) USING (topic, partition)
@@ -28,10 +28,9 @@ func (s *Store) NoteCatchUps(ctx context.Context, catchUps []CatchUp) error {
 			FOR UPDATE OF o SKIP LOCKED
 		)
 		UPDATE {schema}.kafka_offsets o SET caught_up_at = r.at
-		FROM reached r WHERE (o.consumer_group, o.topic, o.partition) = ($1, r.topic, r.partition)`),
+		FROM reached r WHERE (o.consumer_group, o.topic, o.partition) = ($1, r.topic, r.partition)`,
 		s.Group, topics(catchUps), numbers(catchUps),
 		list.Map(catchUps, func(c CatchUp) int64 { return c.Offset }), list.Map(catchUps, func(c CatchUp) time.Time { return c.At }))
-	return err
 }
 
 // UnreadSince returns a time that no unread record of a partition is older than, or nil if its row knows of none.

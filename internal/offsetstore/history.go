@@ -14,12 +14,11 @@ func (s *Store) NotePositions(ctx context.Context, owner offsets.Owner, within t
 	if err := s.CheckWhole(ctx, false); err != nil {
 		return err
 	}
-	_, err := s.Pool.Exec(ctx, s.SQL(`
+	return s.exec(ctx, `
 		INSERT INTO {schema}.kafka_offset_history (consumer_group, topic, partition, "offset", event)
 		SELECT consumer_group, topic, partition, "offset", 'position' FROM {schema}.kafka_offsets
-		WHERE consumer_group = $1 AND owner = $2::uuid AND batch_start IS NOT NULL AND updated_at > now() - make_interval(secs => $3)`),
+		WHERE consumer_group = $1 AND owner = $2::uuid AND batch_start IS NOT NULL AND updated_at > now() - make_interval(secs => $3)`,
 		s.Group, string(owner), within.Seconds())
-	return err
 }
 
 // historyLife is how long positions and takeovers are kept.
@@ -28,7 +27,7 @@ const historyLife = 14 * 24 * time.Hour
 // Prune deletes old positions and takeovers, but for each partition's last, and
 // the leases of dead instances. Starts, moves and gaps are few, and stay.
 func (s *Store) Prune(ctx context.Context) error {
-	_, err := s.Pool.Exec(ctx, s.SQL(`
+	return s.exec(ctx, `
 		WITH leases AS (
 			DELETE FROM {schema}.lockstep_leases WHERE consumer_group = $1 AND renewed_at < now() - interval '1 day'
 		)
@@ -38,14 +37,12 @@ func (s *Store) Prune(ctx context.Context) error {
 					SELECT * FROM {schema}.kafka_offset_history
 					WHERE consumer_group = $1 AND at < now() - make_interval(secs => $2) ORDER BY at LIMIT 200000
 				) oldest
-			) old WHERE successor IS NOT NULL AND event IN ('position', 'takeover')))`), s.Group, historyLife.Seconds())
-	return err
+			) old WHERE successor IS NOT NULL AND event IN ('position', 'takeover')))`, s.Group, historyLife.Seconds())
 }
 
 // PruneMovedRows deletes the rows that changes of key removed over a week ago.
 func (s *Store) PruneMovedRows(ctx context.Context) error {
-	_, err := s.Pool.Exec(ctx, s.SQL(`DELETE FROM {schema}.lockstep_moved_rows WHERE moved_at < now() - interval '7 days'`))
-	return err
+	return s.exec(ctx, `DELETE FROM {schema}.lockstep_moved_rows WHERE moved_at < now() - interval '7 days'`)
 }
 
 // An Event is one row of kafka_offset_history.
@@ -70,14 +67,12 @@ type HistoryFilter struct {
 
 // History returns the group's events, the newest first.
 func (s *Store) History(ctx context.Context, filter HistoryFilter) ([]Event, error) {
-	events := []Event{}
-	err := s.Reads.SelectContext(ctx, &events, s.SQL(`
+	return selectAll[Event](ctx, s, `
 		SELECT topic, partition, at, event, "offset", previous_offset, detail FROM {schema}.kafka_offset_history
 		WHERE consumer_group = $1 AND $2 IN ('', topic) AND partition = coalesce($3::int, partition)
 			AND at BETWEEN coalesce($4::timestamptz, '-infinity') AND coalesce($5::timestamptz, 'infinity')
-		ORDER BY at DESC, id DESC LIMIT nullif($6::int, 0)`),
+		ORDER BY at DESC, id DESC LIMIT nullif($6::int, 0)`,
 		s.Group, filter.Topic, filter.Partition, Timestamp(filter.Since), Timestamp(filter.Until), filter.Limit)
-	return events, err
 }
 
 // PositionsAt returns the last event of each partition at or before a time.
@@ -85,10 +80,8 @@ func (s *Store) PositionsAt(ctx context.Context, at time.Time) ([]Event, error) 
 	if time.Since(at) > historyLife {
 		return nil, errors.New("the history keeps positions for 14 days, so cannot tell where the group stood before; a time is itself a position, by the records' timestamps")
 	}
-	events := []Event{}
-	err := s.Reads.SelectContext(ctx, &events, s.SQL(`
+	return selectAll[Event](ctx, s, `
 		SELECT DISTINCT ON (topic, partition) topic, partition, at, event, "offset", previous_offset, detail
 		FROM {schema}.kafka_offset_history WHERE consumer_group = $1 AND at <= $2
-		ORDER BY topic, partition, at DESC, id DESC`), s.Group, at)
-	return events, err
+		ORDER BY topic, partition, at DESC, id DESC`, s.Group, at)
 }

@@ -55,8 +55,7 @@ func (s *Store) Release(ctx context.Context, owner offsets.Owner, keep []offsets
 
 // EndLease frees whatever owner still has.
 func (s *Store) EndLease(ctx context.Context, owner offsets.Owner) error {
-	_, err := s.Pool.Exec(ctx, s.SQL(`DELETE FROM {schema}.lockstep_leases WHERE owner = $1::uuid`), string(owner))
-	return err
+	return s.exec(ctx, `DELETE FROM {schema}.lockstep_leases WHERE owner = $1::uuid`, string(owner))
 }
 
 // An Instance is a running process of the group.
@@ -68,13 +67,11 @@ type Instance struct {
 
 // Instances lists the processes whose lease is current, the newest first.
 func (s *Store) Instances(ctx context.Context) ([]Instance, error) {
-	instances := []Instance{}
-	err := s.Reads.SelectContext(ctx, &instances, s.SQL(`
+	return selectAll[Instance](ctx, s, `
 		SELECT instance, started_at,
 			(SELECT count(*) FROM {schema}.kafka_offsets o WHERE o.consumer_group = $1 AND o.owner = lease.owner) AS partitions
 		FROM {schema}.lockstep_leases lease WHERE consumer_group = $1 AND `+leaseIsCurrent+`
-		ORDER BY started_at DESC`), s.Group)
-	return instances, err
+		ORDER BY started_at DESC`, s.Group)
 }
 
 // leaseIsCurrent spells out LeaseTimeout.

@@ -77,6 +77,18 @@ func (s *Store) Transact(ctx context.Context, lockTimeout time.Duration, work fu
 	return pgx.BeginTxFunc(ctx, s.Pool, s.TxOptions(lockTimeout, LeaseTimeout), work)
 }
 
+func (s *Store) exec(ctx context.Context, statement string, args ...any) error {
+	_, err := s.Pool.Exec(ctx, s.SQL(statement), args...)
+	return err
+}
+
+// selectAll never returns nil, which JSON would show as null.
+func selectAll[T any](ctx context.Context, s *Store, query string, args ...any) ([]T, error) {
+	rows := []T{}
+	err := s.Reads.SelectContext(ctx, &rows, s.SQL(query), args...)
+	return rows, err
+}
+
 // lockGroup makes first starts, adoptions and moves take turns.
 func (s *Store) lockGroup(ctx context.Context, tx pgx.Tx) error {
 	_, err := tx.Exec(ctx, `SELECT pg_advisory_xact_lock(hashtextextended($1, 0))`, s.tag())

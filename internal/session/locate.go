@@ -19,11 +19,7 @@ func (s *Session) Locate(ctx context.Context, topology kafka.Topology, position 
 	if err != nil {
 		return nil, err
 	}
-	positions := make([]offsets.Position, len(partitions))
-	for i, partition := range partitions {
-		positions[i] = topology.Position(partition, located[partition])
-	}
-	return positions, nil
+	return list.Map(partitions, func(p offsets.Partition) offsets.Position { return topology.Position(p, located[p]) }), nil
 }
 
 // LocateInLog is locate for a place to read from, which must be in the log.
@@ -60,11 +56,7 @@ func (s *Session) MayPass(loss *kafka.Loss, row *offsets.State) bool {
 
 // AtDeletedRecords returns the partitions in which a position is the first offset left, after some that Kafka has deleted.
 func (s *Session) AtDeletedRecords(ctx context.Context, positions []offsets.Position) (cut []offsets.Partition, err error) {
-	var partitions []offsets.Partition
-	for _, at := range positions {
-		partitions = append(partitions, at.Partition)
-	}
-	logs, err := s.Cluster.Bounds(ctx, partitions, false)
+	logs, err := s.Cluster.Bounds(ctx, list.Map(positions, offsets.Position.TopicPartition), false)
 	for _, at := range positions {
 		if at.Offset > 0 && at.Offset == logs[at.Partition].Low {
 			cut = append(cut, at.Partition)

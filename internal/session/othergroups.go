@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/lockstep/lockstep/internal/kafka"
+	"github.com/lockstep/lockstep/internal/list"
 	"github.com/lockstep/lockstep/internal/offsetstore"
 	"github.com/lockstep/lockstep/internal/relation"
 	"github.com/lockstep/lockstep/internal/sqlname"
@@ -54,10 +55,7 @@ func (s *Session) CheckOtherGroups(ctx context.Context, named []*relation.Target
 	if err != nil {
 		return err
 	}
-	ours := map[offsets.Partition]offsets.Position{}
-	for _, at := range plan.From {
-		ours[at.Partition] = at
-	}
+	ours := list.By(plan.From, offsets.Position.TopicPartition)
 	for _, other := range others {
 		at := ours[other.Partition]
 		for _, target := range targets {

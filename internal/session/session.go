@@ -18,9 +18,12 @@ import (
 	"github.com/lockstep/lockstep/internal/mapping"
 	"github.com/lockstep/lockstep/internal/offsetstore"
 	"github.com/lockstep/lockstep/internal/pg"
+	"github.com/lockstep/lockstep/internal/rejects"
+	"github.com/lockstep/lockstep/internal/relation"
 	"github.com/lockstep/lockstep/internal/setting"
 	"github.com/lockstep/lockstep/internal/stage"
 	"github.com/lockstep/lockstep/migrations"
+	"github.com/lockstep/lockstep/record"
 	"github.com/lockstep/lockstep/transform/format"
 	"github.com/lockstep/lockstep/txsink"
 	"github.com/lockstep/lockstep/txsink/table"
@@ -157,4 +160,12 @@ func (s *Session) Migrate(ctx context.Context) error {
 		return migrations.Up(ctx, s.Pool, s.Schema)
 	}
 	return migrations.Check(ctx, s.Pool, s.Schema)
+}
+
+func (s *Session) redact(ctx context.Context, rec *record.Record, targets []*relation.Target) (*rejects.Redaction, error) {
+	redaction, err := s.Program.Redact(ctx, s.Formats, rec, targets)
+	if err == nil && s.RunsGoCode() {
+		redaction.NeedsKafka = true
+	}
+	return redaction, err
 }

@@ -9,6 +9,7 @@ import (
 	"math"
 	"time"
 
+	"github.com/lockstep/lockstep/internal/hold"
 	"github.com/lockstep/lockstep/internal/offsetstore"
 	"github.com/lockstep/lockstep/offsets"
 	"github.com/lockstep/lockstep/txsink"
@@ -165,4 +166,29 @@ type Status struct {
 // Status returns the present one.
 func (m *Machine) Status() Status {
 	return Status{m.phase, m.owned, m.cursor.Offset, m.cursor.RecordTime, m.counts, m.hold}
+}
+
+// A Hold says why a partition stands still.
+type Hold struct {
+	Reason string `json:"reason"`
+	// Detail names the cause and the remedy.
+	Detail string    `json:"detail"`
+	Since  time.Time `json:"since"`
+}
+
+// fail has the partition claimed again after a pause, and held meanwhile unless cause is nil.
+func (m *Machine) fail(cause *hold.Error, now time.Time) {
+	m.failures++
+	m.wakeAt = now.Add(Pause(m.failures))
+	m.reclaim()
+	if cause == nil {
+		return
+	}
+	next := Hold{string(cause.Reason), cause.Error(), now}
+	if m.hold != nil {
+		next.Since = m.hold.Since
+	}
+	if m.hold == nil || *m.hold != next {
+		m.hold, m.holdUnsaved = &next, true
+	}
 }

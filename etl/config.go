@@ -4,7 +4,9 @@ import (
 	"cmp"
 	"errors"
 	"log/slog"
+	"math"
 	"runtime"
+	"runtime/debug"
 	"slices"
 	"strconv"
 	"strings"
@@ -114,7 +116,8 @@ type Batch struct {
 	Interval *time.Duration `yaml:"interval"`
 	// MaxRecords is the most records in a batch. The default is 50000.
 	MaxRecords int `yaml:"max_records"`
-	// MaxBytes is the most memory that a batch's records and rows take. The default is 16MiB.
+	// MaxBytes is the most memory that a batch's records and rows take. The default is 16MiB,
+	// or half of that in a program without GOMEMLIMIT, whose heap grows to twice what it holds.
 	MaxBytes Bytes `yaml:"max_bytes"`
 }
 
@@ -219,6 +222,13 @@ func (c Config) BatchMemory() int64 {
 	return 2 * int64(cmp.Or(c.Workers, autoWorkers())) * int64(cmp.Or(c.Batch.MaxBytes, defaultBatchBytes))
 }
 
+func autoBatchBytes() Bytes {
+	if debug.SetMemoryLimit(-1) == math.MaxInt64 {
+		return defaultBatchBytes / 2
+	}
+	return defaultBatchBytes
+}
+
 func autoWorkers() Workers { return Workers(min(runtime.GOMAXPROCS(0), 4)) }
 
 func (c *Config) checkGroup() error {
@@ -259,7 +269,7 @@ func (b *Batch) resolve() error {
 	faults := []error{
 		setting.Positive("interval", b.Interval, 0),
 		setting.Positive("max_records", &b.MaxRecords, 50000),
-		setting.Positive("max_bytes", &b.MaxBytes, defaultBatchBytes),
+		setting.Positive("max_bytes", &b.MaxBytes, autoBatchBytes()),
 	}
 	if b.MaxBytes > maxBatchBytes {
 		faults = append(faults, setting.Errorf("max_bytes", "can be at most 512MiB"))

@@ -43,13 +43,13 @@ func (c *runCommand) Run(ctx context.Context, g *Globals) error {
 	config.Until, config.Adopt = c.Until, c.Adopt
 	progress := display.NewProgress(os.Stdout, terminalWidth)
 	config.Logger = g.logger(progress.Above(os.Stderr))
+	tuneMemory(config.Config)
 	serve := instrument(&config)
 	pipeline, pool, err := g.build(config.Config)
 	if err != nil {
 		return err
 	}
 	defer pool.Close()
-	tuneMemory(config.Config)
 	stop, err := serve(pipeline)
 	if err != nil {
 		return err

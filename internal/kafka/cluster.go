@@ -31,8 +31,10 @@ type Cluster struct {
 	closing atomic.Bool
 	// busy counts the goroutines that use the client, which Close waits for.
 	busy sync.WaitGroup
-	// polling is held during each poll, so that Join can come between two.
-	polling sync.Mutex
+	// events is the client's queue, whose poll can be woken.
+	events *queue
+	// polling is held during each poll, so that Join can come between two. While that holds turn, no next poll begins.
+	polling, turn sync.Mutex
 	// trouble is the last failure that the client reported by itself.
 	trouble atomic.Pointer[kafka.Error]
 	fatal   chan error
@@ -55,7 +57,11 @@ func Connect(config *source.Config) (*Cluster, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := &Cluster{client: client, config: config, admin: admin, fatal: make(chan error, 1)}
+	events, err := queueOf(client.consumer)
+	if err != nil {
+		return nil, err
+	}
+	c := &Cluster{client: client, config: config, admin: admin, events: events, fatal: make(chan error, 1)}
 	c.compactions.topics = map[string]Compaction{}
 	c.busy.Go(c.listen)
 	return c, nil
@@ -63,8 +69,10 @@ func Connect(config *source.Config) (*Cluster, error) {
 
 func (c *Cluster) listen() {
 	for !c.closing.Load() {
+		c.turn.Lock()
 		c.polling.Lock()
-		event, err := poll(c.client, func() kafka.Event { return c.consumer.Poll(100) })
+		c.turn.Unlock()
+		event, err := poll(c.client, func() kafka.Event { return c.consumer.Poll(int(pulseInterval.Milliseconds())) })
 		c.polling.Unlock()
 		failure, failed := event.(kafka.Error)
 		if err != nil {
@@ -99,6 +107,7 @@ func (c *Cluster) Troubled() bool { return c.trouble.Load() != nil }
 // Close leaves the group and frees the client.
 func (c *Cluster) Close() {
 	c.closing.Store(true)
+	c.calls.Go(c.events.wake)
 	c.busy.Wait()
 	c.close()
 }

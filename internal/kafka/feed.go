@@ -37,7 +37,7 @@ func newFeed(config *source.Config, fetchSize int) (*feed, error) {
 	if err != nil {
 		return nil, err
 	}
-	queue, err := newQueue(client.consumer)
+	queue, err := queueOf(client.consumer)
 	if err != nil {
 		client.close()
 		return nil, err

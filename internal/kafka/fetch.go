@@ -7,6 +7,7 @@ import (
 	"errors"
 	"reflect"
 	"slices"
+	"sync"
 	"time"
 	"unsafe"
 
@@ -45,12 +46,17 @@ type Fetched struct {
 type queue struct {
 	consumer *kafka.Consumer
 	handle   unsafe.Pointer
-	// entries and data are where C writes a run, which then gets memory of just its size.
-	entries []entry
-	data    []byte
 }
 
-func newQueue(consumer *kafka.Consumer) (*queue, error) {
+// A scratch is where C writes a run, which then gets memory of just its size. Idle readers keep none.
+type scratch struct {
+	entries [fetchRecords]entry
+	data    [fetchBytes + fetchBytes/8]byte
+}
+
+var scratches = sync.Pool{New: func() any { return new(scratch) }}
+
+func queueOf(consumer *kafka.Consumer) (*queue, error) {
 	field := reflect.ValueOf(consumer).Elem().FieldByName("handle")
 	if field.Kind() == reflect.Struct {
 		field = field.FieldByName("rkq")
@@ -58,7 +64,7 @@ func newQueue(consumer *kafka.Consumer) (*queue, error) {
 	if field.Kind() != reflect.Pointer || field.IsNil() {
 		return nil, errors.New("this confluent-kafka-go keeps no queue in Consumer.handle.rkq; build with the version that Lockstep's go.mod names")
 	}
-	return &queue{consumer: consumer, handle: field.UnsafePointer(), entries: make([]entry, fetchRecords), data: make([]byte, fetchBytes+fetchBytes/8)}, nil
+	return &queue{consumer: consumer, handle: field.UnsafePointer()}, nil
 }
 
 func (q *queue) wake() { C.rd_kafka_queue_yield(q.handle) }
@@ -88,16 +94,18 @@ func (q *queue) fetch(wait time.Duration) (f Fetched) {
 
 func (q *queue) take(head *C.head, most, enough int) Run {
 	run := Run{Partition: offsets.Partition{Topic: C.GoString(C.rd_kafka_topic_name(head.message.topic)), Number: int32(head.message.partition)}}
-	outsize := int(head.size) > len(q.data)
-	if run.data = q.data; outsize {
+	s := scratches.Get().(*scratch)
+	defer scratches.Put(s)
+	outsize := int(head.size) > len(s.data)
+	if run.data = s.data[:]; outsize {
 		run.data = make([]byte, head.size)
 	}
-	n := C.take(q.handle, head, (*C.entry)(unsafe.Pointer(&q.entries[0])), C.int(most),
+	n := C.take(q.handle, head, (*C.entry)(unsafe.Pointer(&s.entries[0])), C.int(most),
 		(*C.char)(unsafe.Pointer(&run.data[0])), C.size_t(len(run.data)), C.size_t(enough))
-	last := q.entries[n-1]
-	run.entries, run.End, run.EndEpoch = slices.Clone(q.entries[:n]), last.offset+1, last.epoch
+	last := s.entries[n-1]
+	run.entries, run.End, run.EndEpoch = slices.Clone(s.entries[:n]), last.offset+1, last.epoch
 	if !outsize {
-		run.data = slices.Clone(q.data[:last.end])
+		run.data = slices.Clone(s.data[:last.end])
 	}
 	return run
 }

@@ -22,6 +22,9 @@ type Member interface {
 func (c *Cluster) Join(topics []string, member Member) error {
 	// The client notes the callback only after it has subscribed. A poll in
 	// between would take the assignment, and the member would never hear of it.
+	c.turn.Lock()
+	defer c.turn.Unlock()
+	c.calls.Go(c.events.wake)
 	c.polling.Lock()
 	defer c.polling.Unlock()
 	// Subscribing to a stuck client would never return.

@@ -1,0 +1,4 @@
+_lockstep() {
+	COMPREPLY=($(lockstep complete -- "${COMP_WORDS[@]:1:COMP_CWORD}"))
+}
+complete -o default -F _lockstep lockstep

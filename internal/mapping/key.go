@@ -66,7 +66,7 @@ func (m *Mapper) fromKafkaKey(b *binding, column int) (*record.Value, error) {
 		// Debezium's key has the source's names, so a field named like our column is another column.
 		return noKey("the field that it renames is not in the Kafka key")
 	case key.Kind == record.Object:
-		return b.keyField(key, b.target.Table.Columns[column].Name)
+		return keyField(key, b.target.Table.Columns[column].Name)
 	case b.openKeys > 1:
 		return noKey("the value does not have it, and the Kafka key is " + key.Kind.String() + ", " +
 			"which cannot fill a key of several columns; take it from key in columns")
@@ -75,15 +75,14 @@ func (m *Mapper) fromKafkaKey(b *binding, column int) (*record.Value, error) {
 }
 
 // keyField returns the field of the Kafka key that matches a column.
-func (b *binding) keyField(key *record.Value, column string) (*record.Value, error) {
+func keyField(key *record.Value, column string) (*record.Value, error) {
 	if exact := memberNamed(key, column); exact.Kind != record.Absent {
 		return exact, nil
 	}
 	found := absentValue
-	folded := sqlname.Fold(column)
 	for i := range key.Items {
 		field := &key.Items[i]
-		if string(b.fields.fold(field.Name)) != folded {
+		if !sqlname.FoldsAlike(field.Name, column) {
 			continue
 		}
 		if found.Kind != record.Absent {

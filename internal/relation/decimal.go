@@ -57,8 +57,8 @@ func parseDecimal(text string) (d decimal, ok bool) {
 	}
 	d.scale = max(0, len(d.tail)-exponent)
 	fraction := len(d.tail)
-	if d.head = trimZeros(d.head); d.head == "" {
-		d.tail = trimZeros(d.tail)
+	if d.head = strings.TrimLeft(d.head, "0"); d.head == "" {
+		d.tail = strings.TrimLeft(d.tail, "0")
 	}
 	d.count = len(d.head) + len(d.tail)
 	d.point = d.count - fraction + exponent
@@ -106,13 +106,6 @@ func cutDigits(text string) (digits, rest string) {
 		i++
 	}
 	return text[:i], text[i:]
-}
-
-func trimZeros(digits string) string {
-	for digits != "" && digits[0] == '0' {
-		digits = digits[1:]
-	}
-	return digits
 }
 
 // trim stops counting trailing zeros.

@@ -148,7 +148,8 @@ func (t *Type) Equality() string {
 		return "int"
 	case pgtype.TextOID, pgtype.VarcharOID:
 		return "text"
-	case pgtype.BoolOID, pgtype.UUIDOID, pgtype.ByteaOID, pgtype.DateOID, pgtype.TimeOID, pgtype.TimetzOID, pgtype.TimestampOID, pgtype.TimestamptzOID:
+	case pgtype.BoolOID, pgtype.UUIDOID, pgtype.ByteaOID, pgtype.DateOID, pgtype.TimeOID, pgtype.TimetzOID,
+		pgtype.TimestampOID, pgtype.TimestamptzOID:
 		return t.Name
 	case pgtype.BPCharOID:
 		// Only with a length does the codec drop the padding.

@@ -1,6 +1,7 @@
 package valuetext
 
 import (
+	"bytes"
 	"math"
 	"strconv"
 	"time"
@@ -73,11 +74,7 @@ func appendFraction(dst []byte, nanos int64) []byte {
 	if nanos == 0 {
 		return dst
 	}
-	width := 9
-	for ; nanos%10 == 0; nanos /= 10 {
-		width--
-	}
-	return appendPadded(append(dst, '.'), nanos, width)
+	return bytes.TrimRight(appendPadded(append(dst, '.'), nanos, 9), "0")
 }
 
 func appendPadded(dst []byte, n int64, width int) []byte {

@@ -23,8 +23,9 @@ Examples:
 }
 
 func (c completionCommand) Run() error {
-	fmt.Print(completion.Scripts[c.Shell])
-	return nil
+	script, err := completion.Scripts.ReadFile("scripts/lockstep." + c.Shell)
+	fmt.Print(string(script))
+	return err
 }
 
 // completeCommand is what the scripts ask.

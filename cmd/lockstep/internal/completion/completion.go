@@ -3,6 +3,7 @@
 package completion
 
 import (
+	"embed"
 	"slices"
 	"strings"
 
@@ -11,28 +12,9 @@ import (
 
 // Scripts has, for each shell, the code that makes it ask `lockstep complete`.
 // Where that has no answer, file names are offered.
-var Scripts = map[string]string{
-	"bash": `_lockstep() {
-	COMPREPLY=($(lockstep complete -- "${COMP_WORDS[@]:1:COMP_CWORD}"))
-}
-complete -o default -F _lockstep lockstep
-`,
-	"zsh": `#compdef lockstep
-_lockstep() {
-	local -a found
-	found=(${(f)"$(lockstep complete -- "${(@)words[2,CURRENT]}")"})
-	if (( $#found )); then compadd -a found; else _files; fi
-}
-if [[ $funcstack[1] == _lockstep ]]; then _lockstep "$@"; else compdef _lockstep lockstep; fi
-`,
-	"fish": `function __lockstep_complete
-	set -l current (commandline -ct)
-	set -l found (lockstep complete -- (commandline -opc)[2..] "$current")
-	if set -q found[1]; printf '%s\n' $found; else; __fish_complete_path "$current"; end
-end
-complete -c lockstep -f -a '(__lockstep_complete)'
-`,
-}
+//
+//go:embed scripts
+var Scripts embed.FS
 
 // Complete returns what the last of words, which follow the program's name, may become.
 func Complete(node *kong.Node, words []string) []string {

@@ -6,14 +6,12 @@ import (
 	"strings"
 
 	"github.com/lockstep/lockstep/cmd/lockstep/internal/show"
+	"github.com/lockstep/lockstep/internal/list"
 )
 
 // Lines is [show.Text] for a text of several lines. Each after the first is indented.
 func Lines(text, indent string) string {
-	lines := strings.Split(text, "\n")
-	for i, line := range lines {
-		lines[i] = show.Text(strings.TrimLeft(line, "\t"))
-	}
+	lines := list.Map(strings.Split(text, "\n"), func(line string) string { return show.Text(strings.TrimLeft(line, "\t")) })
 	return strings.Join(lines, "\n"+indent)
 }
 
@@ -27,10 +25,5 @@ func List(title string, lines []string) string {
 	if len(lines) == 0 {
 		return ""
 	}
-	var out strings.Builder
-	fmt.Fprintf(&out, "\n%s:\n", show.Text(title))
-	for _, line := range lines {
-		fmt.Fprintf(&out, "    %s\n", show.Text(line))
-	}
-	return out.String()
+	return fmt.Sprintf("\n%s:\n    %s\n", show.Text(title), strings.Join(list.Map(lines, show.Text), "\n    "))
 }

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/lockstep/lockstep/internal/decode/logical"
+	"github.com/lockstep/lockstep/internal/list"
 	"github.com/lockstep/lockstep/internal/mapping"
 	"github.com/lockstep/lockstep/internal/relation"
 	"github.com/lockstep/lockstep/record"
@@ -34,10 +35,7 @@ func (p *Proposal) design(samples []sample) error {
 	for _, s := range samples {
 		// Debezium's key is the source's primary key, whose columns the row may leave out.
 		if fromDebezium && len(p.Key) == 0 && s.key.Kind == record.Object && proposer.Add(s.key.Value, s.key.schema) == nil {
-			key = nil
-			for _, field := range s.key.Items {
-				key = append(key, field.Name)
-			}
+			key = list.Map(s.key.Items, func(field record.Value) string { return field.Name })
 		}
 		forgetUnavailable(s.row.Items)
 		if err := proposer.Add(s.row.Value, s.row.schema); err != nil {

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/lockstep/lockstep/internal/list"
 	"github.com/lockstep/lockstep/internal/mapping"
 	"github.com/lockstep/lockstep/internal/relation"
 	"github.com/lockstep/lockstep/internal/setting"
@@ -56,10 +57,7 @@ func (p *Proposal) chooseKey(fields []string, samples []sample) error {
 			i = len(p.Columns) - 1
 		}
 		if i < 0 {
-			var names []string
-			for _, column := range p.Columns {
-				names = append(names, column.Name)
-			}
+			names := list.Map(p.Columns, func(c relation.Definition) string { return c.Name })
 			return setting.Errorf("--key", "the records have no field %q%s", field, setting.Suggest(field, names))
 		}
 		if !p.Columns[i].NotNull {

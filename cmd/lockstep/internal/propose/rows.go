@@ -1,11 +1,13 @@
 package propose
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
 
 	"github.com/lockstep/lockstep/internal/decode/json"
+	"github.com/lockstep/lockstep/internal/list"
 	"github.com/lockstep/lockstep/record"
 	"github.com/lockstep/lockstep/transform/format"
 )
@@ -38,13 +40,10 @@ func (p *Proposal) findRows(samples []sample, hasLines bool) []sample {
 	}
 	p.notef("A record can hold an array, so each element becomes a row.")
 	return expand(samples, func(row part) []part {
-		switch {
-		case row.Kind != record.Array:
+		if row.Kind != record.Array {
 			return []part{row}
-		case row.schema != nil:
-			return parts(row.Items, row.schema.Element)
 		}
-		return parts(row.Items, nil)
+		return parts(row.Items, cmp.Or(row.schema, new(record.Schema)).Element)
 	})
 }
 
@@ -62,11 +61,8 @@ func expand(samples []sample, rows func(part) []part) (expanded []sample) {
 	return expanded
 }
 
-func parts(values []record.Value, schema *record.Schema) (all []part) {
-	for _, v := range values {
-		all = append(all, part{v, schema})
-	}
-	return all
+func parts(values []record.Value, schema *record.Schema) []part {
+	return list.Map(values, func(v record.Value) part { return part{v, schema} })
 }
 
 // most leaves tombstones out of the count.

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/lockstep/lockstep/internal/catalog"
+	"github.com/lockstep/lockstep/internal/list"
 	"github.com/lockstep/lockstep/internal/mapping"
 	"github.com/lockstep/lockstep/internal/sqlname"
 	"github.com/lockstep/lockstep/transform/format/registry"
@@ -36,12 +37,8 @@ func (p *Proposal) YAML() (text string, variables []string) {
 		variables = append(variables, name)
 		return "${" + name + "}"
 	}
-	brokers := make([]string, len(p.Brokers))
-	for i, broker := range p.Brokers {
-		brokers[i] = scalar(broker)
-	}
 	line("group: %s # The offsets are kept under this name.", scalar(p.Group))
-	line("kafka:\n  brokers: [%s]\n  topics: [%s]", strings.Join(brokers, ", "), scalar(p.Topic))
+	line("kafka:\n  brokers: [%s]\n  topics: [%s]", strings.Join(list.Map(p.Brokers, scalar), ", "), scalar(p.Topic))
 	if len(p.Properties) > 0 {
 		line("  properties:")
 	}

@@ -11,6 +11,8 @@ import (
 	"text/tabwriter"
 	"unicode/utf16"
 	"unicode/utf8"
+
+	"github.com/lockstep/lockstep/internal/list"
 )
 
 // Text escapes, as Go does, the control characters and the bytes that are not UTF-8.
@@ -54,11 +56,7 @@ func JSON[T any](w io.Writer, value T) error {
 func Table(w io.Writer, rows [][]string) error {
 	aligned := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
 	for _, row := range rows {
-		cells := make([]string, len(row))
-		for i, cell := range row {
-			cells[i] = Text(cell)
-		}
-		fmt.Fprintln(aligned, strings.TrimRight(strings.Join(cells, "\t"), "\t"))
+		fmt.Fprintln(aligned, strings.TrimRight(strings.Join(list.Map(row, Text), "\t"), "\t"))
 	}
 	return aligned.Flush()
 }

@@ -33,12 +33,10 @@ type history struct {
 }
 
 func (h *history) record(ctx context.Context, snapshot func() etl.Snapshot) {
-	ticker := time.NewTicker(sampleInterval)
-	defer ticker.Stop()
-	for {
+	for ticks := time.Tick(sampleInterval); ; {
 		h.add(snapshot(), time.Now())
 		select {
-		case <-ticker.C:
+		case <-ticks:
 		case <-ctx.Done():
 			return
 		}

@@ -39,7 +39,8 @@ type Options struct {
 // Serve answers on listener until stop, which also closes it.
 func Serve(listener net.Listener, pipeline *etl.Pipeline, options Options) (stop func()) {
 	ctx, cancel := context.WithCancel(context.Background())
-	s := &site{Options: options, pipeline: pipeline, stored: cache[admin.Status]{ctx: ctx, read: admin.Console{Admin: pipeline.Operations}.StoredStatus}}
+	s := &site{Options: options, pipeline: pipeline}
+	s.stored.ctx, s.stored.read = ctx, admin.Console{Admin: pipeline.Operations}.StoredStatus
 	address, _ := listener.Addr().(*net.TCPAddr)
 	server := &http.Server{
 		Handler:     s.routes(address != nil && address.IP.IsLoopback()),

@@ -10,6 +10,7 @@ import (
 
 	"go.yaml.in/yaml/v4"
 
+	"github.com/lockstep/lockstep/internal/list"
 	"github.com/lockstep/lockstep/internal/setting"
 )
 
@@ -158,10 +159,8 @@ func (d *decoder) section(at *place, into reflect.Value) {
 
 // instead tells what an unknown key may have been meant as.
 func (d *decoder) instead(key string, fields []field) string {
-	var names, homes []string
-	for _, f := range fields {
-		names = append(names, f.key)
-	}
+	names := list.Map(fields, func(f field) string { return f.key })
+	var homes []string
 	for _, path := range d.keys {
 		if path == key {
 			homes = append(homes, "at the top level")

@@ -21,6 +21,7 @@ import (
 	"io"
 	"os"
 	"reflect"
+	"slices"
 	"strings"
 
 	"go.yaml.in/yaml/v4"
@@ -93,15 +94,9 @@ const (
 )
 
 func overgrown(node *yaml.Node, depth int, budget *int) bool {
-	if *budget--; *budget < 0 || depth > maxDepth {
-		return true
-	}
-	for _, child := range resolve(node).Content {
-		if overgrown(child, depth+1, budget) {
-			return true
-		}
-	}
-	return false
+	*budget--
+	return *budget < 0 || depth > maxDepth ||
+		slices.ContainsFunc(resolve(node).Content, func(child *yaml.Node) bool { return overgrown(child, depth+1, budget) })
 }
 
 // resolve follows an alias.

@@ -13,6 +13,7 @@ import (
 
 	"go.yaml.in/yaml/v4"
 
+	"github.com/lockstep/lockstep/internal/list"
 	"github.com/lockstep/lockstep/internal/setting"
 )
 
@@ -84,49 +85,35 @@ func parseSingle(text string, into reflect.Value) error {
 
 func (d *decoder) viaJSON(at *place, into reflect.Value) {
 	before := len(d.faults)
-	if document := d.appendJSON(nil, at); len(d.faults) == before {
-		d.report(at, into.Addr().Interface().(json.Unmarshaler).UnmarshalJSON(document))
+	if document := d.toJSON(at); len(d.faults) == before {
+		d.report(at, json.Unmarshal(document, into.Addr().Interface()))
 	}
 }
 
-func (d *decoder) appendJSON(out []byte, at *place) []byte {
-	if !d.sound(at.value, at.path) {
-		return out
-	}
-	switch at.value.Kind {
-	case yaml.MappingNode:
-		out = append(out, '{')
-		for i, entry := range d.entries(at) {
-			out = append(appendString(appendComma(out, i), entry.key.Value), ':')
-			out = d.appendJSON(out, entry)
+func (d *decoder) toJSON(at *place) json.RawMessage {
+	switch {
+	case !d.sound(at.value, at.path):
+		return nil
+	case at.value.Kind == yaml.SequenceNode:
+		return marshal(list.Map(d.elements(at), d.toJSON))
+	case at.value.Kind == yaml.MappingNode:
+		members := map[string]json.RawMessage{}
+		for _, entry := range d.entries(at) {
+			members[entry.key.Value] = d.toJSON(entry)
 		}
-		return append(out, '}')
-	case yaml.SequenceNode:
-		out = append(out, '[')
-		for i, element := range d.elements(at) {
-			out = d.appendJSON(appendComma(out, i), element)
-		}
-		return append(out, ']')
-	}
-	if null(at.value) {
+		return marshal(members)
+	case null(at.value):
 		d.errorf(at.key, at.path, "has no value; write one, or remove it")
 	}
 	d.expand(at)
 	// Inside brackets a variable needs quotes, which therefore do not make it a string.
 	if (plain(at.value) || at.text != at.value.Value) && json.Valid([]byte(at.text)) {
-		return append(out, at.text...)
+		return []byte(at.text)
 	}
-	return appendString(out, at.text)
+	return marshal(at.text)
 }
 
-func appendComma(out []byte, index int) []byte {
-	if index > 0 {
-		return append(out, ',')
-	}
-	return out
-}
-
-func appendString(out []byte, text string) []byte {
-	quoted, _ := json.Marshal(text) // A string always has a JSON form.
-	return append(out, quoted...)
+func marshal[T any](value T) json.RawMessage {
+	text, _ := json.Marshal(value) // Texts and JSON always have a JSON form.
+	return text
 }

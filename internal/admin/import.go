@@ -126,7 +126,6 @@ func (dir FromCheckpoint) read(ctx context.Context, m *mover) (nextOffsets, erro
 // OffsetIs says what the offsets in a table stand for.
 type OffsetIs string
 
-// The choices for [FromTable.OffsetIs].
 const (
 	// NextOffset is the first record that has not been written.
 	NextOffset OffsetIs = "next"

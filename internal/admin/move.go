@@ -18,7 +18,6 @@ import (
 // ErrDuplicates matches the error for a move that could apply records twice.
 var ErrDuplicates = errors.New("records could be applied twice")
 
-// MoveOptions are those of [Admin.SetOffsets] and [Console.ImportOffsets].
 type MoveOptions struct {
 	// AllowDuplicates lets records be read again where that repeats their effects.
 	AllowDuplicates bool

@@ -20,7 +20,6 @@ import (
 	"github.com/lockstep/lockstep/txsink/deadletter"
 )
 
-// RetryOptions are those of [Admin.RetryDeadLetters].
 type RetryOptions struct {
 	// OverwriteNewer lets a record be applied where it could replace what a later one wrote.
 	OverwriteNewer bool
@@ -99,7 +98,6 @@ func (a *Admin) RetryDeadLetters(ctx context.Context, filter deadletter.Filter, 
 	return report, nil
 }
 
-// A retrier retries one dead letter after another.
 type retrier struct {
 	operation
 	RetryOptions
@@ -116,7 +114,6 @@ type retrier struct {
 	writer   *txsink.Writer
 }
 
-// retryOne retries one dead letter, and counts the outcome.
 func (r *retrier) retryOne(ctx context.Context, id int64) error {
 	letter, err := r.letters.Get(ctx, id)
 	var fate stage.Fate

@@ -30,7 +30,6 @@ type Checkpoint struct {
 	Stateful bool
 }
 
-// Read reads the checkpoint in dir.
 func Read(dir string) (found Checkpoint, err error) {
 	begun, err := lastBatch(filepath.Join(dir, "offsets"))
 	if err != nil {

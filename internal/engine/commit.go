@@ -101,7 +101,6 @@ func isOutdated(err error) bool {
 	return fenced || errors.Is(err, txsink.ErrStale)
 }
 
-// write commits a batch, and counts it.
 func (s *service) write(ctx context.Context, writer *txsink.Writer, batch txsink.Batch) txsink.Report {
 	verified := sync.OnceValue(func() error { return s.verifyTopics(ctx, batch.Cursors) })
 	go verified() //nolint:errcheck // Asked beside the writes; the commit waits for the answer.

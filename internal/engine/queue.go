@@ -49,7 +49,6 @@ type queue struct {
 	walks int
 }
 
-// A load is an amount of records.
 type load struct{ records, bytes, pieces int }
 
 func (l *load) add(p *piece) {

@@ -1,6 +1,7 @@
 package kafka
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -41,25 +42,20 @@ func (c *Cluster) Bounds(ctx context.Context, partitions []offsets.Partition, st
 			bounds[partition] = Bounds{low, high}
 		}
 	}
-	if err == nil {
-		err = highErr
-	}
-	return bounds, err
+	return bounds, cmp.Or(err, highErr)
 }
 
 func (c *Cluster) listOffsets(ctx context.Context, asked map[offsets.Partition]kafka.OffsetSpec, isolation kafka.IsolationLevel) (map[offsets.Partition]int64, error) {
 	if len(asked) == 0 {
 		return nil, nil
 	}
-	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
-	defer cancel()
-	defer c.refreshWhileWaiting()()
-	request := make(map[kafka.TopicPartition]kafka.OffsetSpec, len(asked))
+	specs := make(map[kafka.TopicPartition]kafka.OffsetSpec, len(asked))
 	for partition, spec := range asked {
-		request[topicPartition(partition, 0)] = spec
+		specs[topicPartition(partition, 0)] = spec
 	}
-	result, err := ask(c.client, func() (kafka.ListOffsetsResult, error) {
-		return c.admin.ListOffsets(ctx, request, kafka.SetAdminIsolationLevel(isolation), kafka.SetAdminRequestTimeout(requestTimeout-time.Second))
+	result, err := request(ctx, c, func(ctx context.Context) (kafka.ListOffsetsResult, error) {
+		return c.admin.ListOffsets(ctx, specs,
+			kafka.SetAdminIsolationLevel(isolation), kafka.SetAdminRequestTimeout(requestTimeout-time.Second))
 	})
 	found, stale := make(map[offsets.Partition]int64, len(asked)), map[string]bool{}
 	for answered, info := range result.ResultInfos {

@@ -8,7 +8,6 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/confluentinc/confluent-kafka-go/v2/kafka"
@@ -108,33 +107,23 @@ type Compaction struct {
 	askedAt time.Time
 }
 
-// compactions remembers Kafka's answers by topic.
-type compactions struct {
-	sync.Mutex
-	topics map[string]Compaction
-}
-
-// Compaction returns a topic's.
 func (c *Cluster) Compaction(ctx context.Context, topic string) (Compaction, error) {
-	c.compactions.Lock()
-	defer c.compactions.Unlock()
-	found := c.compactions.topics[topic]
+	c.compactionsMu.Lock()
+	defer c.compactionsMu.Unlock()
+	found := c.compactions[topic]
 	if time.Since(found.askedAt) < CompactionRefresh {
 		return found, nil
 	}
 	found, err := c.describeCompaction(ctx, topic)
 	if err == nil {
 		found.askedAt = time.Now()
-		c.compactions.topics[topic] = found
+		c.compactions[topic] = found
 	}
 	return found, err
 }
 
 func (c *Cluster) describeCompaction(ctx context.Context, topic string) (Compaction, error) {
-	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
-	defer cancel()
-	defer c.refreshWhileWaiting()()
-	results, err := ask(c.client, func() ([]kafka.ConfigResourceResult, error) {
+	results, err := request(ctx, c, func(ctx context.Context) ([]kafka.ConfigResourceResult, error) {
 		return c.admin.DescribeConfigs(ctx, []kafka.ConfigResource{{Type: kafka.ResourceTopic, Name: topic}})
 	})
 	if err == nil && results[0].Error.Code() != kafka.ErrNoError {

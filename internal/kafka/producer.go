@@ -18,7 +18,6 @@ import (
 // records that travel with it too.
 var ErrUnfit = errors.New("the topic does not take the record")
 
-// A Producer writes records to one topic.
 type Producer struct {
 	producer *kafka.Producer
 	topic    string

@@ -45,7 +45,6 @@ func NewReader(config *source.Config) (*Reader, error) {
 	}, nil
 }
 
-// Close frees the reader.
 func (r *Reader) Close() {
 	r.dropSuccessor()
 	r.close()

@@ -13,7 +13,6 @@ import (
 // End is the end of a range from which a sample is taken.
 type End bool
 
-// The ends.
 const (
 	Oldest End = false
 	Newest End = true
@@ -113,7 +112,6 @@ type Lookup struct {
 // NewLookup returns a Lookup, which connects on first use.
 func (c *Cluster) NewLookup() *Lookup { return &Lookup{cluster: c} }
 
-// Close frees the Lookup's client.
 func (f *Lookup) Close() {
 	if f.reader != nil {
 		f.reader.Close()

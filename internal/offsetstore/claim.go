@@ -19,7 +19,6 @@ const claimWait = 500 * time.Millisecond
 // Force says whom a claim may displace, beyond owners whose lease has run out.
 type Force int32
 
-// The degrees of force.
 const (
 	// DisplaceNone takes only what is free, or ours already.
 	DisplaceNone Force = iota
@@ -29,7 +28,6 @@ const (
 	DisplaceAny
 )
 
-// A Request asks for one partition.
 type Request struct {
 	offsets.Partition
 	Force Force

@@ -1,6 +1,5 @@
 package plan
 
-// Size returns the bytes of the step's rows.
 func (s *Step) Size() (size int) {
 	for _, i := range s.ops {
 		size += len(s.planner.ops[i].cells)

@@ -24,7 +24,6 @@ type Entry struct {
 	Key, Value []byte
 }
 
-// A Layout says how a file is cut.
 type Layout struct {
 	// Format is resolved.
 	Format *format.Config

@@ -15,7 +15,6 @@ type Check struct {
 	Messages []string `json:"messages"`
 }
 
-// Checks returns a line for each message.
 func Checks(checks []Check) string {
 	const margin = "%-8s %-14s "
 	indent := fmt.Sprintf(margin, "", "")

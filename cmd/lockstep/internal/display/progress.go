@@ -32,7 +32,6 @@ type Progress struct {
 	bar string
 }
 
-// NewProgress returns a Progress that writes to out.
 func NewProgress(out io.Writer, width func() int) *Progress {
 	return &Progress{out: out, width: width}
 }

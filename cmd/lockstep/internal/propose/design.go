@@ -17,7 +17,6 @@ import (
 // wholeColumn takes a value that has no fields to give columns.
 const wholeColumn = "value"
 
-// design chooses the columns and the primary key.
 func (p *Proposal) design(samples []sample) error {
 	isTombstone := func(s sample) bool { return s.row.Kind == record.Absent }
 	hasTombstones := slices.ContainsFunc(samples, isTombstone)

@@ -27,7 +27,6 @@ import (
 //go:embed page
 var files embed.FS
 
-// Options adjust what [Serve] serves.
 type Options struct {
 	Group   string
 	Metrics prometheus.Gatherer

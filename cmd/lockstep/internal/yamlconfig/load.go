@@ -99,7 +99,6 @@ func overgrown(node *yaml.Node, depth int, budget *int) bool {
 		slices.ContainsFunc(resolve(node).Content, func(child *yaml.Node) bool { return overgrown(child, depth+1, budget) })
 }
 
-// resolve follows an alias.
 func resolve(node *yaml.Node) *yaml.Node {
 	if node.Kind == yaml.AliasNode {
 		return node.Alias

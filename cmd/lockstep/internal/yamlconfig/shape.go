@@ -87,7 +87,6 @@ func (s shape) String() string {
 	return single + collection
 }
 
-// A field is one setting of a struct.
 type field struct {
 	reflect.StructField
 	key string

@@ -75,6 +75,14 @@ groups:
           summary: "Dead letters that are lost once Kafka deletes their records: {{ $value }}."
           remedy: "`lockstep dead-letters list --needs-kafka` shows them. Mend and retry them within the topic's retention, or raise it."
 
+      - alert: LockstepTableHasGap
+        expr: max by (job) (lockstep_tables_with_gaps) > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "Tables that have missed records: {{ $value }}."
+          remedy: "`lockstep status` names them. Fill each with `lockstep rebuild --table` while Kafka still has the records."
+
       - alert: LockstepChangingOwners
         expr: sum by (job) (increase(lockstep_takeovers_total[10m])) > 0
         for: 30m

@@ -112,3 +112,12 @@ tests:
         exp_samples:
           - {labels: '{alertname="LockstepChangingOwners"}', value: 1}
           - {labels: '{alertname="LockstepMirrorFailing"}', value: 1}
+
+  - name: a table has a gap until it is filled
+    interval: 1m
+    input_series:
+      - *up
+      - {series: 'lockstep_tables_with_gaps{job="lockstep"}', values: 1x10 0x5}
+    promql_expr_test:
+      - {expr: *firing, eval_time: 10m, exp_samples: [{labels: '{alertname="LockstepTableHasGap"}', value: 1}]}
+      - {expr: *firing, eval_time: 12m, exp_samples: []}

@@ -5,6 +5,8 @@ type Gap struct {
 	Table string `json:"table"`
 	// Ranges has one for each partition with such records, in order.
 	Ranges []Range `json:"ranges"`
+	// Left is set if the configuration no longer has the table, so the gap still grows.
+	Left bool `json:"left,omitempty"`
 }
 
 // A Range is a partition's offsets from From on, and before To.

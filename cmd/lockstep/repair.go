@@ -15,7 +15,7 @@ import (
 
 // repairCommands move positions and settle dead letters.
 type repairCommands struct {
-	Resolve     resolveCommand `cmd:"" help:"End a partition's hold over bad records or lost data."`
+	Resolve     resolveCommand `cmd:"" help:"End a partition's hold over bad records or lost data, or accept a table's gap."`
 	Offsets     offsetsCommand `cmd:"" help:"Show, move and import the stored offsets."`
 	DeadLetters lettersCommand `cmd:"" help:"List, retry and discard rejected records."`
 }

@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 
 	"github.com/lockstep/lockstep/etl"
@@ -10,10 +11,12 @@ import (
 )
 
 type resolveCommand struct {
-	Topic         string `required:"" help:"The held partition's topic."`
-	Partition     int32  `required:"" placeholder:"N" help:"Its number."`
+	Topic         string `help:"The held partition's topic."`
+	Partition     *int32 `placeholder:"N" help:"Its number."`
 	RejectThrough *int64 `required:"" xor:"way" placeholder:"OFFSET" help:"Let failing records up to this offset become dead letters."`
 	AcceptLoss    bool   `required:"" xor:"way" help:"Go on after the records that Kafka has lost."`
+	Table         string `help:"The table that has a gap."`
+	AcceptGap     bool   `required:"" xor:"way" help:"Let it do without the records that it has missed."`
 	planning
 }
 
@@ -23,11 +26,38 @@ func (*resolveCommand) Help() string {
 Examples:
 
   lockstep resolve --topic orders --partition 0 --reject-through 812 --execute
-  lockstep resolve --topic orders --partition 0 --accept-loss --execute`
+  lockstep resolve --topic orders --partition 0 --accept-loss --execute
+  lockstep resolve --table sales --accept-gap --execute`
+}
+
+func (c *resolveCommand) Validate() error {
+	switch {
+	case c.AcceptGap && (c.Table == "" || c.Topic != "" || c.Partition != nil):
+		return errors.New("--accept-gap takes --table, and neither --topic nor --partition")
+	case !c.AcceptGap && (c.Table != "" || c.Topic == "" || c.Partition == nil):
+		return errors.New("give --topic and --partition with --reject-through or --accept-loss, or --table with --accept-gap")
+	}
+	return nil
+}
+
+func (c *resolveCommand) acceptGap(ctx context.Context, g *Globals) error {
+	plan, err := ask(g, func(p *etl.Pipeline) (admin.GapPlan, error) { return console(p).AcceptGap(ctx, c.Table, c.Execute) })
+	if err != nil {
+		return err
+	}
+	table := [][]string{{"PARTITION", "FROM", "BEFORE"}}
+	for _, missed := range plan.Ranges {
+		table = append(table, []string{missed.Partition.String(), fmt.Sprint(missed.From), fmt.Sprint(missed.To)})
+	}
+	action := fmt.Sprintf("Plan: %s does without these records, and its gap is no longer shown.", plan.Table)
+	return present(c.reporting, plan, table, action, c.verdict(nil))
 }
 
 func (c *resolveCommand) Run(ctx context.Context, g *Globals) error {
-	partition := offsets.Partition{Topic: c.Topic, Number: c.Partition}
+	if c.AcceptGap {
+		return c.acceptGap(ctx, g)
+	}
+	partition := offsets.Partition{Topic: c.Topic, Number: *c.Partition}
 	plan, err := ask(g, func(p *etl.Pipeline) (admin.ResolvePlan, error) {
 		if c.RejectThrough != nil {
 			return console(p).RejectThrough(ctx, partition, *c.RejectThrough, c.Execute)

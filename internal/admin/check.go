@@ -123,7 +123,7 @@ func (c *checker) group(ctx context.Context) (string, error) {
 	if len(c.stored) == 0 {
 		return c.Group + " is new", nil
 	}
-	return c.Group + " belongs to this pipeline", c.Store.CheckPipeline(ctx, c.Identity(c.targets))
+	return c.Group + " belongs to this pipeline", errors.Join(c.Store.CheckPipeline(ctx, c.Identity(c.targets)), c.gaps(ctx))
 }
 
 func (c *checker) topics(ctx context.Context) (string, error) {

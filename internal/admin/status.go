@@ -28,6 +28,8 @@ type Status struct {
 	Partitions []PartitionReport `json:"partitions"`
 	// Instances are the running processes, the newest first.
 	Instances []offsetstore.Instance `json:"instances"`
+	// Gaps are the records that some tables have missed.
+	Gaps []offsets.Gap `json:"gaps"`
 	// DeadLetters counts the stored dead letters by their code.
 	DeadLetters map[string]int64 `json:"dead_letters"`
 	// DatabaseError and KafkaError say why that server's part is missing.
@@ -79,6 +81,7 @@ func (a Console) StoredStatus(ctx context.Context) (Status, error) {
 	defer s.Close()
 	status := Status{
 		Group: a.pipeline.Group, Partitions: []PartitionReport{}, Instances: []offsetstore.Instance{}, DeadLetters: map[string]int64{},
+		Gaps: []offsets.Gap{},
 	}
 	if err := s.Ping(ctx); err != nil {
 		return status, err
@@ -92,6 +95,10 @@ func (s operation) readStatus(ctx context.Context, status *Status) error {
 	if err != nil {
 		return err
 	}
+	newest, err := s.Store.Newest(ctx)
+	if err != nil {
+		return err
+	}
 	for _, state := range states {
 		report := PartitionReport{
 			Partition: state.Partition, Offset: &state.Offset, Owner: state.Instance, Counts: state.Counts, RecordTime: state.RecordTime,
@@ -99,9 +106,16 @@ func (s operation) readStatus(ctx context.Context, status *Status) error {
 		if state.HoldReason != "" && state.HeldSince != nil {
 			report.Hold = &partition.Hold{Reason: state.HoldReason, Detail: state.HoldDetail, Since: *state.HeldSince}
 		}
+		// A standby owns no row to store its hold in.
+		if cause := newest.Hold(); cause != nil && state.Instance == "" && s.Kafka.Wants(state.Topic, state.Number) {
+			report.Hold = &partition.Hold{Reason: string(cause.Reason), Detail: cause.Error(), Since: newest.RenewedAt}
+		}
 		status.Partitions = append(status.Partitions, report)
 	}
 	if status.Instances, err = s.Store.Instances(ctx); err != nil {
+		return err
+	}
+	if status.Gaps, err = s.Gaps(ctx); err != nil {
 		return err
 	}
 	counts, err := letterstore.New(s.Store).Counts(ctx, deadletter.Filter{})

@@ -31,6 +31,8 @@ func (s *service) startChores(ctx context.Context, running *sync.WaitGroup) *mir
 	every(offsetstore.LeaseTimeout/5, "renewing the lease", s.renew)
 	// The client's work on this grows faster than the partitions, and would be most of an idle instance's.
 	every(5*time.Second+time.Duration(len(s.known))*10*time.Millisecond, "measuring the lag", s.measureLag)
+	every(5*time.Second+time.Duration(len(s.known))*20*time.Millisecond, "looking for gaps", s.showGaps)
+	every(time.Second, "looking for a newer instance", s.followNewest)
 	every(historyInterval, "writing the history", func(ctx context.Context) error {
 		return s.Store.NotePositions(ctx, s.Sink.Owner, historyInterval+choreTimeout)
 	})

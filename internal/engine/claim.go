@@ -169,6 +169,9 @@ var errRowGone = hold.Errorf(hold.MissingOffset, "its row of kafka_offsets is go
 
 // claim takes the rows that it may, and checks that Kafka can be read from them.
 func (s *service) claim(ctx context.Context, claims []*claim) {
+	if !s.mayClaim(ctx, claims) {
+		return
+	}
 	// Kafka is asked first: an instance that cannot read must displace no one.
 	topology, err := s.Cluster.Describe(ctx, list.Map(claims, func(c *claim) string { return c.Topic }))
 	if err == nil {

@@ -18,7 +18,7 @@ import (
 type metrics struct {
 	retries, takeovers, failedCommits, mirrorFailures prometheus.Counter
 	holds, deadLetters                                *prometheus.CounterVec
-	lettersInKafka                                    prometheus.Gauge
+	lettersInKafka, tablesWithGaps                    prometheus.Gauge
 	batchRecords, transform, write, commit, latency   prometheus.Histogram
 	lastLatency                                       atomic.Int64
 
@@ -59,6 +59,9 @@ func newMetrics() *metrics {
 	m.deadLetters = labelled("lockstep_dead_letters_total", "Dead letters, by the code of their reason.", "code")
 	m.lettersInKafka = register.NewGauge(prometheus.GaugeOpts{
 		Name: "lockstep_dead_letters_needing_kafka", Help: "Redacted dead letters that can be retried only while Kafka has their records.",
+	})
+	m.tablesWithGaps = register.NewGauge(prometheus.GaugeOpts{
+		Name: "lockstep_tables_with_gaps", Help: "Tables that have missed records which the group has read.",
 	})
 	m.batchRecords = histogram("lockstep_batch_records", "Records in a batch.", prometheus.ExponentialBuckets(1, 4, 9))
 	m.transform = histogram("lockstep_transform_seconds", "Time to decode and map a batch's records, on all cores together.", seconds)

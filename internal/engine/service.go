@@ -51,9 +51,16 @@ type service struct {
 	finish context.CancelCauseFunc
 
 	dealer
-	// known and joined belong to whoever discovers partitions.
-	known  map[offsets.Partition]bool
-	joined []string
+	// known belongs to whoever discovers partitions.
+	known map[offsets.Partition]bool
+	// adopting guards the partitions that have been taken up, and the topics for which the group has been joined.
+	adopting sync.Mutex
+	adopted  map[offsets.Partition]bool
+	joined   []string
+	// standsBy is set while a newer instance has other tables.
+	standsBy atomic.Bool
+	// gapped are the tables whose gaps have been logged.
+	gapped []string
 }
 
 var errFinished = errors.New("finished")
@@ -88,8 +95,8 @@ func (e *Engine) Run(ctx context.Context, registry prometheus.Registerer) error 
 	}
 	s := &service{
 		Session: opened, monitor: e.monitor, catalog: catalog.New(opened.Store, opened.Tables), cores: runtime.GOMAXPROCS(0),
-		log: opened.Logger.With("group", opened.Group), known: map[offsets.Partition]bool{},
-		lease: offsetstore.Lease{Owner: opened.Sink.Owner, Instance: session.InstanceName()},
+		log: opened.Logger.With("group", opened.Group), known: map[offsets.Partition]bool{}, adopted: map[offsets.Partition]bool{},
+		lease: offsetstore.Lease{Owner: opened.Sink.Owner, Instance: session.InstanceName(), TablesDigest: opened.TablesDigest()},
 	}
 	return s.run(ctx)
 }
@@ -154,13 +161,20 @@ func (s *service) run(parent context.Context) error {
 
 // adopt takes up partitions that have their rows.
 func (s *service) adopt(partitions []offsets.Partition) error {
+	s.adopting.Lock()
+	defer s.adopting.Unlock()
 	for _, partition := range partitions {
-		s.known[partition] = true
+		s.known[partition], s.adopted[partition] = true, true
 	}
-	if s.Kafka.Assignment == source.Direct {
+	if s.Kafka.Assignment == source.Direct || s.standsBy.Load() {
 		s.deal(partitions, offsetstore.DisplaceOlder)
 		return nil
 	}
+	return s.join()
+}
+
+// join makes the instance a member of the Kafka group, for the topics that there are now.
+func (s *service) join() error {
 	topics := slices.Sorted(maps.Keys(s.topology.Load().Topics))
 	if len(topics) == 0 || slices.Equal(topics, s.joined) {
 		return nil

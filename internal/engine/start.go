@@ -79,6 +79,10 @@ func (s *service) tryStart(ctx context.Context) ([]offsets.Partition, error) {
 	if s.feeds, err = s.RecordStart(ctx, s.targets); err != nil {
 		return nil, err
 	}
+	// Here too, since a short run may end before its chores begin.
+	if err := s.showGaps(ctx); err != nil {
+		return nil, err
+	}
 	return partitions, s.Store.Renew(ctx, &s.lease)
 }
 

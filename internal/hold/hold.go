@@ -41,14 +41,16 @@ const (
 	Locked Reason = "locked"
 	// MissingOffset is a row of kafka_offsets that has gone, as during a restore.
 	MissingOffset Reason = "missing_offset"
+	// Superseded is an instance that stands by for a newer one with other tables, which has died.
+	Superseded Reason = "superseded"
 )
 
 // Reasons lists them all.
-var Reasons = []Reason{Database, Setup, BadRecord, MaxBad, Hook, ForeignKeyWait, TableLocked, DataLoss, OtherCluster, Unreadable, Locked, MissingOffset}
+var Reasons = []Reason{Database, Setup, BadRecord, MaxBad, Hook, ForeignKeyWait, TableLocked, DataLoss, OtherCluster, Unreadable, Locked, MissingOffset, Superseded}
 
 // AtRecord reports whether the cause shows only when a record is tried.
 func (r Reason) AtRecord() bool {
-	return r != DataLoss && r != OtherCluster && r != Unreadable && r != Locked && r != MissingOffset
+	return r != DataLoss && r != OtherCluster && r != Unreadable && r != Locked && r != MissingOffset && r != Superseded
 }
 
 // IsWait reports whether the hold is expected to end with no one's help.

@@ -46,6 +46,16 @@ func (c *Cluster) Join(topics []string, member Member) error {
 	})
 }
 
+// Leave ends the membership, so that the others get its partitions. The member's last revoke may come later.
+func (c *Cluster) Leave() error {
+	c.polling.Lock()
+	defer c.polling.Unlock()
+	if err := c.pulse(); err != nil {
+		return err
+	}
+	return c.consumer.Unsubscribe()
+}
+
 // ErrRebalancing says that the group was between two generations.
 var ErrRebalancing = errors.New("the group is rebalancing")
 

@@ -31,16 +31,19 @@ type Fed struct {
 	// RemappedAt is the offset before which another mapping was in use, or 0.
 	RemappedAt int64 `json:"remapped_at,omitempty"`
 	// LeftAt is where the row was claimed by an instance without the table. It is nil while the table is fed.
-	LeftAt *int64  `json:"left_at,omitempty"`
-	Missed *Missed `json:"missed,omitempty"`
+	LeftAt *int64 `json:"left_at,omitempty"`
+	// Retired is set once the operator has accepted that it is left.
+	Retired bool    `json:"retired,omitempty"`
+	Missed  *Missed `json:"missed,omitempty"`
 }
 
 // Missed spans all the offsets that a table has missed: from From on, and before To.
 type Missed struct {
 	From int64 `json:"from"`
 	To   int64 `json:"to"`
-	// Except are those among the tables of a name_from that have been filled since.
-	Except []string `json:"except,omitempty"`
+	// Filled and Accepted name the tables that have been since. A name_from has several.
+	Filled   []string `json:"filled,omitempty"`
+	Accepted []string `json:"accepted,omitempty"`
 }
 
 func (f *Fed) miss(from, to int64) {
@@ -69,26 +72,46 @@ func (r *CoverageRow) Claim(feeds []Feed) {
 	}
 }
 
-// Fill notes that a table lacks nothing up to the row's offset, and leaves what the owner writes as it is.
-// feed is the table's, among all the feeds of the partition.
-func (r *CoverageRow) Fill(feeds []Feed, feed Feed, table string, rebuilt bool) {
-	r.catchUp(feeds)
+// Fill notes that a table has been given every record up to the row's offset. own are its feeds, among all of the partition's.
+func (r *CoverageRow) Fill(all, own []Feed, table string) {
+	r.catchUp(all)
+	for _, feed := range own {
+		fed := r.settle(feed)
+		if feed.Table != table {
+			if fed.Missed != nil {
+				fed.Missed.Filled = append(fed.Missed.Filled, table)
+			}
+			continue
+		}
+		fed.Missed = nil
+		if fed.LeftAt != nil || fed.Mapping == feed.Mapping {
+			fed.Mapping, fed.RemappedAt = feed.Mapping, 0
+		}
+	}
+}
+
+// Accept is [CoverageRow.Fill] for a table that does without the records. One with no feeds does without later ones too.
+func (r *CoverageRow) Accept(all, own []Feed, table string) {
+	r.catchUp(all)
+	if fed := r.Coverage.Tables[table]; fed != nil && len(own) == 0 {
+		fed.Retired = fed.LeftAt != nil
+	}
+	for _, feed := range own {
+		if missed := r.settle(feed).Missed; missed != nil {
+			missed.Accepted = append(missed.Accepted, table)
+		}
+	}
+}
+
+// settle brings what a table has missed up to the row's offset, and leaves what the owner writes as it is.
+func (r *CoverageRow) settle(feed Feed) *Fed {
 	known := r.Coverage.Tables[feed.Table]
 	written := known != nil && known.LeftAt == nil
 	fed := r.join(feed)
 	if !written {
 		fed.LeftAt = new(r.Offset)
 	}
-	if table != feed.Table {
-		if fed.Missed != nil {
-			fed.Missed.Except = append(fed.Missed.Except, table)
-		}
-		return
-	}
-	fed.Missed = nil
-	if rebuilt && (!written || fed.Mapping == feed.Mapping) {
-		fed.Mapping, fed.RemappedAt = feed.Mapping, 0
-	}
+	return fed
 }
 
 // join has a table fed from the row's offset on.
@@ -100,7 +123,7 @@ func (r *CoverageRow) join(feed Feed) *Fed {
 	}
 	if fed.LeftAt != nil {
 		fed.miss(*fed.LeftAt, r.Offset)
-		fed.LeftAt = nil
+		fed.LeftAt, fed.Retired = nil, false
 	}
 	return fed
 }

@@ -25,11 +25,12 @@ func (s *Store) NotePositions(ctx context.Context, owner offsets.Owner, within t
 const historyLife = 14 * 24 * time.Hour
 
 // Prune deletes old positions and takeovers, but for each partition's last, and
-// the leases of dead instances. Starts, moves and gaps are few, and stay.
+// the leases of dead instances, but for one that others may stand by for. Starts, moves and gaps are few, and stay.
 func (s *Store) Prune(ctx context.Context) error {
 	return s.exec(ctx, `
 		WITH leases AS (
 			DELETE FROM {schema}.lockstep_leases WHERE consumer_group = $1 AND renewed_at < now() - interval '1 day'
+				AND (outlived OR started_at < (SELECT max(started_at) FROM {schema}.lockstep_leases WHERE consumer_group = $1))
 		)
 		DELETE FROM {schema}.kafka_offset_history WHERE id = ANY (ARRAY(
 			SELECT id FROM (

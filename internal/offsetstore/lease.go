@@ -30,16 +30,24 @@ type Lease struct {
 	Instance string
 	// StartedAt is on the database's clock, and is set by the first Renew.
 	StartedAt time.Time
+	// TablesDigest stands for the tables that the instance writes.
+	TablesDigest string
 }
 
 // Renew creates or renews the lease.
 func (s *Store) Renew(ctx context.Context, lease *Lease) error {
-	return s.Pool.QueryRow(ctx, s.SQL(`
-		INSERT INTO {schema}.lockstep_leases (owner, consumer_group, instance, started_at)
-		VALUES ($1::uuid, $2, $3, coalesce($4::timestamptz, now()))
-		ON CONFLICT (owner) DO UPDATE SET renewed_at = now()
+	var startedAt time.Time
+	err := s.Pool.QueryRow(ctx, s.SQL(`
+		INSERT INTO {schema}.lockstep_leases (owner, consumer_group, instance, started_at, tables_digest)
+		VALUES ($1::uuid, $2, $3, coalesce($4::timestamptz, now()), $5)
+		ON CONFLICT (owner) DO UPDATE SET renewed_at = now(), outlived = false
 		RETURNING started_at`),
-		string(lease.Owner), s.Group, lease.Instance, Timestamp(lease.StartedAt)).Scan(&lease.StartedAt)
+		string(lease.Owner), s.Group, lease.Instance, Timestamp(lease.StartedAt), lease.TablesDigest).Scan(&startedAt)
+	// Only once, since other goroutines read it from then on.
+	if lease.StartedAt.IsZero() {
+		lease.StartedAt = startedAt
+	}
+	return err
 }
 
 // Release gives up every partition of owner's but those to keep.
@@ -53,9 +61,11 @@ func (s *Store) Release(ctx context.Context, owner offsets.Owner, keep []offsets
 	})
 }
 
-// EndLease frees whatever owner still has.
+// EndLease frees whatever owner still has. From then on no one stands by for an older instance that has died.
 func (s *Store) EndLease(ctx context.Context, owner offsets.Owner) error {
-	return s.exec(ctx, `DELETE FROM {schema}.lockstep_leases WHERE owner = $1::uuid`, string(owner))
+	return s.exec(ctx, `
+		WITH ended AS (DELETE FROM {schema}.lockstep_leases WHERE owner = $2::uuid RETURNING started_at)
+		UPDATE {schema}.lockstep_leases SET outlived = true WHERE consumer_group = $1 AND started_at < (TABLE ended)`, s.Group, string(owner))
 }
 
 // An Instance is a running process of the group.

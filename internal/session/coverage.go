@@ -7,10 +7,8 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
-	"github.com/lockstep/lockstep/internal/list"
 	"github.com/lockstep/lockstep/internal/offsetstore"
 	"github.com/lockstep/lockstep/internal/pg"
-	"github.com/lockstep/lockstep/internal/relation"
 	"github.com/lockstep/lockstep/internal/sqlname"
 	"github.com/lockstep/lockstep/offsets"
 )
@@ -23,7 +21,7 @@ type Coverage struct {
 	Imported bool
 	// OtherGroups write the table too, or have.
 	OtherGroups []string
-	// Missed has the records that the table has not been given, and Remapped those given under another mapping.
+	// Missed has the records that the table has not been given, accepted or not, and Remapped those given under another mapping.
 	Missed, Remapped []offsets.Range
 }
 
@@ -37,8 +35,8 @@ func (s *Session) Coverage(ctx context.Context, db pg.Querier, table sqlname.Nam
 		return c, err
 	}
 	ours := feeds.writing(table)
-	c.Missed = ours.missed(rows, table.String())
-	c.Remapped = ours.ranges(rows, func(row *offsetstore.CoverageRow, fed *offsetstore.Fed) (from, to int64) {
+	c.Missed = ours.missed(rows, table.String(), true)
+	c.Remapped = ours.ranges(rows, func(row *offsetstore.CoverageRow, _ string, fed *offsetstore.Fed) (from, to int64) {
 		return max(row.Coverage.Start, 0), fed.RemappedAt
 	})
 	past, err := s.Store.Past(ctx, db)
@@ -80,11 +78,14 @@ func (f Feeds) writing(table sqlname.Name) Feeds {
 	return slices.DeleteFunc(slices.Clone(f), func(feed *feed) bool { return !isAmong(table, feed.targets()) })
 }
 
+// A picker returns some offsets of a row for one of its feeds.
+type picker func(row *offsetstore.CoverageRow, feed string, fed *offsetstore.Fed) (from, to int64)
+
 // ranges spans, for each partition, the offsets that pick returns for the feeds that it reaches.
-func (f Feeds) ranges(rows []*offsetstore.CoverageRow, pick func(*offsetstore.CoverageRow, *offsetstore.Fed) (from, to int64)) (all []offsets.Range) {
+func (f Feeds) ranges(rows []*offsetstore.CoverageRow, pick picker) (all []offsets.Range) {
 	for _, row := range rows {
 		for _, feed := range f.Of(row.Topic) {
-			from, to := pick(row, row.Coverage.Tables[feed.Table])
+			from, to := pick(row, feed.Table, row.Coverage.Tables[feed.Table])
 			switch last := len(all) - 1; {
 			case from >= to:
 			case last >= 0 && all[last].Partition == row.Partition:
@@ -97,46 +98,18 @@ func (f Feeds) ranges(rows []*offsetstore.CoverageRow, pick func(*offsetstore.Co
 	return all
 }
 
-func (f Feeds) missed(rows []*offsetstore.CoverageRow, table string) []offsets.Range {
-	return f.ranges(rows, func(_ *offsetstore.CoverageRow, fed *offsetstore.Fed) (from, to int64) {
-		if fed.Missed == nil || slices.Contains(fed.Missed.Except, table) {
+// missed returns the offsets that a table of these feeds has missed, with or without those that it may do without.
+func (f Feeds) missed(rows []*offsetstore.CoverageRow, table string, withAccepted bool) []offsets.Range {
+	return f.ranges(rows, func(_ *offsetstore.CoverageRow, feed string, fed *offsetstore.Fed) (from, to int64) {
+		missed := fed.Missed
+		if missed == nil || slices.Contains(missed.Filled, table) {
 			return 0, 0
 		}
-		return fed.Missed.From, fed.Missed.To
+		if !withAccepted && (slices.Contains(missed.Accepted, table) || slices.Contains(missed.Accepted, feed)) {
+			return 0, 0
+		}
+		return missed.From, missed.To
 	})
-}
-
-// Gaps returns those of the pipeline's tables, in order. A name_from that has chosen no table yet stands for itself.
-func (s *Session) Gaps(ctx context.Context) ([]offsets.Gap, error) {
-	gaps := []offsets.Gap{}
-	feeds, rows, err := s.readCoverage(ctx, s.Pool)
-	if err != nil || feeds.missed(rows, "") == nil {
-		return gaps, err
-	}
-	tables, err := s.tablesOf(ctx, s.Pool, feeds)
-	for _, table := range slices.Sorted(maps.Keys(tables)) {
-		if missed := tables[table].missed(rows, table); missed != nil {
-			gaps = append(gaps, offsets.Gap{Table: table, Ranges: missed})
-		}
-	}
-	return gaps, err
-}
-
-// tablesOf returns the feeds by the name of each table that they write.
-func (s *Session) tablesOf(ctx context.Context, db pg.Querier, feeds Feeds) (map[string]Feeds, error) {
-	routed, err := s.RoutedTargets(ctx, db)
-	tables := map[string]Feeds{}
-	for _, f := range feeds {
-		chosen := slices.DeleteFunc(slices.Clone(routed), func(target *relation.Target) bool { return !slices.Contains(f.specs, target.Spec) })
-		names := list.Map(chosen, func(target *relation.Target) string { return target.Table.Name.String() })
-		if len(names) == 0 {
-			names = []string{f.Table}
-		}
-		for _, name := range names {
-			tables[name] = append(tables[name], f)
-		}
-	}
-	return tables, err
 }
 
 // Closing is why a table's gap ends.
@@ -144,10 +117,8 @@ type Closing int
 
 // The ways to close a gap.
 const (
-	// Accepted leaves the table without the records.
-	Accepted Closing = iota
 	// Filled has given it every record up to the stored offsets, under this pipeline's mapping.
-	Filled
+	Filled Closing = iota
 	// Replaced has also removed all else, so what the table once had no longer matters.
 	Replaced
 )
@@ -162,20 +133,19 @@ func (s *Session) CloseGap(ctx context.Context, tx pgx.Tx, table sqlname.Name, h
 		return err
 	}
 	ours := feeds.writing(table)
-	if err := s.closeGap(ctx, tx, feeds, ours, table.String(), how); err != nil || how != Replaced {
+	err = s.changeCoverage(ctx, tx, func(row *offsetstore.CoverageRow) { row.Fill(feeds.Of(row.Topic), ours.Of(row.Topic), table.String()) })
+	if err != nil || how != Replaced {
 		return err
 	}
 	late := slices.ContainsFunc(ours, func(f *feed) bool { return f.Late })
 	return s.Store.SetOrigin(ctx, tx, table.String(), offsetstore.Origin{HadRows: new(false), Late: late, Rebuilt: true})
 }
 
-func (s *Session) closeGap(ctx context.Context, tx pgx.Tx, all, ours Feeds, table string, how Closing) error {
+// changeCoverage changes that of the partitions which the pipeline reads.
+func (s *Session) changeCoverage(ctx context.Context, tx pgx.Tx, change func(*offsetstore.CoverageRow)) error {
 	return s.Store.ChangeCoverage(ctx, tx, func(row *offsetstore.CoverageRow) {
-		if !s.Kafka.Wants(row.Topic, row.Number) {
-			return
-		}
-		for _, feed := range ours.Of(row.Topic) {
-			row.Fill(all.Of(row.Topic), feed, table, how != Accepted)
+		if s.Kafka.Wants(row.Topic, row.Number) {
+			change(row)
 		}
 	})
 }

@@ -15,13 +15,17 @@ import (
 	"github.com/lockstep/lockstep/cmd/lockstep/internal/show"
 	"github.com/lockstep/lockstep/etl"
 	"github.com/lockstep/lockstep/internal/admin"
+	"github.com/lockstep/lockstep/internal/session"
 	"github.com/lockstep/lockstep/offsets"
 )
 
-// Status returns the holds, then a summary, then a table of the partitions.
+// Status returns the holds and the gaps, then a summary, then a table of the partitions.
 func Status(status admin.Status, now time.Time) string {
 	var out strings.Builder
 	writeHolds(&out, status.Partitions, now)
+	for _, gap := range status.Gaps {
+		fmt.Fprintf(&out, "GAP %s\n  %s\n\n", show.Text(gap.Table), show.Text(session.DescribeGap(gap)))
+	}
 	fmt.Fprintf(&out, "Group %s: %s\n", status.Group, condition(status))
 	for _, instance := range status.Instances {
 		fmt.Fprintf(&out, "  %s has %s, and started %s\n", show.Text(instance.Name), english.Plural(instance.Partitions, "partition", ""), ago(instance.StartedAt, now))

@@ -35,6 +35,9 @@ function holdNotices(partitions) {
 
 export function noticesOf({instance, stored}, partitions) {
   const notices = holdNotices(partitions);
+  for (const {table} of stored.value?.gaps ?? []) {
+    notices.push(notice('warn', `${table} has a gap`, 'It has missed records that the group has read; `lockstep status` gives the remedy.'));
+  }
   if (instance.trouble) notices.push(notice('warn', instance.running ? 'Retrying' : 'Waiting to start', instance.trouble));
   if (stored.error && stored.error !== instance.trouble) {
     notices.push(notice('warn', 'Owners and dead letters cannot be read', stored.error, stored.read_at ? `shown as of ${moment(stored.read_at)}` : ''));

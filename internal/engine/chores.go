@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"sync"
@@ -12,7 +13,9 @@ import (
 	"github.com/lockstep/lockstep/etl/source"
 	"github.com/lockstep/lockstep/internal/engine/partition"
 	"github.com/lockstep/lockstep/internal/hold"
+	"github.com/lockstep/lockstep/internal/kafka"
 	"github.com/lockstep/lockstep/internal/letterstore"
+	"github.com/lockstep/lockstep/internal/list"
 	"github.com/lockstep/lockstep/internal/offsetstore"
 	"github.com/lockstep/lockstep/internal/session"
 	"github.com/lockstep/lockstep/migrations"
@@ -24,7 +27,7 @@ const historyInterval = 50 * time.Second
 
 // startChores starts what runs beside the workers, each at its own pace, so
 // that none waits for another.
-func (s *service) startChores(ctx context.Context, running *sync.WaitGroup) *mirror {
+func (s *service) startChores(ctx context.Context, running *sync.WaitGroup) (flushMirror func()) {
 	every := func(interval time.Duration, activity string, chore func(context.Context) error) {
 		running.Go(func() { s.repeat(ctx, interval, activity, chore) })
 	}
@@ -120,9 +123,7 @@ func (s *service) discover(ctx context.Context) error {
 }
 
 func (s *service) measureLag(ctx context.Context) error {
-	topology := s.topology.Load()
-	partitions := slices.DeleteFunc(s.monitor.partitionList(), func(partition offsets.Partition) bool { return !topology.Has(partition) })
-	_, err := s.measure(ctx, partitions, true)
+	_, err := s.measure(ctx, list.Filter(s.monitor.partitionList(), s.topology.Load().Has), true)
 	return err
 }
 
@@ -173,4 +174,60 @@ func (s *service) countLettersInKafka(ctx context.Context) error {
 	}
 	s.monitor.metrics.lettersInKafka.Set(float64(total))
 	return nil
+}
+
+const (
+	mirrorInterval = 500 * time.Millisecond
+	// mirrorRefresh commits idle partitions again, since Kafka forgets old commits.
+	mirrorRefresh = time.Hour
+)
+
+// startMirror copies stored offsets to Kafka, for lag tools. One goroutine makes every commit, so
+// they never arrive out of order. flush makes a last one, and waits for it, but not for ever.
+func (s *service) startMirror() (flush func()) {
+	if !*s.Kafka.MirrorOffsets {
+		return func() {}
+	}
+	last, done := make(chan struct{}), make(chan struct{})
+	go func() {
+		defer close(done)
+		mirrored, refreshed := map[offsets.Partition]int64{}, time.Now()
+		for isLast := false; !isLast; {
+			select {
+			case <-time.After(mirrorInterval):
+			case <-last:
+				isLast = true
+			}
+			if time.Since(refreshed) > mirrorRefresh {
+				mirrored, refreshed = nil, time.Now()
+			}
+			if owned := s.monitor.ownedOffsets(); s.mirror(owned, mirrored) {
+				mirrored = owned
+			}
+		}
+	}()
+	return func() {
+		close(last)
+		select {
+		case <-done:
+		case <-time.After(2 * time.Second):
+		}
+	}
+}
+
+// mirror commits the offsets that have moved, and reports whether Kafka has them all.
+func (s *service) mirror(owned, mirrored map[offsets.Partition]int64) bool {
+	moved := maps.Clone(owned)
+	maps.DeleteFunc(moved, func(partition offsets.Partition, offset int64) bool {
+		known, found := mirrored[partition]
+		return found && known == offset
+	})
+	err := s.Cluster.Mirror(moved)
+	if err != nil {
+		s.monitor.metrics.mirrorFailures.Inc()
+	}
+	if err != nil && !errors.Is(err, kafka.ErrRebalancing) {
+		s.warn("mirroring offsets to Kafka, which only lag tools read", err)
+	}
+	return err == nil
 }

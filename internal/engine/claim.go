@@ -26,7 +26,6 @@ type claimer struct {
 	glancedAt time.Time
 }
 
-// claim starts the claimer's next step.
 func (w *worker) claim() {
 	c := &w.claimer
 	var step func() (finish func())

@@ -106,7 +106,6 @@ func (m *metrics) observeWrite(batch txsink.Batch, report txsink.Report) {
 	}
 }
 
-// Describe implements [prometheus.Collector].
 func (m *monitor) Describe(out chan<- *prometheus.Desc) {
 	m.metrics.counted.Describe(out)
 	for _, desc := range m.metrics.descriptions {
@@ -114,7 +113,6 @@ func (m *monitor) Describe(out chan<- *prometheus.Desc) {
 	}
 }
 
-// Collect implements [prometheus.Collector].
 func (m *monitor) Collect(out chan<- prometheus.Metric) {
 	m.metrics.counted.Collect(out)
 	gauge := func(desc *prometheus.Desc, value float64, labels ...string) {

@@ -74,10 +74,8 @@ type Engine struct {
 	monitor  *monitor
 }
 
-// New returns the engine of a pipeline. It does no I/O.
 func New(pipeline *session.Pipeline) *Engine { return &Engine{pipeline, newMonitor()} }
 
-// Snapshot returns the instance's state.
 func (e *Engine) Snapshot() Snapshot { return e.monitor.snapshot() }
 
 // Run moves records until ctx ends, or the pipeline's end is reached. registry, unless nil, has its metrics meanwhile.
@@ -139,7 +137,7 @@ func (s *service) run(parent context.Context) error {
 	if err := s.adopt(partitions); err != nil {
 		finish(err)
 	}
-	mirror := s.startChores(ctx, &chores)
+	flushMirror := s.startChores(ctx, &chores)
 
 	select {
 	case <-ctx.Done():
@@ -151,7 +149,8 @@ func (s *service) run(parent context.Context) error {
 	defer deadline.Stop()
 	workers.Wait()
 	chores.Wait()
-	s.leave(context.WithoutCancel(ctx), mirror)
+	flushMirror() // Before leaving, so that no commit of ours comes after one of the next owner's.
+	s.leave(context.WithoutCancel(ctx))
 	s.log.Info("stopped")
 	if cause := context.Cause(ctx); !errors.Is(cause, errFinished) && !errors.Is(cause, context.Cause(parent)) {
 		return cause
@@ -187,9 +186,7 @@ func (s *service) join() error {
 }
 
 // leave frees the partitions, so that a standby need not wait for the lease to run out.
-func (s *service) leave(ctx context.Context, mirror *mirror) {
-	// First, so that no commit of ours comes after one of the next owner's.
-	mirror.flush(2 * time.Second)
+func (s *service) leave(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(ctx, 3*time.Second)
 	defer cancel()
 	err := errors.Join(s.Store.NotePositions(ctx, s.Sink.Owner, historyInterval), s.StoreCatchUps(ctx, s.CatchUps.All()))

@@ -45,7 +45,6 @@ const (
 	Superseded Reason = "superseded"
 )
 
-// Reasons lists them all.
 var Reasons = []Reason{Database, Setup, BadRecord, MaxBad, Hook, ForeignKeyWait, TableLocked, DataLoss, OtherCluster, Unreadable, Locked, MissingOffset, Superseded}
 
 // AtRecord reports whether the cause shows only when a record is tried.
@@ -62,7 +61,6 @@ type Error struct {
 	Err    error
 }
 
-// Errorf returns an [Error] with a formatted text.
 func Errorf(reason Reason, format string, args ...any) *Error {
 	return &Error{reason, fmt.Errorf(format, args...)}
 }

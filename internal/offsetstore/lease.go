@@ -15,7 +15,6 @@ import (
 // its partitions.
 const LeaseTimeout = 10 * time.Second
 
-// NewOwner returns a fresh token.
 func NewOwner() offsets.Owner {
 	var token [16]byte
 	rand.Read(token[:])
@@ -34,7 +33,6 @@ type Lease struct {
 	TablesDigest string
 }
 
-// Renew creates or renews the lease.
 func (s *Store) Renew(ctx context.Context, lease *Lease) error {
 	var startedAt time.Time
 	err := s.Pool.QueryRow(ctx, s.SQL(`

@@ -1,3 +1,14 @@
+DO $$
+DECLARE
+    totals regclass;
+BEGIN
+    FOR totals IN SELECT oid FROM pg_class WHERE relkind = 'r' AND relname ~ '^lockstep_rollup_[0-9a-f]{16}'
+        AND relnamespace = (SELECT relnamespace FROM pg_class WHERE oid = 'lockstep_groups'::regclass)
+    LOOP
+        EXECUTE 'DROP TABLE ' || totals::text;
+    END LOOP;
+END $$;
+ALTER TABLE lockstep_groups DROP rollups, DROP rollup_tables;
 ALTER TABLE lockstep_leases DROP tables_digest, DROP outlived;
 ALTER TABLE lockstep_groups DROP origins;
 ALTER TABLE kafka_offsets DROP coverage, DROP covered_to;

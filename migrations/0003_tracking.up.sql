@@ -8,3 +8,7 @@ COMMENT ON COLUMN lockstep_groups.origins IS 'For each table, whether it had row
 ALTER TABLE lockstep_leases ADD tables_digest text, ADD outlived boolean NOT NULL DEFAULT false;
 COMMENT ON COLUMN lockstep_leases.tables_digest IS 'Stands for the tables of the configuration. An instance stands by for a newer one with others.';
 COMMENT ON COLUMN lockstep_leases.outlived IS 'A newer instance has stopped cleanly since the last renewal.';
+
+ALTER TABLE lockstep_groups ADD rollups jsonb NOT NULL DEFAULT '[]', ADD rollup_tables regclass[] NOT NULL DEFAULT '{}';
+COMMENT ON COLUMN lockstep_groups.rollups IS 'The roll-ups of the newest start. Every writer of the group keeps these, whatever its own configuration.';
+COMMENT ON COLUMN lockstep_groups.rollup_tables IS 'The tables that they were filled from and into. Another of the same name needs a new filling.';

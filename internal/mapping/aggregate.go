@@ -9,7 +9,7 @@ import (
 )
 
 // rollUpRemedy is for a change to a row that an aggregate has already counted.
-const rollUpRemedy = "roll-ups of rows that change need a mirror in mode upsert, and a view with GROUP BY on that"
+const rollUpRemedy = "roll-ups follow rows that change: mirror the table in mode upsert, and put its totals under rollups"
 
 // altersRow reports whether the change is Debezium's update or delete.
 func (m *Mapper) altersRow(kind changeKind) bool {

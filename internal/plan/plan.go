@@ -34,6 +34,7 @@ type Planner struct {
 	seed      maphash.Seed
 	profiles  map[*relation.Target]*profile
 	active    []*profile
+	watches   map[uint32]*Watch
 
 	generation uint64
 	ops        []op
@@ -147,6 +148,7 @@ func (p *Planner) activate(target *relation.Target) {
 	}
 	if p.profiles[target] == nil {
 		p.profiles[target] = newProfile(target)
+		p.profiles[target].watch = p.watches[target.Table.OID]
 	}
 	if !slices.Contains(p.active, p.profiles[target]) {
 		p.active = append(p.active, p.profiles[target])

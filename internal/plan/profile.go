@@ -54,6 +54,7 @@ type profile struct {
 	// usual is the union of the rows so far, which keeps the statements few.
 	usual  pattern
 	shapes map[string]*shape
+	watch  *Watch
 	links
 }
 

@@ -18,22 +18,30 @@ var (
 // Split returns the statements of a script, without its comments.
 func Split(sql string) (statements []string) {
 	var current strings.Builder
-	for sql != "" || current.Len() > 0 {
-		token := sql[:tokenLength(sql)]
-		sql = sql[len(token):]
-		switch {
-		case token == ";" || token == "":
-			if statement := strings.TrimSpace(current.String()); statement != "" {
-				statements = append(statements, statement)
-			}
-			current.Reset()
-		case strings.HasPrefix(token, "--"), strings.HasPrefix(token, "/*"):
-			current.WriteByte(' ')
-		default:
+	for _, token := range append(Tokens(sql), ";") {
+		if token != ";" {
 			current.WriteString(token)
+			continue
 		}
+		if statement := strings.TrimSpace(current.String()); statement != "" {
+			statements = append(statements, statement)
+		}
+		current.Reset()
 	}
 	return statements
+}
+
+// Tokens cuts SQL into words, quoted texts and single characters. A comment becomes a space.
+func Tokens(sql string) (tokens []string) {
+	for sql != "" {
+		token := sql[:tokenLength(sql)]
+		sql = sql[len(token):]
+		if strings.HasPrefix(token, "--") || strings.HasPrefix(token, "/*") {
+			token = " "
+		}
+		tokens = append(tokens, token)
+	}
+	return tokens
 }
 
 func tokenLength(sql string) int {

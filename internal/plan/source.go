@@ -36,6 +36,8 @@ type builder struct {
 	movedRow  string
 	movedRows string
 	moveKey   string
+	// gathered are the queries, of one row each, that give the Captures.
+	gathered []string
 }
 
 func (b *builder) parameter(oid uint32) string {

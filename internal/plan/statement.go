@@ -35,21 +35,21 @@ func (b *builder) build() {
 	}
 	switch b.form {
 	case insert:
-		sql := with + " " + b.insertion()
+		sql := b.insertion()
 		if b.Spec.OnConflict == table.Ignore {
 			sql += " ON CONFLICT DO NOTHING"
-		} else {
+		} else if !b.watches(inserted) {
 			b.Copy = b.copy()
 		}
-		add(sql)
+		add(with + b.ending(inserted, sql))
 	case upsert:
-		add(with + " " + b.insertion() + b.onConflict())
+		add(with + b.ending(updated, b.insertion()+b.onConflict()))
 	case amend, softDelete:
 		add(with + b.amendment())
 	case check:
 		add(with + b.checking())
 	case remove:
-		add(with + " DELETE FROM " + name + " AS t USING b WHERE " + b.sameKey() + b.notStale(" AND ", b.cell))
+		add(with + b.ending(deleted, "DELETE FROM "+name+" AS t USING b WHERE "+b.sameKey()+b.notStale(" AND ", b.cell)))
 	case truncate:
 		// TRUNCATE would lock out readers, and is refused where a foreign key points here.
 		add("DELETE FROM " + name)
@@ -180,8 +180,12 @@ func compare(t *relation.Type, value, operator, stored string) string {
 	return value + " " + operator + " " + stored
 }
 
+func (b *builder) equalKeys() string {
+	return b.each(" AND ", b.Key, func(i int) string { return b.compare(i, b.cell(i), "=") })
+}
+
 func (b *builder) sameKey() string {
-	same := b.each(" AND ", b.Key, func(i int) string { return b.compare(i, b.cell(i), "=") })
+	same := b.equalKeys()
 	if b.keys == "" || b.Table.View {
 		return same
 	}
@@ -226,22 +230,26 @@ func (b *builder) amendment() string {
 	switch {
 	case set == "":
 	case b.missing == skipMissing:
-		return " " + update
+		return b.ending(updated, update)
 	case b.Version >= 0 || b.exact():
 		// The version or a trigger can pass over a row that is there.
-		sql = ", updated AS (" + update + ")"
+		sql = b.clause(updated, update)
 	default:
-		sql, isMissing = ", updated AS ("+update+" RETURNING b.ord)", "b.ord NOT IN (SELECT ord FROM updated)"
+		sql, isMissing = b.clause(updated, update, "b.ord"), "b.ord NOT IN (SELECT ord FROM updated)"
 	}
 	switch b.missing {
 	case skipMissing:
 		return " SELECT WHERE false"
 	case rejectMissing:
 		b.Missing = true
-		return sql + " SELECT ord FROM b WHERE " + isMissing + " ORDER BY ord LIMIT 1"
+		first := "SELECT ord FROM b WHERE " + isMissing + " ORDER BY ord LIMIT 1"
+		if b.Captures != nil {
+			return sql + b.answer(first)
+		}
+		return sql + " " + first
 	}
 	b.Racy = true
-	return sql + " " + b.insertion() + " WHERE " + isMissing + " ORDER BY b.ord"
+	return sql + b.ending(inserted, b.insertion()+" WHERE "+isMissing+" ORDER BY b.ord")
 }
 
 // keepMovedRow saves the row that the first half of a change of key removes.

@@ -23,6 +23,9 @@ type Statement struct {
 	Late bool
 	// Racy is set if an insert by someone else can fail it once.
 	Racy bool
+	// Captures is set if the last of SQL answers with one row: as text, the number
+	// that Missing tells of or NULL, and then each of these.
+	Captures []Capture
 }
 
 // A Step is one statement with its rows.

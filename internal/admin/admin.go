@@ -97,21 +97,13 @@ func (a Console) OffsetHistory(ctx context.Context, filter offsetstore.HistoryFi
 // ExportOffsets returns where the configured partitions stand. Unless at is
 // zero, it is where the history last saw them at or before that time.
 func (a Console) ExportOffsets(ctx context.Context, at time.Time) (source.Position, error) {
-	next := nextOffsets{}
-	var err error
-	if at.IsZero() {
-		var states []offsets.State
-		states, err = a.Offsets(ctx)
-		for _, state := range states {
-			next[state.Partition] = state.Offset
+	states, err := readStored(ctx, a.Admin, func(store *offsetstore.Store) ([]offsets.State, error) {
+		if at.IsZero() {
+			return store.States(ctx)
 		}
-	} else {
-		var events []offsetstore.Event
-		events, err = readStored(ctx, a.Admin, func(store *offsetstore.Store) ([]offsetstore.Event, error) { return store.PositionsAt(ctx, at) })
-		for _, event := range events {
-			next[event.Partition] = event.Offset
-		}
-	}
+		return store.StatesAt(ctx, at)
+	})
+	next := nextOffsets(session.NextOffsets(states))
 	maps.DeleteFunc(next, func(partition offsets.Partition, _ int64) bool {
 		return !a.pipeline.Kafka.Wants(partition.Topic, partition.Number)
 	})

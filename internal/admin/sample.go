@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/lockstep/lockstep/internal/kafka"
+	"github.com/lockstep/lockstep/internal/list"
 	"github.com/lockstep/lockstep/internal/recordfile"
 	"github.com/lockstep/lockstep/internal/session"
 	"github.com/lockstep/lockstep/internal/setting"
@@ -69,14 +70,10 @@ func (a Console) Sample(ctx context.Context, selection Selection) ([]record.Reco
 }
 
 func (sel Selection) narrow(partitions []offsets.Partition) ([]offsets.Partition, error) {
-	var topics []string
-	var picked []offsets.Partition
-	for _, partition := range partitions {
-		topics = append(topics, partition.Topic)
-		if (sel.Topic == "" || sel.Topic == partition.Topic) && (sel.Partition == nil || *sel.Partition == partition.Number) {
-			picked = append(picked, partition)
-		}
-	}
+	topics := list.Map(partitions, func(p offsets.Partition) string { return p.Topic })
+	picked := list.Filter(partitions, func(p offsets.Partition) bool {
+		return (sel.Topic == "" || sel.Topic == p.Topic) && (sel.Partition == nil || *sel.Partition == p.Number)
+	})
 	switch {
 	case sel.Topic != "" && !slices.Contains(topics, sel.Topic):
 		return nil, unreadTopic(sel.Topic, slices.Compact(topics))
@@ -97,15 +94,12 @@ func (s operation) sampleNext(ctx context.Context, partitions []offsets.Partitio
 	if err != nil {
 		return nil, err
 	}
-	next := map[offsets.Partition]int64{}
+	next := session.NextOffsets(stored)
 	if len(stored) == 0 {
 		// Offsets that do not fit the picked partitions leave them at their beginning.
 		if next, err = s.Cluster.Locate(ctx, s.Kafka.Start, partitions); err != nil && !errors.Is(err, kafka.ErrPosition) {
 			return nil, err
 		}
-	}
-	for _, state := range stored {
-		next[state.Partition] = state.Offset
 	}
 	unread := map[offsets.Partition]kafka.Bounds{}
 	for partition, log := range logs {
@@ -147,14 +141,13 @@ func (a Console) SampleLines(text []byte, keySeparator string, selection Selecti
 	if selection.Count > 0 {
 		entries = entries[:min(len(entries), selection.Count)]
 	}
-	records, now := make([]record.Record, len(entries)), time.Now().Truncate(time.Millisecond)
-	for i, entry := range entries {
-		records[i] = record.Record{
+	now := time.Now().Truncate(time.Millisecond)
+	return list.Map(entries, func(entry recordfile.Entry) record.Record {
+		return record.Record{
 			Topic: at.Topic, Partition: at.Number, Offset: int64(entry.Line), LeaderEpoch: offsets.NoEpoch, Timestamp: now,
 			Key: entry.Key, Value: entry.Value,
 		}
-	}
-	return records, nil
+	}), nil
 }
 
 // objectPath matches the expressions by which an entry finds its rows in an object.

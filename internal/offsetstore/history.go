@@ -76,13 +76,13 @@ func (s *Store) History(ctx context.Context, filter HistoryFilter) ([]Event, err
 		s.Group, filter.Topic, filter.Partition, Timestamp(filter.Since), Timestamp(filter.Until), filter.Limit)
 }
 
-// PositionsAt returns the last event of each partition at or before a time.
-func (s *Store) PositionsAt(ctx context.Context, at time.Time) ([]Event, error) {
+// StatesAt returns only the offsets, as the history last saw them at or before a time.
+func (s *Store) StatesAt(ctx context.Context, at time.Time) ([]offsets.State, error) {
 	if time.Since(at) > historyLife {
 		return nil, errors.New("the history keeps positions for 14 days, so cannot tell where the group stood before; a time is itself a position, by the records' timestamps")
 	}
-	return selectAll[Event](ctx, s, `
-		SELECT DISTINCT ON (topic, partition) topic, partition, at, event, "offset", previous_offset, detail
+	return selectAll[offsets.State](ctx, s, `
+		SELECT DISTINCT ON (topic, partition) topic, partition, "offset"
 		FROM {schema}.kafka_offset_history WHERE consumer_group = $1 AND at <= $2
 		ORDER BY topic, partition, at DESC, id DESC`, s.Group, at)
 }

@@ -2,8 +2,10 @@ package plan
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
+	"github.com/lockstep/lockstep/internal/list"
 	"github.com/lockstep/lockstep/internal/relation"
 	"github.com/lockstep/lockstep/internal/sqlname"
 	"github.com/lockstep/lockstep/txsink/table"
@@ -66,13 +68,7 @@ func (b *builder) proposed(i int) string { return "excluded." + b.name(i) }
 func (b *builder) cell(i int) string     { return fmt.Sprintf("b.c%d", i) }
 
 func (b *builder) each(separator string, columns []int, write func(int) string) string {
-	parts := make([]string, 0, len(columns))
-	for _, i := range columns {
-		if part := write(i); part != "" {
-			parts = append(parts, part)
-		}
-	}
-	return strings.Join(parts, separator)
+	return strings.Join(slices.DeleteFunc(list.Map(columns, write), func(part string) bool { return part == "" }), separator)
 }
 
 // written returns the columns for which keep holds, and that the pattern does not omit.
@@ -102,11 +98,11 @@ func (b *builder) defaultValue(i int) string {
 
 func (b *builder) insertion() string {
 	columns := b.written(func(letter byte, _ *column) bool { return letter != defaulted })
-	list := ""
+	names := ""
 	if len(columns) > 0 {
-		list = " (" + b.each(", ", columns, b.name) + ") OVERRIDING SYSTEM VALUE"
+		names = " (" + b.each(", ", columns, b.name) + ") OVERRIDING SYSTEM VALUE"
 	}
-	return "INSERT INTO " + b.Table.Name.SQL() + " AS t" + list + " SELECT " + b.each(", ", columns, b.inserted) + " FROM b"
+	return "INSERT INTO " + b.Table.Name.SQL() + " AS t" + names + " SELECT " + b.each(", ", columns, b.inserted) + " FROM b"
 }
 
 // inserted is a column's value in a new row.
@@ -122,12 +118,8 @@ func (b *builder) inserted(i int) string {
 
 func (b *builder) copy() string {
 	columns := b.listed()
-	for _, i := range columns {
-		if !b.columns[i].Type.Binary() {
-			return ""
-		}
-	}
-	if len(columns) == 0 || b.hasStates || b.Table.View || b.Table.RowSecurity {
+	isText := func(i int) bool { return !b.columns[i].Type.Binary() }
+	if len(columns) == 0 || slices.ContainsFunc(columns, isText) || b.hasStates || b.Table.View || b.Table.RowSecurity {
 		return ""
 	}
 	return "COPY " + b.Table.Name.SQL() + " (" + b.each(", ", columns, b.name) + ") FROM STDIN (FORMAT binary)"

@@ -34,15 +34,17 @@ func (s *Session) PlanReading(ctx context.Context, t kafka.Topology, partitions 
 		from, err := s.LocateStart(ctx, t, s.Kafka.Start, partitions)
 		return ReadPlan{From: from, First: true}, err
 	}
-	next := map[offsets.Partition]int64{}
+	next := NextOffsets(stored)
+	return ReadPlan{From: list.Map(partitions, func(p offsets.Partition) offsets.Position { return t.Position(p, next[p]) })}, nil
+}
+
+// NextOffsets returns where the stored rows stand.
+func NextOffsets(stored []offsets.State) map[offsets.Partition]int64 {
+	next := make(map[offsets.Partition]int64, len(stored))
 	for _, state := range stored {
 		next[state.Partition] = state.Offset
 	}
-	var plan ReadPlan
-	for _, partition := range partitions {
-		plan.From = append(plan.From, t.Position(partition, next[partition]))
-	}
-	return plan, nil
+	return next
 }
 
 // CheckOtherGroups refuses to spoil a table that another group writes from the same partitions.

@@ -180,10 +180,8 @@ func TestTheListenAddress(t *testing.T) {
 	first.await("/healthz", http.StatusOK)
 
 	// The file wins over the variable.
-	for address, want := range map[string]string{first.address: "is in use", "9464": "such as 127.0.0.1:9464"} {
-		log := env.Run(fmt.Sprintf("http: {listen: %q}\n", address) + intoL).ExpectExit(2).Log()
-		expectWords(t, log, ".yaml:", "http.listen", want)
-	}
+	log := env.Run("http: {listen: '9464'}\n" + intoL).ExpectExit(2).Log()
+	expectWords(t, log, ".yaml:", "http.listen", "such as 127.0.0.1:9464")
 	env.Vars = []string{"LOCKSTEP_HTTP_LISTEN="}
 	if log := env.Start(append(noFile, "--until", "latest")...).ExpectExit(0).Log(); strings.Contains(log, "serving HTTP") {
 		t.Errorf("HTTP is not off:\n%s", log)

@@ -9,6 +9,7 @@ import (
 	"github.com/dustin/go-humanize/english"
 
 	"github.com/lockstep/lockstep/cmd/lockstep/internal/display"
+	"github.com/lockstep/lockstep/cmd/lockstep/internal/fleet"
 	"github.com/lockstep/lockstep/cmd/lockstep/internal/show"
 	"github.com/lockstep/lockstep/etl"
 	"github.com/lockstep/lockstep/internal/admin"
@@ -27,34 +28,46 @@ Examples:
   lockstep check -c lockstep.yaml --json`
 }
 
+// A checkReport is what the check has found of one file.
+type checkReport struct {
+	// Pipeline is "" if there is only one.
+	Pipeline string          `json:"pipeline,omitempty"`
+	OK       bool            `json:"ok"`
+	Checks   []display.Check `json:"checks"`
+
+	problems int
+	mustMend bool
+}
+
 func (c checkCommand) Run(ctx context.Context, g *Globals) error {
-	findings := examine(ctx, g)
+	files, err := g.files()
+	if err != nil {
+		return err
+	}
+	examinations := prepareExaminations(files)
+	reports := askEach(files, func(file *Globals) checkReport { return reportOf(file, examinations[file].run(ctx, file)) })
 	if ctx.Err() != nil {
 		return ctx.Err()
 	}
-	var checks []display.Check
 	var problems int
 	var mustMend bool
-	for _, finding := range findings {
-		check := display.Check{Subject: finding.Subject, Verdict: finding.Verdict, Messages: []string{finding.Summary}}
-		if finding.Err != nil {
-			check.Messages = g.faults(finding.Err)
-		}
-		if checks = append(checks, check); finding.Verdict == admin.CheckFailed {
-			problems += len(check.Messages)
-			mustMend = mustMend || errors.Is(finding.Err, etl.ErrSetup)
+	for i, report := range reports {
+		problems, mustMend = problems+report.problems, mustMend || report.mustMend
+		switch {
+		case c.JSON && !g.alone():
+			reports[i].Pipeline = files[i].name()
+		case !g.alone():
+			fmt.Print(display.Heading(files[i].Config), display.Checks(report.Checks), "\n")
+		case !c.JSON:
+			fmt.Print(display.Checks(report.Checks))
 		}
 	}
-
-	if c.JSON {
-		type report struct {
-			OK     bool            `json:"ok"`
-			Checks []display.Check `json:"checks"`
-		}
-		if err := show.JSON(os.Stdout, report{problems == 0, checks}); err != nil {
-			return err
-		}
-	} else if fmt.Print(display.Checks(checks)); problems == 0 {
+	switch {
+	case c.JSON && g.alone():
+		err = show.JSON(os.Stdout, reports[0])
+	case c.JSON:
+		err = show.JSON(os.Stdout, reports)
+	case problems == 0:
 		fmt.Println("\nReady to run.")
 	}
 	switch failure := fmt.Errorf("the check found %s", english.Plural(problems, "problem", "")); {
@@ -63,19 +76,57 @@ func (c checkCommand) Run(ctx context.Context, g *Globals) error {
 	case problems > 0:
 		return failure
 	}
-	return nil
+	return err
 }
 
-// examine adds the file and the HTTP address to the pipeline's own check.
-func examine(ctx context.Context, g *Globals) []admin.Finding {
+func reportOf(file *Globals, findings []admin.Finding) (report checkReport) {
+	for _, finding := range findings {
+		check := display.Check{Subject: finding.Subject, Verdict: finding.Verdict, Messages: []string{finding.Summary}}
+		if finding.Err != nil {
+			check.Messages = file.faults(finding.Err)
+		}
+		if report.Checks = append(report.Checks, check); finding.Verdict == admin.CheckFailed {
+			report.problems += len(check.Messages)
+			report.mustMend = report.mustMend || errors.Is(finding.Err, etl.ErrSetup)
+		}
+	}
+	report.OK = report.problems == 0
+	return report
+}
+
+// An examination is a file as it was read, beside the others.
+type examination struct {
+	config fileConfig
+	err    error
+	// serves is set for the file whose http the process would use.
+	serves bool
+}
+
+func prepareExaminations(files []*Globals) map[*Globals]*examination {
+	examinations, owners := map[*Globals]*examination{}, fleet.Owners{}
+	serving := files[0]
+	for _, file := range files {
+		e := new(examination)
+		if e.config, e.err = file.load(); e.err == nil {
+			e.err = owners.Claim(fleet.Spec{Path: file.Config, Config: e.config.Config, File: file.file})
+		}
+		if examinations[file] = e; e.config.HTTP != (httpConfig{}) && examinations[serving].config.HTTP == (httpConfig{}) {
+			serving = file
+		}
+	}
+	examinations[serving].serves = true
+	return examinations
+}
+
+// run adds the file and the HTTP address to the pipeline's own check.
+func (e *examination) run(ctx context.Context, g *Globals) []admin.Finding {
 	faulty := func(err error) []admin.Finding {
 		return []admin.Finding{{Subject: "configuration", Verdict: admin.CheckFailed, Err: misuse{err}}}
 	}
-	config, err := g.load()
-	if err != nil {
-		return faulty(err)
+	if e.err != nil {
+		return faulty(e.err)
 	}
-	pipeline, pool, err := g.build(config.Config)
+	pipeline, pool, err := g.build(e.config.Config)
 	if err != nil {
 		return faulty(err)
 	}
@@ -85,7 +136,7 @@ func examine(ctx context.Context, g *Globals) []admin.Finding {
 		return faulty(err)
 	}
 	findings = append([]admin.Finding{{Subject: "configuration", Verdict: admin.CheckPassed, Summary: g.Config}}, findings...)
-	if address := config.HTTP.address(); address != "" {
+	if address := e.config.HTTP.address(); address != "" && e.serves {
 		findings = append(findings, examineAddress(ctx, pipeline, address))
 	}
 	return findings

@@ -22,10 +22,12 @@ const defaultConfigFile = "lockstep.yaml"
 
 // Globals are the flags of every command.
 type Globals struct {
-	Config    string     `short:"c" default:"${config}" env:"LOCKSTEP_CONFIG" placeholder:"FILE" help:"The configuration file; ${config} by default."`
+	Configs   []string   `name:"config" short:"c" sep:"none" default:"${config}" env:"LOCKSTEP_CONFIG" placeholder:"FILE" help:"The configuration file; ${config} by default. run, check and status take several, or a folder."`
 	LogLevel  slog.Level `default:"info" env:"LOCKSTEP_LOG_LEVEL" placeholder:"LEVEL" help:"debug, info (the default), warn or error."`
 	LogFormat string     `default:"auto" enum:"auto,text,json" env:"LOCKSTEP_LOG_FORMAT" placeholder:"FORMAT" help:"text, json, or auto (the default): text on a terminal, and otherwise json."`
 
+	// Config is the first of Configs.
+	Config string `kong:"-"`
 	// file traces a faulty setting to its line, once it is loaded.
 	file *yamlconfig.File
 }
@@ -40,6 +42,9 @@ type fileConfig struct {
 // load reads the configuration file. If that has faults, those that building
 // the pipeline would find come with them.
 func (g *Globals) load() (config fileConfig, err error) {
+	if err := g.needOneFile(); err != nil {
+		return config, err
+	}
 	config, g.file, err = yamlconfig.Load[fileConfig](g.Config, os.LookupEnv)
 	if errors.Is(err, fs.ErrNotExist) {
 		return config, misuse{fmt.Errorf("there is no configuration file %s; make one with `lockstep init --brokers HOST:PORT --topic TOPIC`, or name yours with -c FILE", g.Config)}

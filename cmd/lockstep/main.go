@@ -2,6 +2,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -60,6 +61,7 @@ func execute(args []string) int {
 		fmt.Fprintf(os.Stderr, "lockstep: %s\nRun `%s --help` for its usage.\n", show.Text(err.Error()), commandOf(err))
 		return exitSetup
 	}
+	cli.Config = cmp.Or(cli.Configs...)
 	// The first signal stops cleanly, and a second at once.
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()

@@ -4,11 +4,16 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"os"
+	"os/signal"
+	"syscall"
 
 	"golang.org/x/term"
 
 	"github.com/lockstep/lockstep/cmd/lockstep/internal/display"
+	"github.com/lockstep/lockstep/cmd/lockstep/internal/fleet"
+	"github.com/lockstep/lockstep/cmd/lockstep/internal/yamlconfig"
 	"github.com/lockstep/lockstep/etl"
 )
 
@@ -25,40 +30,75 @@ type runCommand struct {
 }
 
 func (*runCommand) Help() string {
-	return `It waits for a server that is down, and says so in the log. SIGTERM or Ctrl-C commits what is in hand, and stops. With --until it shows its progress on the standard output.
+	return `It waits for a server that is down, and says so in the log. SIGTERM or Ctrl-C commits what is in hand, and stops. SIGHUP reads the files again, and restarts the pipelines that have changed. With --until it shows its progress on the standard output.
 
 Examples:
 
   lockstep run
   lockstep run --until latest
+  lockstep run -c pipelines/
   lockstep run --group orders --brokers localhost:9092 --topic orders \
       --database "$DATABASE_URL" --table orders`
 }
 
 func (c *runCommand) Run(ctx context.Context, g *Globals) error {
-	config, err := c.configure(g)
-	if err != nil {
-		return err
-	}
-	config.Until, config.Adopt = c.Until, c.Adopt
+	hangups := make(chan os.Signal, 1)
+	signal.Notify(hangups, syscall.SIGHUP)
+	defer signal.Stop(hangups)
 	progress := display.NewProgress(os.Stdout, terminalWidth)
-	config.Logger = g.logger(progress.Above(os.Stderr))
-	tuneMemory(config.Config)
-	serve := instrument(&config)
-	pipeline, pool, err := g.build(config.Config)
+	log := g.logger(progress.Above(os.Stderr))
+	specs, http, err := c.read(g, log)
+	if err == nil && g.alone() {
+		err = specs[0].Err
+	}
 	if err != nil {
 		return err
 	}
-	defer pool.Close()
-	stop, err := serve(pipeline)
+	pipelines := fleet.New(fleet.Options{Alone: g.alone(), Finite: !c.Until.IsZero(), Logger: log})
+	stop, err := serve(http.httpConfig, pipelines)
 	if err != nil {
-		return err
+		return http.file.Locate(err)
 	}
 	defer stop()
-	if !c.Until.IsZero() {
-		defer progress.Follow(pipeline.Snapshot)()
+	if pipelines.Finite {
+		defer progress.Follow(pipelines.Snapshot)()
 	}
-	return pipeline.Run(ctx)
+	c.Adopt = false // It was meant for the files as they were.
+	return pipelines.Run(ctx, specs, hangups, func() ([]fleet.Spec, error) {
+		specs, wanted, err := c.read(g, log)
+		if err == nil && wanted.file != nil && (wanted.address() != http.address() || wanted.Pprof != http.Pprof) {
+			log.Warn("http has changed, which takes a restart")
+		}
+		return specs, err
+	})
+}
+
+// An httpChoice is the http of the first file that has one, which serves all the pipelines.
+type httpChoice struct {
+	httpConfig
+	file *yamlconfig.File
+}
+
+// read returns what each file asks for, and makes room in memory for that.
+func (c *runCommand) read(g *Globals, log *slog.Logger) (specs []fleet.Spec, http httpChoice, err error) {
+	files, err := g.files()
+	if err != nil {
+		return nil, http, err
+	}
+	for _, file := range files {
+		config, err := c.configure(file)
+		config.Until, config.Adopt = c.Until, c.Adopt
+		specs = append(specs, fleet.Spec{Name: file.name(), Path: file.Config, Config: config.Config, File: file.file, Err: err})
+		switch {
+		case config.HTTP == httpConfig{}:
+		case http.file == nil:
+			http = httpChoice{config.HTTP, file.file}
+		case config.HTTP.Listen != nil && config.HTTP.address() != http.address():
+			log.Warn("the pipelines share the port of the first file that sets http", "unused", config.HTTP.address(), "file", file.Config)
+		}
+	}
+	tuneMemory(specs)
+	return specs, http, nil
 }
 
 // terminalWidth is that of the standard output, or 0 if it is no terminal that can erase a line.

@@ -10,6 +10,7 @@ import (
 	"github.com/jackc/pgx/v5/pgxpool"
 
 	"github.com/lockstep/lockstep/cmd/lockstep/internal/display"
+	"github.com/lockstep/lockstep/cmd/lockstep/internal/fleet"
 	"github.com/lockstep/lockstep/cmd/lockstep/internal/show"
 	"github.com/lockstep/lockstep/etl"
 	"github.com/lockstep/lockstep/internal/admin"
@@ -28,15 +29,54 @@ Examples:
   lockstep status --json`
 }
 
+// A fileStatus is one pipeline's status. Status is nil if its file is at fault.
+type fileStatus struct {
+	Pipeline string `json:"pipeline"`
+	*admin.Status
+	Error string `json:"error,omitempty"`
+	err   error
+}
+
 func (c statusCommand) Run(ctx context.Context, g *Globals) error {
-	return g.withPipeline(func(pipeline *etl.Pipeline, _ *pgxpool.Pool) error {
-		status, err := pipeline.Status(ctx)
-		if c.JSON {
-			return errors.Join(show.JSON(os.Stdout, status), err)
-		}
-		fmt.Print(display.Status(status, time.Now()))
+	files, err := g.files()
+	if err != nil {
 		return err
+	}
+	statuses := askEach(files, func(file *Globals) fileStatus {
+		one := fileStatus{Pipeline: file.name()}
+		one.err = file.withPipeline(func(pipeline *etl.Pipeline, _ *pgxpool.Pool) error {
+			status, err := pipeline.Status(ctx)
+			one.Status = &status
+			return err
+		})
+		if one.err = file.file.Locate(one.err); one.err != nil {
+			one.Error = one.err.Error()
+		}
+		return one
 	})
+	if g.alone() {
+		return c.print(statuses[0])
+	}
+	for i, one := range statuses {
+		if err = errors.Join(err, fleet.Named(one.Pipeline, one.err)); one.Status != nil && !c.JSON {
+			fmt.Print(display.Heading(files[i].Config), display.Status(*one.Status, time.Now()), "\n")
+		}
+	}
+	if c.JSON {
+		return errors.Join(show.JSON(os.Stdout, statuses), err)
+	}
+	return err
+}
+
+func (c statusCommand) print(one fileStatus) error {
+	switch {
+	case one.Status == nil:
+	case c.JSON:
+		return errors.Join(show.JSON(os.Stdout, one.Status), one.err)
+	default:
+		fmt.Print(display.Status(*one.Status, time.Now()))
+	}
+	return one.err
 }
 
 func console(pipeline *etl.Pipeline) admin.Console { return admin.Console{Admin: pipeline.Operations} }

@@ -15,6 +15,9 @@ func Lines(text, indent string) string {
 	return strings.Join(lines, "\n"+indent)
 }
 
+// Heading returns the line above one of several files' reports.
+func Heading(path string) string { return "== " + show.Text(path) + "\n" }
+
 // File returns a file's content, indented under its name.
 func File(name, content string) string {
 	return List(name, strings.Split(strings.TrimSuffix(content, "\n"), "\n"))

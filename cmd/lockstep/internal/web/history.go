@@ -1,7 +1,6 @@
 package web
 
 import (
-	"context"
 	"net/http"
 	"sync"
 	"time"
@@ -30,17 +29,6 @@ type history struct {
 	// committed is the count of records at the time of the last sample.
 	committed int64
 	at        time.Time
-}
-
-func (h *history) record(ctx context.Context, snapshot func() etl.Snapshot) {
-	for ticks := time.Tick(sampleInterval); ; {
-		h.add(snapshot(), time.Now())
-		select {
-		case <-ticks:
-		case <-ctx.Done():
-			return
-		}
-	}
 }
 
 func (h *history) add(snapshot etl.Snapshot, now time.Time) {

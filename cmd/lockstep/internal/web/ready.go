@@ -13,8 +13,41 @@ import (
 // mostListed bounds the answer to a probe, since one cause can hold every partition.
 const mostListed = 20
 
+// serveReadiness fails if any pipeline's does, and lists those that have something to tell.
+func (s *server) serveReadiness(w http.ResponseWriter, r *http.Request) {
+	sites := s.current()
+	if s.fleet.Alone && len(sites) == 1 {
+		sites[0].serveReadiness(w, r)
+		return
+	}
+	var passed int
+	var told string
+	for _, one := range sites {
+		ready, why := one.readiness()
+		if ready {
+			passed++
+		}
+		if why != "ready" {
+			told += "\n" + one.view().Name + ": " + strings.ReplaceAll(why, "\n", "\n  ")
+		}
+	}
+	writeReadiness(w, passed == len(sites) && passed > 0, fmt.Sprintf("ready: %d of %d pipelines%s", passed, len(sites), told))
+}
+
 func (s *site) serveReadiness(w http.ResponseWriter, _ *http.Request) {
-	ready, why := readiness(s.pipeline.Snapshot())
+	ready, why := s.readiness()
+	writeReadiness(w, ready, why)
+}
+
+func (s *site) readiness() (ready bool, why string) {
+	view := s.view()
+	if ready, why = readiness(view.Snapshot()); view.Problem != "" {
+		why += "\nrefused: " + view.Problem
+	}
+	return ready, why
+}
+
+func writeReadiness(w http.ResponseWriter, ready bool, why string) {
 	w.Header().Set("Content-Type", "text/plain; charset=utf-8")
 	if !ready {
 		w.WriteHeader(http.StatusServiceUnavailable)

@@ -1,8 +1,9 @@
-// Package web serves a running pipeline's metrics, health checks, status and
+// Package web serves running pipelines' metrics, health checks, status and
 // page. Everything is read-only, and nothing shows a record.
 package web
 
 import (
+	"cmp"
 	"context"
 	"embed"
 	"errors"
@@ -20,62 +21,66 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
-	"github.com/lockstep/lockstep/etl"
-	"github.com/lockstep/lockstep/internal/admin"
+	"github.com/lockstep/lockstep/cmd/lockstep/internal/fleet"
 )
 
 //go:embed page
 var files embed.FS
 
+// Options adjust what [Serve] serves.
 type Options struct {
-	Group   string
 	Metrics prometheus.Gatherer
 	// Pprof adds Go's profiles.
-	Pprof  bool
-	Logger *slog.Logger
+	Pprof bool
 }
 
-// Serve answers on listener until stop, which also closes it.
-func Serve(listener net.Listener, pipeline *etl.Pipeline, options Options) (stop func()) {
-	ctx, cancel := context.WithCancel(context.Background())
-	s := &site{Options: options, pipeline: pipeline}
-	s.stored.ctx, s.stored.read = ctx, admin.Console{Admin: pipeline.Operations}.StoredStatus
+// Serve answers on listener until ctx ends, and then closes it.
+func Serve(ctx context.Context, listener net.Listener, pipelines *fleet.Fleet, options Options) {
+	s := &server{Options: options, ctx: ctx, fleet: pipelines, sites: map[string]*site{}}
 	address, _ := listener.Addr().(*net.TCPAddr)
-	server := &http.Server{
+	answering := &http.Server{
 		Handler:     s.routes(address != nil && address.IP.IsLoopback()),
 		BaseContext: func(net.Listener) context.Context { return ctx },
 		ReadTimeout: 10 * time.Second, WriteTimeout: 30 * time.Second, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 64 << 10,
-		ErrorLog: slog.NewLogLogger(options.Logger.Handler(), slog.LevelWarn),
+		ErrorLog: slog.NewLogLogger(pipelines.Logger.Handler(), slog.LevelWarn),
 	}
 	var running sync.WaitGroup
-	running.Go(func() { s.history.record(ctx, pipeline.Snapshot) })
+	defer running.Wait()
 	running.Go(func() {
-		if err := server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
-			options.Logger.Error("HTTP has stopped; records go on, and a restart brings it back", "error", err)
+		if err := answering.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
+			pipelines.Logger.Error("HTTP has stopped; records go on, and a restart brings it back", "error", err)
 		}
 	})
-	options.Logger.Info("serving HTTP", "address", listener.Addr().String())
-	return func() {
-		cancel()
-		_ = server.Close() // No answer is worth delaying the exit for.
-		running.Wait()
-	}
+	pipelines.Logger.Info("serving HTTP", "address", listener.Addr().String())
+	s.sample()
+	_ = answering.Close() // No answer is worth delaying the exit for.
 }
 
-type site struct {
+type server struct {
 	Options
-	pipeline *etl.Pipeline
-	stored   cache[admin.Status]
-	history  history
+	ctx   context.Context
+	fleet *fleet.Fleet
+
+	mu    sync.Mutex
+	sites map[string]*site
 }
 
-func (s *site) routes(loopback bool) http.Handler {
+func (s *server) routes(loopback bool) http.Handler {
 	// These are for people. Probes and scrapers, below, come under any name.
 	views := http.NewServeMux()
 	page, _ := fs.Sub(files, "page") // The name is valid.
-	views.Handle("GET /", http.FileServerFS(page))
-	views.HandleFunc("GET /status", s.serveStatus)
-	views.Handle("GET /history", &s.history)
+	metrics := promhttp.HandlerFor(s.Metrics, promhttp.HandlerOpts{MaxRequestsInFlight: 8})
+	one := "/"
+	if !s.fleet.Alone {
+		one = "/pipelines/{name}/"
+		views.HandleFunc("GET /status", s.serveOverview)
+		views.Handle("GET "+one+"metrics", metrics)
+	}
+	views.Handle("GET "+one+"{file...}", s.withSite(func(_ *site, w http.ResponseWriter, r *http.Request) {
+		http.ServeFileFS(w, r, page, cmp.Or(r.PathValue("file"), "index.html"))
+	}))
+	views.Handle("GET "+one+"status", s.withSite((*site).serveStatus))
+	views.Handle("GET "+one+"history", s.withSite(func(s *site, w http.ResponseWriter, r *http.Request) { s.history.ServeHTTP(w, r) }))
 	if s.Pprof {
 		// Not cmdline: --database may have a password.
 		views.HandleFunc("GET /debug/pprof/", pprof.Index)
@@ -84,9 +89,10 @@ func (s *site) routes(loopback bool) http.Handler {
 	}
 
 	all := http.NewServeMux()
-	all.Handle("GET /metrics", promhttp.HandlerFor(s.Metrics, promhttp.HandlerOpts{MaxRequestsInFlight: 8}))
+	all.Handle("GET /metrics", metrics)
 	all.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
 	all.HandleFunc("GET /readyz", s.serveReadiness)
+	all.Handle("GET /pipelines/{name}/readyz", s.withSite((*site).serveReadiness))
 	if loopback {
 		all.Handle("GET /", onlyLocalNames(views))
 	} else {

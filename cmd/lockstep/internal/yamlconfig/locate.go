@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -42,6 +43,16 @@ func (f *File) add(path []string, key, value *yaml.Node) *place {
 	at := &place{path: path, key: key, value: resolve(value)}
 	f.places[strings.Join(path, ".")] = at
 	return at
+}
+
+// Equal reports whether two files have the same settings, whatever their comments and layout.
+func (f *File) Equal(other *File) bool {
+	if f == nil || other == nil {
+		return f == other
+	}
+	return maps.EqualFunc(f.places, other.places, func(a, b *place) bool {
+		return a.text == b.text && a.value.Value == b.value.Value && a.value.ShortTag() == b.value.ShortTag()
+	})
 }
 
 // Locate rewrites each *[setting.Error] in err, which may be joined, as

@@ -41,7 +41,8 @@ func (p Postgres) Connect(workers Workers) (*pgxpool.Pool, error) {
 	}
 	if err != nil {
 		// The parser's own message can quote a password that it did not recognise as one.
-		return nil, setting.Errorf("postgres.url", "cannot be read: write postgres://user:password@host:5432/database, with any of @ : / ? # %% in the password percent-encoded, and only options and files that exist")
+		return nil, setting.Errorf("postgres.url", "cannot be read: write postgres://user:password@host:5432/database, "+
+			"with any of @ : / ? # %% in the password percent-encoded, and only options and files that exist")
 	}
 	config.MaxConns = max(config.MaxConns, 2*int32(cmp.Or(workers, autoWorkers()))+spareConnections)
 	config.PingTimeout = cmp.Or(config.PingTimeout, 2*time.Second)

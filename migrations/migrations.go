@@ -51,9 +51,11 @@ func Check(ctx context.Context, pool *pgxpool.Pool, schema string) error {
 	case err != nil:
 		return err
 	case stored.version < Latest():
-		return fmt.Errorf("%w: schema %s is at version %d, and this binary needs %d; run `lockstep migrate up`", ErrUnusable, schema, stored.version, Latest())
+		return fmt.Errorf("%w: schema %s is at version %d, and this binary needs %d; run `lockstep migrate up`",
+			ErrUnusable, schema, stored.version, Latest())
 	case stored.oldestCompatible > Latest():
-		return fmt.Errorf("%w: schema %s is at version %d, which binaries older than version %d must not use; upgrade this one, which knows %d", ErrNewer, schema, stored.version, stored.oldestCompatible, Latest())
+		return fmt.Errorf("%w: schema %s is at version %d, which binaries older than version %d must not use; "+
+			"upgrade this one, which knows %d", ErrNewer, schema, stored.version, stored.oldestCompatible, Latest())
 	}
 	return nil
 }
@@ -107,7 +109,8 @@ func run(ctx context.Context, pool *pgxpool.Pool, schema string, change func(*mi
 }
 
 func foreignTable(schema, cause string) error {
-	return fmt.Errorf("%w: in schema %s, %s, and Lockstep did not make it; rename it, or set postgres.schema to another schema", ErrUnusable, schema, cause)
+	return fmt.Errorf("%w: in schema %s, %s, and Lockstep did not make it; rename it, or set postgres.schema to another schema",
+		ErrUnusable, schema, cause)
 }
 
 // mark is the comment by which our version table is told from someone else's.

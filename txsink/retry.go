@@ -80,7 +80,9 @@ func (w *Writer) Try(ctx context.Context, chunk *stage.Chunk) (stage.Fate, error
 	return fate, err
 }
 
-func (w *Writer) writeOne(ctx context.Context, chunk *stage.Chunk, guard func(*pgx.Batch), approve, finish func(context.Context, pgx.Tx) error) (stage.Fate, error) {
+func (w *Writer) writeOne(
+	ctx context.Context, chunk *stage.Chunk, guard func(*pgx.Batch), approve, finish func(context.Context, pgx.Tx) error,
+) (stage.Fate, error) {
 	var cursor Cursor
 	cursor.Partition, cursor.Offset, cursor.RejectThrough = chunk.Partition, chunk.From, -1
 	w.load(Batch{[]*stage.Chunk{chunk}, map[offsets.Partition]Cursor{chunk.Partition: cursor}})
@@ -116,7 +118,8 @@ func refuseOverwrites(ctx context.Context, tx pgx.Tx, rows []relation.Row) error
 			return err
 		}
 		if risk != "" {
-			return fmt.Errorf("%w to %s, as %s; compare the two, and add --overwrite-newer if that is right", ErrOverwrites, row.Target.Table.Name, risk)
+			return fmt.Errorf("%w to %s, as %s; compare the two, and add --overwrite-newer if that is right",
+				ErrOverwrites, row.Target.Table.Name, risk)
 		}
 	}
 	return nil

@@ -112,7 +112,8 @@ func (c *Config) resolveTopics() error {
 	}
 	for i, topic := range c.Topics {
 		if !topicSyntax.MatchString(topic) {
-			faults = append(faults, setting.Errorf("topics."+strconv.Itoa(i), "%q is not a topic's name, which has only letters, digits, '.', '_' and '-'; for a pattern, use topic_pattern", topic))
+			faults = append(faults, setting.Errorf("topics."+strconv.Itoa(i),
+				"%q is not a topic's name, which has only letters, digits, '.', '_' and '-'; for a pattern, use topic_pattern", topic))
 		}
 	}
 	for _, topic := range slices.Sorted(maps.Keys(c.Partitions)) {
@@ -207,14 +208,16 @@ func (p *Position) UnmarshalText(text []byte) error {
 	case bytes.HasPrefix(text, []byte("{")):
 		return p.UnmarshalJSON(text)
 	default:
-		return errors.New(`a position is earliest, latest, a time with its zone such as 2026-01-31T12:00:00Z, or offsets such as {"orders":{"0":1000}}`)
+		return errors.New(`a position is earliest, latest, a time with its zone such as 2026-01-31T12:00:00Z, ` +
+			`or offsets such as {"orders":{"0":1000}}`)
 	}
 	return nil
 }
 
 // UnmarshalJSON reads offsets by topic and partition.
 func (p *Position) UnmarshalJSON(text []byte) error {
-	malformed := errors.New(`offsets are whole numbers by topic and partition, such as {"orders":{"0":1000,"1":1200}}, with -2 for earliest and -1 for latest`)
+	malformed := errors.New(`offsets are whole numbers by topic and partition, such as {"orders":{"0":1000,"1":1200}}, ` +
+		`with -2 for earliest and -1 for latest`)
 	var given map[string]map[int32]*int64
 	if json.Unmarshal(text, &given) != nil || len(given) == 0 {
 		return malformed

@@ -89,7 +89,9 @@ func unreadTopic(topic string, read []string) error {
 }
 
 // sampleNext reads the records that a run would begin with, or else the newest.
-func (s operation) sampleNext(ctx context.Context, partitions []offsets.Partition, stored []offsets.State, count int) ([]record.Record, error) {
+func (s operation) sampleNext(
+	ctx context.Context, partitions []offsets.Partition, stored []offsets.State, count int,
+) ([]record.Record, error) {
 	logs, err := s.Cluster.Bounds(ctx, partitions, true)
 	if err != nil {
 		return nil, err

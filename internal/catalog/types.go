@@ -76,8 +76,8 @@ func (known typeRows) resolve(use typeUse) *relation.Type {
 		return base
 	}
 	t := &relation.Type{
-		OID: uint32(row.OID), ArrayOID: uint32(row.ArrayOID), Name: row.Name, Schema: row.Schema, SQL: pgx.Identifier{row.Schema, row.Name}.Sanitize(),
-		Class: relation.Base, Modifier: use.modifier, Delimiter: row.Delimiter,
+		OID: uint32(row.OID), ArrayOID: uint32(row.ArrayOID), Name: row.Name, Schema: row.Schema,
+		SQL: pgx.Identifier{row.Schema, row.Name}.Sanitize(), Class: relation.Base, Modifier: use.modifier, Delimiter: row.Delimiter,
 	}
 	switch {
 	case row.Kind == "e":

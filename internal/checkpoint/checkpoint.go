@@ -33,7 +33,8 @@ type Checkpoint struct {
 func Read(dir string) (found Checkpoint, err error) {
 	begun, err := lastBatch(filepath.Join(dir, "offsets"))
 	if err != nil {
-		return found, fmt.Errorf("%s is no Spark checkpoint: %w; give a local copy of the query's checkpointLocation, which holds offsets and commits", dir, err)
+		return found, fmt.Errorf("%s is no Spark checkpoint: %w; "+
+			"give a local copy of the query's checkpointLocation, which holds offsets and commits", dir, err)
 	}
 	if found.Batch, err = lastBatch(filepath.Join(dir, "commits")); err != nil {
 		return found, fmt.Errorf("no batch in %s has a commit: %w; let Spark finish one, or start afresh with kafka.start", dir, err)
@@ -73,7 +74,8 @@ func readBatch(dir string, batch int64) (map[offsets.Partition]int64, error) {
 	lines := strings.Split(strings.TrimSpace(string(text)), "\n")
 	version := strings.TrimSpace(lines[0])
 	if len(lines) < 3 || version != "v1" && version != "v2" {
-		return nil, fmt.Errorf("%s is not a Spark offset log of version 1 or 2; read the offsets from it by hand, and use `lockstep offsets set`", path)
+		return nil, fmt.Errorf("%s is not a Spark offset log of version 1 or 2; "+
+			"read the offsets from it by hand, and use `lockstep offsets set`", path)
 	}
 	next := map[offsets.Partition]int64{}
 	for _, line := range lines[2:] {
@@ -88,7 +90,8 @@ func readBatch(dir string, batch int64) (map[offsets.Partition]int64, error) {
 			for number, offset := range partitions {
 				partition := offsets.Partition{Topic: topic, Number: number}
 				if other, twice := next[partition]; twice && other != offset {
-					return nil, fmt.Errorf("%s: two sources read %s, up to %d and %d; choose one with `lockstep offsets set`", path, partition, other, offset)
+					return nil, fmt.Errorf("%s: two sources read %s, up to %d and %d; choose one with `lockstep offsets set`",
+						path, partition, other, offset)
 				}
 				next[partition] = offset
 			}

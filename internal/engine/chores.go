@@ -145,7 +145,8 @@ func (s *service) checkEnd(ctx context.Context) error {
 		case !s.known[state.Partition]:
 		case status.Hold != nil && !hold.Reason(status.Hold.Reason).IsWait():
 			held = append(held, fmt.Sprintf("%s: %s", state.Partition, status.Hold.Detail))
-		case isOurs && status.Phase == partition.Claiming, state.Offset < s.until[state.Partition], s.topology.Load().CheckIdentity(state.Position) != nil:
+		case isOurs && status.Phase == partition.Claiming, state.Offset < s.until[state.Partition],
+			s.topology.Load().CheckIdentity(state.Position) != nil:
 			return nil
 		}
 	}

@@ -67,13 +67,15 @@ func newMetrics() *metrics {
 	m.transform = histogram("lockstep_transform_seconds", "Time to decode and map a batch's records, on all cores together.", seconds)
 	m.write = histogram("lockstep_write_seconds", "Time in a batch's statements.", seconds)
 	m.commit = histogram("lockstep_commit_seconds", "Time in a batch's COMMIT.", seconds)
-	m.latency = histogram("lockstep_latency_seconds", "From the timestamp of a batch's oldest record to its commit.", prometheus.ExponentialBuckets(0.001, 2, 22))
+	m.latency = histogram("lockstep_latency_seconds", "From the timestamp of a batch's oldest record to its commit.",
+		prometheus.ExponentialBuckets(0.001, 2, 22))
 
 	m.running = described("lockstep_running", "1 once the start's checks have passed.")
 	m.records = described("lockstep_records_total", "Records committed, by their fate.", "fate")
 	m.lag = described("lockstep_lag_records", "Offsets between the stored one and the last stable one.", "topic", "partition")
 	m.delay = described("lockstep_lag_seconds", "How old the oldest unwritten record may be.", "topic", "partition")
-	m.headroom = described("lockstep_retention_headroom_records", "Offsets that retention can delete before it reaches an unwritten record.", "topic", "partition")
+	m.headroom = described("lockstep_retention_headroom_records",
+		"Offsets that retention can delete before it reaches an unwritten record.", "topic", "partition")
 	m.held = described("lockstep_held", "Partitions that are held.", "reason")
 	m.partitions = described("lockstep_partitions", "Partitions, by what this instance is doing about them.", "phase")
 	return m
@@ -124,7 +126,8 @@ func (m *monitor) Collect(out chan<- prometheus.Metric) {
 		running = 1
 	}
 	gauge(m.metrics.running, running)
-	for fate, count := range map[string]int64{"applied": snapshot.Counts.Applied, "skipped": snapshot.Counts.Skipped, "rejected": snapshot.Counts.Rejected} {
+	counts := snapshot.Counts
+	for fate, count := range map[string]int64{"applied": counts.Applied, "skipped": counts.Skipped, "rejected": counts.Rejected} {
 		out <- prometheus.MustNewConstMetric(m.metrics.records, prometheus.CounterValue, float64(count), fate)
 	}
 	held, phases := map[string]float64{}, map[partition.Phase]float64{}
@@ -143,7 +146,8 @@ func (m *monitor) Collect(out chan<- prometheus.Metric) {
 	for _, reason := range hold.Reasons {
 		gauge(m.metrics.held, held[string(reason)], string(reason))
 	}
-	for _, phase := range []partition.Phase{partition.Claiming, partition.Reading, partition.Throttled, partition.Finished, partition.Standby} {
+	shown := []partition.Phase{partition.Claiming, partition.Reading, partition.Throttled, partition.Finished, partition.Standby}
+	for _, phase := range shown {
 		gauge(m.metrics.partitions, phases[phase], string(phase))
 	}
 }

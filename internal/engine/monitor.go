@@ -198,11 +198,13 @@ func (w *worker) publish(m *member) {
 		s.monitor.setStatus(w, m.name, status, partition.Growth(before.Counts, status.Counts))
 	}
 	if before.Owned && status.Owned && status.Offset < before.Offset {
-		s.log.Warn("the stored offset has moved back; reading from there", "partition", m.name.String(), "from", before.Offset, "to", status.Offset)
+		s.log.Warn("the stored offset has moved back; reading from there",
+			"partition", m.name.String(), "from", before.Offset, "to", status.Offset)
 	}
 	ended := before.Hold != nil && (status.Hold == nil || !status.Hold.Since.Equal(before.Hold.Since))
 	if ended && status.Owned {
-		s.log.Log(context.Background(), levelOf(before.Hold, slog.LevelInfo), "hold ended", "partition", m.name.String(), "reason", before.Hold.Reason)
+		s.log.Log(context.Background(), levelOf(before.Hold, slog.LevelInfo), "hold ended",
+			"partition", m.name.String(), "reason", before.Hold.Reason)
 	}
 	switch {
 	case status.Hold == nil:

@@ -87,7 +87,8 @@ func (e *Engine) Run(ctx context.Context, registry prometheus.Registerer) error 
 	defer opened.Close()
 	if registry != nil {
 		if err := registry.Register(e.monitor); err != nil {
-			return session.WrongSetup(fmt.Errorf("registering the metrics: %w; give each pipeline a registry of its own, or wrap it with a label", err))
+			return session.WrongSetup(fmt.Errorf("registering the metrics: %w; "+
+				"give each pipeline a registry of its own, or wrap it with a label", err))
 		}
 		defer registry.Unregister(e.monitor)
 	}
@@ -130,7 +131,8 @@ func (s *service) run(parent context.Context) error {
 		workers.Go(func() { w.run(work, ctx) })
 	}
 	s.monitor.setRunning(true)
-	s.log.Info("started", "partitions", len(partitions), "workers", len(s.workers), "assignment", s.Kafka.Assignment, "instance", s.lease.Instance)
+	s.log.Info("started", "partitions", len(partitions), "workers", len(s.workers),
+		"assignment", s.Kafka.Assignment, "instance", s.lease.Instance)
 	if len(partitions) == 0 {
 		s.log.Warn("no topic matches kafka.topic_pattern yet", "pattern", s.Kafka.TopicPattern)
 	}

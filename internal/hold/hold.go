@@ -45,7 +45,10 @@ const (
 	Superseded Reason = "superseded"
 )
 
-var Reasons = []Reason{Database, Setup, BadRecord, MaxBad, Hook, ForeignKeyWait, TableLocked, DataLoss, OtherCluster, Unreadable, Locked, MissingOffset, Superseded}
+var Reasons = []Reason{
+	Database, Setup, BadRecord, MaxBad, Hook, ForeignKeyWait, TableLocked,
+	DataLoss, OtherCluster, Unreadable, Locked, MissingOffset, Superseded,
+}
 
 // AtRecord reports whether the cause shows only when a record is tried.
 func (r Reason) AtRecord() bool {

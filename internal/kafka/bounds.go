@@ -45,7 +45,9 @@ func (c *Cluster) Bounds(ctx context.Context, partitions []offsets.Partition, st
 	return bounds, cmp.Or(err, highErr)
 }
 
-func (c *Cluster) listOffsets(ctx context.Context, asked map[offsets.Partition]kafka.OffsetSpec, isolation kafka.IsolationLevel) (map[offsets.Partition]int64, error) {
+func (c *Cluster) listOffsets(
+	ctx context.Context, asked map[offsets.Partition]kafka.OffsetSpec, isolation kafka.IsolationLevel,
+) (map[offsets.Partition]int64, error) {
 	if len(asked) == 0 {
 		return nil, nil
 	}
@@ -82,7 +84,9 @@ var ErrPosition = errors.New("the position does not fit")
 
 // Locate returns where a position is in each of partitions. Offsets must be
 // given for exactly those.
-func (c *Cluster) Locate(ctx context.Context, position source.Position, partitions []offsets.Partition) (map[offsets.Partition]int64, error) {
+func (c *Cluster) Locate(
+	ctx context.Context, position source.Position, partitions []offsets.Partition,
+) (map[offsets.Partition]int64, error) {
 	for _, partition := range position.Listed() {
 		if !slices.Contains(partitions, partition) {
 			return nil, fmt.Errorf("%w: it names %s, which this configuration does not read", ErrPosition, partition)
@@ -92,7 +96,8 @@ func (c *Cluster) Locate(ctx context.Context, position source.Position, partitio
 	for _, partition := range partitions {
 		switch offset, covered := position.Offset(partition); {
 		case !covered:
-			return nil, fmt.Errorf("%w: it has no offset for %s; give every partition one, or -2 for earliest or -1 for latest", ErrPosition, partition)
+			return nil, fmt.Errorf("%w: it has no offset for %s; give every partition one, or -2 for earliest or -1 for latest",
+				ErrPosition, partition)
 		case offset >= 0:
 			located[partition] = offset
 		case !position.Time().IsZero():

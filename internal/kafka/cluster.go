@@ -63,7 +63,8 @@ func Connect(config *source.Config) (*Cluster, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := &Cluster{client: client, config: config, admin: admin, events: events, fatal: make(chan error, 1), compactions: map[string]Compaction{}}
+	c := &Cluster{client: client, config: config, admin: admin, events: events, fatal: make(chan error, 1),
+		compactions: map[string]Compaction{}}
 	c.busy.Go(c.listen)
 	return c, nil
 }
@@ -128,10 +129,12 @@ func (c *Cluster) failed(err error) error {
 	case kafka.ErrAuthentication, kafka.ErrSaslAuthenticationFailed, kafka.ErrSsl:
 		return fmt.Errorf("%s %w the connection: %w; check the security settings in kafka.properties", c.config, ErrRefused, err)
 	case kafka.ErrTopicAuthorizationFailed, kafka.ErrGroupAuthorizationFailed, kafka.ErrClusterAuthorizationFailed:
-		return fmt.Errorf("%s %w a request: %w; grant the client Read and Describe on its topics, and Read on group %s", c.config, ErrRefused, err, c.config.GroupID)
+		return fmt.Errorf("%s %w a request: %w; grant the client Read and Describe on its topics, and Read on group %s",
+			c.config, ErrRefused, err, c.config.GroupID)
 	}
 	if unanswered {
-		return record.Retry(fmt.Errorf("%s does not answer: %w; check kafka.brokers, and that the addresses which the brokers advertise can be reached", c.config, err))
+		return record.Retry(fmt.Errorf("%s does not answer: %w; "+
+			"check kafka.brokers, and that the addresses which the brokers advertise can be reached", c.config, err))
 	}
 	return record.Retry(fmt.Errorf("%s: %w", c.config, err))
 }
@@ -185,7 +188,8 @@ func (t Topology) Has(partition offsets.Partition) bool {
 
 // Position returns offset as a place in the partition's present log.
 func (t Topology) Position(partition offsets.Partition, offset int64) offsets.Position {
-	return offsets.Position{Partition: partition, Offset: offset, LeaderEpoch: offsets.NoEpoch, ClusterID: t.ClusterID, TopicID: t.Topics[partition.Topic].ID}
+	id := t.Topics[partition.Topic].ID
+	return offsets.Position{Partition: partition, Offset: offset, LeaderEpoch: offsets.NoEpoch, ClusterID: t.ClusterID, TopicID: id}
 }
 
 // Describe asks the cluster about topics now.

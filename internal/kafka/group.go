@@ -76,7 +76,8 @@ func (c *Cluster) Mirror(next map[offsets.Partition]int64) error {
 			err = fmt.Errorf("%s: %w", partitionOf(tp), tp.Error)
 		}
 	}
-	if cause, _ := errors.AsType[kafka.Error](err); cause.Code() == kafka.ErrIllegalGeneration || cause.Code() == kafka.ErrRebalanceInProgress {
+	cause, _ := errors.AsType[kafka.Error](err)
+	if cause.Code() == kafka.ErrIllegalGeneration || cause.Code() == kafka.ErrRebalanceInProgress {
 		return ErrRebalancing
 	}
 	return err
@@ -99,10 +100,12 @@ func (c *Cluster) Committed(ctx context.Context, group string) (map[offsets.Part
 			return nil, fmt.Errorf("describing Kafka group %s: %w; the client needs Describe on it", group, found.Error)
 		case len(found.Members) > 0:
 			member := found.Members[0]
-			return nil, fmt.Errorf("group %s still has members in Kafka, such as %q at %s, so its offsets may yet move; stop them all, and import again", group, member.ClientID, member.Host)
+			return nil, fmt.Errorf("group %s still has members in Kafka, such as %q at %s, so its offsets may yet move; "+
+				"stop them all, and import again", group, member.ClientID, member.Host)
 		}
 	}
-	listed, err := c.admin.ListConsumerGroupOffsets(ctx, []kafka.ConsumerGroupTopicPartitions{{Group: group}}, kafka.SetAdminRequireStableOffsets(true))
+	listed, err := c.admin.ListConsumerGroupOffsets(ctx, []kafka.ConsumerGroupTopicPartitions{{Group: group}},
+		kafka.SetAdminRequireStableOffsets(true))
 	if err != nil {
 		return nil, c.failed(err)
 	}

@@ -39,11 +39,13 @@ var ErrUnreadable = errors.New("unreadable records")
 func (t Topology) CheckIdentity(at offsets.Position) error {
 	switch topic := t.Topics[at.Topic]; {
 	case at.ClusterID != "" && at.ClusterID != t.ClusterID:
-		return fmt.Errorf("the brokers are %w: the stored offsets are of cluster %s, and these are of %s; correct kafka.brokers, or move to this cluster with `lockstep offsets set`", ErrOtherCluster, at.ClusterID, t.ClusterID)
+		return fmt.Errorf("the brokers are %w: the stored offsets are of cluster %s, and these are of %s; "+
+			"correct kafka.brokers, or move to this cluster with `lockstep offsets set`", ErrOtherCluster, at.ClusterID, t.ClusterID)
 	case !t.Has(at.Partition):
 		return &Loss{Cause: fmt.Sprintf("the partition no longer exists, and was read up to offset %d", at.Offset)}
 	case at.TopicID != "" && topic.ID != "" && at.TopicID != topic.ID:
-		return &Loss{Cause: fmt.Sprintf("the topic was deleted and made again (its id was %s and is %s), and whatever the old one had from offset %d on is lost", at.TopicID, topic.ID, at.Offset)}
+		return &Loss{Cause: fmt.Sprintf("the topic was deleted and made again (its id was %s and is %s), "+
+			"and whatever the old one had from offset %d on is lost", at.TopicID, topic.ID, at.Offset)}
 	}
 	return nil
 }
@@ -60,7 +62,8 @@ func (c *Cluster) Check(ctx context.Context, t Topology, bounds Bounds, at offse
 		return err
 	}
 	if at.Offset < bounds.Low {
-		return &Loss{Cause: fmt.Sprintf("offsets %d to %d were deleted from Kafka before they were read", at.Offset, bounds.Low-1), Resume: resume(bounds.Low)}
+		cause := fmt.Sprintf("offsets %d to %d were deleted from Kafka before they were read", at.Offset, bounds.Low-1)
+		return &Loss{Cause: cause, Resume: resume(bounds.Low)}
 	}
 	// A new leader's high watermark can trail for a moment, so only a fetch proves a cut.
 	if !probe && at.Offset <= bounds.High {
@@ -85,7 +88,8 @@ func (c *Cluster) Check(ctx context.Context, t Topology, bounds Bounds, at offse
 		diverges, _ = strconv.ParseInt(match[1], 10, 64) // The pattern has only digits.
 	}
 	return &Loss{
-		Cause:  fmt.Sprintf("Kafka's log was cut back to offset %d after it had been read up to %d, so rows may exist for records that Kafka has lost", diverges, at.Offset),
+		Cause: fmt.Sprintf("Kafka's log was cut back to offset %d after it had been read up to %d, "+
+			"so rows may exist for records that Kafka has lost", diverges, at.Offset),
 		Resume: resume(max(diverges, bounds.Low)),
 	}
 }

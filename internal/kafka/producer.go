@@ -55,7 +55,8 @@ func (p *Producer) Send(ctx context.Context, records ...*record.Record) []error 
 	outcomes := make([]error, len(records))
 	deliveries := make([]chan kafka.Event, len(records))
 	for i, rec := range records {
-		message := &kafka.Message{TopicPartition: kafka.TopicPartition{Topic: &p.topic, Partition: kafka.PartitionAny}, Key: rec.Key, Value: rec.Value}
+		message := &kafka.Message{Key: rec.Key, Value: rec.Value}
+		message.TopicPartition = kafka.TopicPartition{Topic: &p.topic, Partition: kafka.PartitionAny}
 		for _, header := range rec.Headers {
 			message.Headers = append(message.Headers, kafka.Header(header))
 		}

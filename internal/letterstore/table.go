@@ -47,7 +47,9 @@ func (t Table) IDs(ctx context.Context, filter deadletter.Filter) ([]int64, erro
 	return selectFrom[int64](ctx, t, `id`, filter, `ORDER BY topic, partition, "offset", id`)
 }
 
-func selectFrom[T deadletter.Count | deadletter.Summary | int64](ctx context.Context, t Table, columns string, filter deadletter.Filter, order string) ([]T, error) {
+func selectFrom[T deadletter.Count | deadletter.Summary | int64](
+	ctx context.Context, t Table, columns string, filter deadletter.Filter, order string,
+) ([]T, error) {
 	rows := []T{}
 	from, args := fromWhere(t.store, filter)
 	err := t.store.Reads.SelectContext(ctx, &rows, `SELECT `+columns+from+` `+order, args...)

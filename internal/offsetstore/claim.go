@@ -49,7 +49,8 @@ type BlockedError struct {
 }
 
 func (e *BlockedError) Error() string {
-	return fmt.Sprintf("its row of kafka_offsets is locked by %s; end that transaction, or grant this role pg_signal_backend if it is a former Lockstep's", e.Blocker)
+	return fmt.Sprintf("its row of kafka_offsets is locked by %s; "+
+		"end that transaction, or grant this role pg_signal_backend if it is a former Lockstep's", e.Blocker)
 }
 
 const claimable = `
@@ -81,12 +82,14 @@ func (s *Store) Claim(ctx context.Context, owner offsets.Owner, requests []Reque
 }
 
 func (s *Store) claimArgs(owner offsets.Owner, requests []Request) []any {
-	return []any{s.Group, string(owner), topics(requests), numbers(requests), list.Map(requests, func(r Request) int32 { return int32(r.Force) })}
+	forces := list.Map(requests, func(r Request) int32 { return int32(r.Force) })
+	return []any{s.Group, string(owner), topics(requests), numbers(requests), forces}
 }
 
 func (s *Store) claim(ctx context.Context, owner offsets.Owner, args []any) (claims []Claim, err error) {
 	err = s.Transact(ctx, claimWait, func(tx pgx.Tx) error {
-		rows, _ := tx.Query(ctx, s.SQL(`SELECT o.topic, o.partition, wanted.force`+stateSource+claimable+` ORDER BY 1, 2 FOR UPDATE OF o`), args...)
+		rows, _ := tx.Query(ctx, s.SQL(`SELECT o.topic, o.partition, wanted.force`+stateSource+claimable+`
+			ORDER BY 1, 2 FOR UPDATE OF o`), args...)
 		locked, err := pgx.CollectRows(rows, pgx.RowToStructByPos[Request])
 		if err != nil || len(locked) == 0 {
 			return err

@@ -44,7 +44,9 @@ func (s *Store) CoverageRows(ctx context.Context, db pg.Querier) ([]*CoverageRow
 }
 
 // ClaimCoverage notes which tables owner writes from those of partitions that it has. It must come before their first batch.
-func (s *Store) ClaimCoverage(ctx context.Context, owner offsets.Owner, partitions []offsets.Partition, feeds func(topic string) []Feed) error {
+func (s *Store) ClaimCoverage(
+	ctx context.Context, owner offsets.Owner, partitions []offsets.Partition, feeds func(topic string) []Feed,
+) error {
 	return s.Transact(ctx, claimWait, func(tx pgx.Tx) error {
 		rows, err := scanJSON[[]*CoverageRow](tx.QueryRow(ctx, s.SQL(coverageSQL(`
 			AND owner = $2::uuid AND (topic, partition) IN (SELECT unnest($3::text[]), unnest($4::int[])) ORDER BY topic, partition FOR UPDATE`)),

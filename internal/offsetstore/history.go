@@ -79,7 +79,8 @@ func (s *Store) History(ctx context.Context, filter HistoryFilter) ([]Event, err
 // StatesAt returns only the offsets, as the history last saw them at or before a time.
 func (s *Store) StatesAt(ctx context.Context, at time.Time) ([]offsets.State, error) {
 	if time.Since(at) > historyLife {
-		return nil, errors.New("the history keeps positions for 14 days, so cannot tell where the group stood before; a time is itself a position, by the records' timestamps")
+		return nil, errors.New("the history keeps positions for 14 days, so cannot tell where the group stood before; " +
+			"a time is itself a position, by the records' timestamps")
 	}
 	return selectAll[offsets.State](ctx, s, `
 		SELECT DISTINCT ON (topic, partition) topic, partition, "offset"

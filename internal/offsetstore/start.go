@@ -45,7 +45,8 @@ func (s *Store) Seed(ctx context.Context, beginning []offsets.Position, start fu
 	})
 }
 
-const positionRows = `unnest($2::text[], $3::int[], $4::bigint[], $5::text[], $6::text[]) p(topic, partition, "offset", cluster_id, topic_id)`
+const positionRows = `unnest($2::text[], $3::int[], $4::bigint[], $5::text[], $6::text[])
+	p(topic, partition, "offset", cluster_id, topic_id)`
 
 func (s *Store) positionArgs(positions []offsets.Position) []any {
 	return []any{
@@ -80,10 +81,12 @@ func (s *Store) Pipeline(ctx context.Context) (Pipeline, error) {
 // CheckPipeline refuses a pipeline that shares no target with the group's.
 func (s *Store) CheckPipeline(ctx context.Context, pipeline Pipeline) error {
 	stored, err := s.Pipeline(ctx)
-	if err != nil || stored.Targets == nil || slices.ContainsFunc(pipeline.Targets, func(t string) bool { return slices.Contains(stored.Targets, t) }) {
+	isShared := func(target string) bool { return slices.Contains(stored.Targets, target) }
+	if err != nil || stored.Targets == nil || slices.ContainsFunc(pipeline.Targets, isShared) {
 		return err
 	}
-	return fmt.Errorf("%w: %s has been writing to %s, and this configuration writes to %s; choose a group of its own, or use `run --adopt` to take over this group's positions",
+	return fmt.Errorf("%w: %s has been writing to %s, and this configuration writes to %s; "+
+		"choose a group of its own, or use `run --adopt` to take over this group's positions",
 		offsets.ErrOtherPipeline, s.Group, strings.Join(stored.Targets, ", "), strings.Join(pipeline.Targets, ", "))
 }
 
@@ -132,7 +135,8 @@ func (s *Store) Move(ctx context.Context, positions []offsets.Position, why stri
 		if err := s.lockGroup(ctx, tx); err != nil {
 			return err
 		}
-		rows, _ := tx.Query(ctx, s.SQL(`SELECT`+stateColumns+stateSource+` WHERE o.consumer_group = $1 ORDER BY o.topic, o.partition FOR UPDATE OF o`), s.Group)
+		rows, _ := tx.Query(ctx, s.SQL(`SELECT`+stateColumns+stateSource+`
+			WHERE o.consumer_group = $1 ORDER BY o.topic, o.partition FOR UPDATE OF o`), s.Group)
 		states, err := pgx.CollectRows(rows, pgx.RowToStructByName[offsets.State])
 		if err == nil {
 			err = approve(states)

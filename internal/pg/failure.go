@@ -124,6 +124,6 @@ func ExplainTimeout(db Querier, err error) error {
 			NOT EXISTS (SELECT FROM pg_stat_replication WHERE coalesce(sync_state, 'sync') IN ('sync', 'quorum')))`).Scan(&standbys) != nil {
 		return err
 	}
-	return fmt.Errorf("%w; commits wait for a synchronous standby (SyncRep): bring back the one that synchronous_standby_names = '%s' asks for, "+
-		"or change that setting", err, standbys)
+	return fmt.Errorf("%w; commits wait for a synchronous standby (SyncRep): "+
+		"bring back the one that synchronous_standby_names = '%s' asks for, or change that setting", err, standbys)
 }

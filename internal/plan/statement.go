@@ -56,8 +56,9 @@ func (b *builder) build() {
 		// TRUNCATE would lock out readers, and is refused where a foreign key points here.
 		add("DELETE FROM " + name)
 	case script:
+		fields := b.each(", ", b.listed(), func(i int) string { return b.cell(i) + " AS " + b.name(i) })
 		for _, statement := range Split(b.Spec.SQL) {
-			add(withBatch(statement, "SELECT "+b.each(", ", b.listed(), func(i int) string { return b.cell(i) + " AS " + b.name(i) })+" FROM ("+b.source+") b"))
+			add(withBatch(statement, "SELECT "+fields+" FROM ("+b.source+") b"))
 		}
 	}
 }

@@ -93,7 +93,8 @@ func (s *screening) values(dst []relation.Cell, row *Row, columns []int) (_ []re
 }
 
 func (s *screening) reject(code, kind, name, detail string) *record.Reject {
-	return &record.Reject{Code: code, Detail: detail, Place: fmt.Sprintf("table %s: %s %s", sqlname.Spell(s.Table.Name.Table), kind, sqlname.Spell(name))}
+	place := fmt.Sprintf("table %s: %s %s", sqlname.Spell(s.Table.Name.Table), kind, sqlname.Spell(name))
+	return &record.Reject{Code: code, Detail: detail, Place: place}
 }
 
 // A sample is some columns of some rows, as one binary array for each column.
@@ -278,7 +279,8 @@ func (s *screening) lookUp(ctx context.Context, from string, key []int) error {
 	}
 	names := list.Map(key, func(i int) string { return sqlname.Quote(s.Table.Columns[i].Name) })
 	// Both forms keep Postgres to the index, where for a join it may read the whole table. The second is quicker.
-	isStored := "EXISTS (SELECT FROM " + from + " t WHERE (t." + strings.Join(names, ", t.") + ") = (b." + strings.Join(names, ", b.") + ") OFFSET 0)"
+	isStored := fmt.Sprintf("EXISTS (SELECT FROM %s t WHERE (t.%s) = (b.%s) OFFSET 0)",
+		from, strings.Join(names, ", t."), strings.Join(names, ", b."))
 	if len(key) == 1 {
 		isStored = names[0] + " IN (SELECT " + names[0] + " FROM " + from + " WHERE " + names[0] + " = ANY (ARRAY(SELECT unnest($1))))"
 	}

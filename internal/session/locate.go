@@ -14,7 +14,9 @@ import (
 )
 
 // Locate returns a position as places in the partitions' present logs.
-func (s *Session) Locate(ctx context.Context, topology kafka.Topology, position source.Position, partitions []offsets.Partition) ([]offsets.Position, error) {
+func (s *Session) Locate(
+	ctx context.Context, topology kafka.Topology, position source.Position, partitions []offsets.Partition,
+) ([]offsets.Position, error) {
 	located, err := s.Cluster.Locate(ctx, position, partitions)
 	if err != nil {
 		return nil, err
@@ -23,7 +25,9 @@ func (s *Session) Locate(ctx context.Context, topology kafka.Topology, position 
 }
 
 // LocateInLog is locate for a place to read from, which must be in the log.
-func (s *Session) LocateInLog(ctx context.Context, topology kafka.Topology, position source.Position, partitions []offsets.Partition) ([]offsets.Position, error) {
+func (s *Session) LocateInLog(
+	ctx context.Context, topology kafka.Topology, position source.Position, partitions []offsets.Partition,
+) ([]offsets.Position, error) {
 	positions, err := s.Locate(ctx, topology, position, partitions)
 	if err != nil {
 		return nil, err
@@ -34,14 +38,17 @@ func (s *Session) LocateInLog(ctx context.Context, topology kafka.Topology, posi
 	}
 	for _, at := range positions {
 		if log := bounds[at.Partition]; at.Offset < log.Low || at.Offset > log.High {
-			return nil, fmt.Errorf("%w: offset %d is outside %s, which runs from %d to %d", kafka.ErrPosition, at.Offset, at.Partition, log.Low, log.High)
+			return nil, fmt.Errorf("%w: offset %d is outside %s, which runs from %d to %d",
+				kafka.ErrPosition, at.Offset, at.Partition, log.Low, log.High)
 		}
 	}
 	return positions, nil
 }
 
 // LocateStart is locateInLog for kafka.start, which it blames if that does not fit.
-func (s *Session) LocateStart(ctx context.Context, topology kafka.Topology, start source.Position, partitions []offsets.Partition) ([]offsets.Position, error) {
+func (s *Session) LocateStart(
+	ctx context.Context, topology kafka.Topology, start source.Position, partitions []offsets.Partition,
+) ([]offsets.Position, error) {
 	positions, err := s.LocateInLog(ctx, topology, start, partitions)
 	if errors.Is(err, kafka.ErrPosition) {
 		err = setting.Under(err, "kafka", "start")
@@ -74,7 +81,8 @@ func (s *Session) CheckStartIsRetained(ctx context.Context, start source.Positio
 	if err != nil || len(cut) == 0 {
 		return err
 	}
-	return fmt.Errorf("kafka.start is before the oldest record left in %s, so Kafka may have deleted some that came after it", SomePartitions(cut))
+	return fmt.Errorf("kafka.start is before the oldest record left in %s, so Kafka may have deleted some that came after it",
+		SomePartitions(cut))
 }
 
 // SomePartitions names the first few of partitions.

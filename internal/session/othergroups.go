@@ -29,7 +29,9 @@ type ReadPlan struct {
 }
 
 // PlanReading returns where a run would begin in partitions.
-func (s *Session) PlanReading(ctx context.Context, t kafka.Topology, partitions []offsets.Partition, stored []offsets.State) (ReadPlan, error) {
+func (s *Session) PlanReading(
+	ctx context.Context, t kafka.Topology, partitions []offsets.Partition, stored []offsets.State,
+) (ReadPlan, error) {
 	if len(stored) == 0 && len(partitions) > 0 {
 		from, err := s.LocateStart(ctx, t, s.Kafka.Start, partitions)
 		return ReadPlan{From: from, First: true}, err

@@ -107,7 +107,8 @@ func (s *Session) CheckTopics(topology kafka.Topology, stored []offsets.State) e
 		}
 		if !exists {
 			names, _ := s.Cluster.TopicNames() // Only for the suggestion.
-			faults = append(faults, setting.Under(fmt.Errorf("%s has no topic %s; create it, or correct the name%s", s.Kafka, topic, setting.Suggest(topic, names)), at...))
+			faults = append(faults, setting.Under(fmt.Errorf("%s has no topic %s; create it, or correct the name%s",
+				s.Kafka, topic, setting.Suggest(topic, names)), at...))
 		} else if fixed && slices.Max(numbers) >= found.Partitions {
 			faults = append(faults, setting.Under(fmt.Errorf("the topic has only the partitions 0 to %d", found.Partitions-1), at...))
 		}
@@ -135,7 +136,9 @@ func (s *Session) CheckFirstStart(ctx context.Context, db pg.Querier, targets []
 			return err
 		}
 		if filled {
-			return WrongSetup(setting.Errorf("kafka.start", "must be written out: group %s has no stored offsets, and %s already has rows, which reading the topic from its beginning could double; set it to earliest or latest, or use `lockstep offsets import`", s.Group, name))
+			return WrongSetup(setting.Errorf("kafka.start",
+				"must be written out: group %s has no stored offsets, and %s already has rows, which reading the topic from its beginning "+
+					"could double; set it to earliest or latest, or use `lockstep offsets import`", s.Group, name))
 		}
 	}
 	return nil
@@ -180,7 +183,8 @@ func (s *Session) RoutedTargets(ctx context.Context, db pg.Querier) (targets []*
 		spec := &s.Tables[entry]
 		for i := range names {
 			name := sqlname.Name{Schema: schemas[i], Table: names[i]}
-			if allowed := s.Program.Allows(entry, name) || visible[i] && s.Program.Allows(entry, sqlname.Name{Table: name.Table}); allowed && !s.Store.Owns(name.Schema, name.Table) {
+			allowed := s.Program.Allows(entry, name) || visible[i] && s.Program.Allows(entry, sqlname.Name{Table: name.Table})
+			if allowed && !s.Store.Owns(name.Schema, name.Table) {
 				targets = append(targets, &relation.Target{Spec: spec, Table: &relation.Table{Name: name, Relations: oids[i : i+1]}})
 			}
 		}

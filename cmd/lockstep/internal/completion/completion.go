@@ -8,6 +8,8 @@ import (
 	"strings"
 
 	"github.com/alecthomas/kong"
+
+	"github.com/lockstep/lockstep/internal/list"
 )
 
 // Scripts has, for each shell, the code that makes it ask `lockstep complete`.
@@ -37,7 +39,7 @@ func Complete(node *kong.Node, words []string) []string {
 			}
 		}
 	}
-	return slices.DeleteFunc(choices(node, awaited, typed), func(choice string) bool { return choice == "" || !strings.HasPrefix(choice, typed) })
+	return list.Filter(choices(node, awaited, typed), func(choice string) bool { return choice != "" && strings.HasPrefix(choice, typed) })
 }
 
 func flags(node *kong.Node) []*kong.Flag { return slices.Concat(node.AllFlags(true)...) }

@@ -28,7 +28,8 @@ func Status(status admin.Status, now time.Time) string {
 	}
 	fmt.Fprintf(&out, "Group %s: %s\n", status.Group, condition(status))
 	for _, instance := range status.Instances {
-		fmt.Fprintf(&out, "  %s has %s, and started %s\n", show.Text(instance.Name), english.Plural(instance.Partitions, "partition", ""), ago(instance.StartedAt, now))
+		fmt.Fprintf(&out, "  %s has %s, and started %s\n",
+			show.Text(instance.Name), english.Plural(instance.Partitions, "partition", ""), ago(instance.StartedAt, now))
 	}
 	if len(status.DeadLetters) > 0 {
 		var counts []string
@@ -69,7 +70,8 @@ func writeHolds(out *strings.Builder, partitions []admin.PartitionReport, now ti
 		held[p.Hold.Detail] = append(held[p.Hold.Detail], show.Text(p.Partition.String()))
 	}
 	for _, hold := range holds {
-		fmt.Fprintf(out, "HELD %s (%s, since %s)\n  %s\n\n", strings.Join(held[hold.Detail], ", "), show.Text(hold.Reason), ago(hold.Since, now), Lines(hold.Detail, "  "))
+		fmt.Fprintf(out, "HELD %s (%s, since %s)\n  %s\n\n",
+			strings.Join(held[hold.Detail], ", "), show.Text(hold.Reason), ago(hold.Since, now), Lines(hold.Detail, "  "))
 	}
 }
 

@@ -46,7 +46,8 @@ func (p *Proposal) advise(values map[string][]record.Value, schemaless bool, ref
 		}
 	}
 	if len(utc) > 0 {
-		p.notef("Times with no zone are read as UTC: %s. If they are local, make the column timestamp, or give parse_time their zone in `columns`.",
+		p.notef("Times with no zone are read as UTC: %s. "+
+			"If they are local, make the column timestamp, or give parse_time their zone in `columns`.",
 			strings.Join(utc, ", "))
 	}
 	if len(unknown) > 0 {
@@ -59,7 +60,8 @@ func (p *Proposal) advise(values map[string][]record.Value, schemaless bool, ref
 
 func (p *Proposal) noteNested(object record.Value) {
 	for _, inner := range object.Items {
-		if p.nested == nil && plainName.MatchString(object.Name) && plainName.MatchString(inner.Name) && !strings.HasPrefix(inner.Name, object.Name) {
+		if p.nested == nil && plainName.MatchString(object.Name) && plainName.MatchString(inner.Name) &&
+			!strings.HasPrefix(inner.Name, object.Name) {
 			p.nested = []string{object.Name, inner.Name}
 		}
 	}

@@ -97,6 +97,7 @@ func (p *Proposal) followDeletes(samples []sample) {
 	case p.Format.Envelope == format.Debezium:
 		p.notef("The records have no key, so each change becomes a row of its own. To mirror the source table, name its key with --key.")
 	case p.isDMS, flagged >= 0:
-		p.notef("Each change becomes a row of its own, even a delete. To mirror the source table, name its key with --key, which adds delete_when.")
+		p.notef("Each change becomes a row of its own, even a delete. " +
+			"To mirror the source table, name its key with --key, which adds delete_when.")
 	}
 }

@@ -61,7 +61,8 @@ func (p *Proposal) design(samples []sample) error {
 	}
 	switch {
 	case hasTombstones && len(key) == 0:
-		p.notef("The topic has tombstones, which plain inserts skip. To keep one row for each key, and delete it on a tombstone, name the key with --key.")
+		p.notef("The topic has tombstones, which plain inserts skip. " +
+			"To keep one row for each key, and delete it on a tombstone, name the key with --key.")
 	case hasTombstones && p.entry.Each != "" && p.entry.DeleteWhen == "":
 		p.entry.OnDelete.Action = table.Ignore
 		p.notef("The topic has tombstones, which are skipped, since one cannot say which of a record's rows to delete.")

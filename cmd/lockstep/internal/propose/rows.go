@@ -31,7 +31,8 @@ func (p *Proposal) findRows(samples []sample, hasLines bool) []sample {
 		p.entry.From = value
 		samples = expand(samples, func(row part) []part { return []part{{Value: opened(row.Value)}} })
 	}
-	if !most(samples, hasRows) || !some(samples, func(v record.Value) bool { return hasRows(v) && len(v.Items) > 0 && v.Kind == record.Array }) {
+	isArrayOfRows := func(v record.Value) bool { return hasRows(v) && len(v.Items) > 0 && v.Kind == record.Array }
+	if !most(samples, hasRows) || !some(samples, isArrayOfRows) {
 		return samples
 	}
 	p.entry.From, p.entry.Each = "", value

@@ -73,7 +73,8 @@ func (f *File) parse() (*yaml.Node, error) {
 		switch content := document.Content[0]; {
 		case blank(content):
 		case root != nil:
-			return nil, f.faultAt(positionOf(&document), nil, "a second document starts here; remove the --- line, or give each pipeline its own file")
+			return nil, f.faultAt(positionOf(&document), nil,
+				"a second document starts here; remove the --- line, or give each pipeline its own file")
 		default:
 			root = content
 		}

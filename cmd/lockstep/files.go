@@ -14,7 +14,7 @@ import (
 var inFolder, testFile = regexp.MustCompile(`^[^.].*\.ya?ml$`), regexp.MustCompile(`_test\.ya?ml$`)
 
 // alone reports whether -c names one file, and no folder.
-func (g *Globals) alone() bool { return len(g.Configs) == 1 && !isFolder(g.Configs[0]) }
+func (g *Globals) alone() bool { return len(g.Configs) <= 1 && !isFolder(g.Config) }
 
 func isFolder(path string) bool {
 	info, err := os.Stat(path)

@@ -1,7 +1,6 @@
 package pg
 
 import (
-	"context"
 	"strconv"
 	"strings"
 	"unicode/utf8"
@@ -25,9 +24,4 @@ func Storable(tx pgx.Tx, text string) string {
 		}
 	}
 	return ascii.String()
-}
-
-// A Querier is a pool or a transaction.
-type Querier interface {
-	QueryRow(ctx context.Context, sql string, args ...any) pgx.Row
 }

@@ -17,6 +17,7 @@ import (
 
 	"github.com/lockstep/lockstep/etl/source"
 	"github.com/lockstep/lockstep/internal/kafka"
+	"github.com/lockstep/lockstep/internal/rollup"
 	"github.com/lockstep/lockstep/internal/setting"
 	"github.com/lockstep/lockstep/internal/sqlname"
 	"github.com/lockstep/lockstep/transform"
@@ -46,6 +47,8 @@ type Config struct {
 	Errors Errors `yaml:"errors"`
 	// Tables are where records go. A record feeds every entry that matches, in this order.
 	Tables []Table `yaml:"tables"`
+	// Rollups are tables that each equal a GROUP BY over one of those, at every commit.
+	Rollups []Rollup `yaml:"rollups"`
 
 	// Transform, if set, sees each record before the mapping, and may replace it.
 	Transform Transform `yaml:"-"`
@@ -72,6 +75,8 @@ type (
 	Format = format.Config
 	// Table is one entry of [Config.Tables]: see [table.Spec].
 	Table = table.Spec
+	// Rollup is one entry of [Config.Rollups]: see [table.Rollup].
+	Rollup = table.Rollup
 	// Transform is a func(context.Context, *Message) error that sees each record
 	// before the mapping, and may replace it: see [transform.Func].
 	Transform = transform.Func
@@ -214,7 +219,8 @@ func (c *Config) resolve() error {
 	for i := range c.Tables {
 		faults = append(faults, setting.Under(errors.Join(c.Tables[i].Resolve(mode), c.checkTopics(&c.Tables[i])), "tables", strconv.Itoa(i)))
 	}
-	return errors.Join(faults...)
+	_, err := rollup.Parse(c.Rollups)
+	return errors.Join(append(faults, err)...)
 }
 
 // BatchMemory returns the most bytes that the batches take: two for each worker.

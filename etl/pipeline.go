@@ -47,7 +47,7 @@ func New(pool *pgxpool.Pool, config Config) (*Pipeline, error) {
 	resolved := &session.Pipeline{
 		Pool: pool, Program: program, Group: config.Group, Kafka: &config.Kafka,
 		Schema: config.Postgres.Schema, Migrates: *config.Postgres.Migrate, Format: config.Format, Tables: config.Tables,
-		Replica: config.Postgres.SessionReplicationRole == RoleReplica,
+		Rollups: config.Rollups, Replica: config.Postgres.SessionReplicationRole == RoleReplica,
 		Batch:   session.Batch{Interval: *config.Batch.Interval, MaxRecords: config.Batch.MaxRecords, MaxBytes: int(config.Batch.MaxBytes)},
 		Workers: int(config.Workers), Policy: config.Errors.Policy, RelayTopic: config.Errors.Topic,
 		Redacts: config.Errors.Store == StoreRedacted || config.Errors.Store == StoreAuto && program.HasSecrets(),

@@ -43,6 +43,7 @@ func (w *Writer) plan(a *attempt) []*plan.Step {
 		}
 	}
 	steps := w.planner.Steps()
+	w.rollups.Plan(steps)
 	if a.start < a.end {
 		w.turns.notePlan(&w.entries[a.start], a.targets, len(steps))
 	}
@@ -122,8 +123,12 @@ func (p prepared) send(pipeline *pgconn.Pipeline, step *plan.Step, params [][]by
 	}
 	for i, sql := range step.SQL {
 		answers++
+		var answerFormat []int16
+		if step.Captures != nil && i == len(step.SQL)-1 {
+			answerFormat = binaryFormat
+		}
 		if prefix == "" {
-			pipeline.SendQueryParams(sql, params, step.Types, binaryFormat, nil)
+			pipeline.SendQueryParams(sql, params, step.Types, binaryFormat, answerFormat)
 			continue
 		}
 		name := prefix + strconv.Itoa(i)
@@ -132,7 +137,7 @@ func (p prepared) send(pipeline *pgconn.Pipeline, step *plan.Step, params [][]by
 			pipeline.SendPrepare(name, sql, step.Types)
 			answers += 2
 		}
-		pipeline.SendQueryPrepared(name, params, binaryFormat, nil)
+		pipeline.SendQueryPrepared(name, params, binaryFormat, answerFormat)
 		if isLast {
 			pipeline.SendDeallocate(name)
 			answers++
@@ -198,8 +203,12 @@ func (w *Writer) readAnswer(pipeline *pgconn.Pipeline, step *plan.Step) (missing
 	if err != nil || !isRows {
 		return 0, err
 	}
-	if step.Missing && rows.NextRow() {
-		missing, _ = strconv.Atoi(string(rows.Values()[0])) // It is an integer column.
+	if (step.Missing || step.Captures != nil) && rows.NextRow() {
+		values := rows.Values()
+		missing, _ = strconv.Atoi(string(values[0])) // It is an integer, or NULL.
+		if len(values) > 1 {
+			w.rollups.Collect(step.Captures, values[1:])
+		}
 	}
 	tag, err := rows.Close()
 	w.affected += tag.RowsAffected()

@@ -16,6 +16,7 @@ import (
 	"github.com/lockstep/lockstep/internal/offsetstore"
 	"github.com/lockstep/lockstep/internal/rejects"
 	"github.com/lockstep/lockstep/internal/relation"
+	"github.com/lockstep/lockstep/internal/rollup"
 	"github.com/lockstep/lockstep/internal/setting"
 	"github.com/lockstep/lockstep/offsets"
 	"github.com/lockstep/lockstep/record"
@@ -78,6 +79,8 @@ type Sink struct {
 	Policy Policy
 	// Hook, if set, runs in each transaction.
 	Hook Hook
+	// Rollups, if set, has the roll-ups that each transaction must keep.
+	Rollups *rollup.Keeper
 	// Replica is set if the writes fire no triggers and no foreign keys.
 	Replica bool
 	// Redact, if set, says what a dead letter keeps in place of its record.

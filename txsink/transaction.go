@@ -15,6 +15,7 @@ import (
 
 	"github.com/lockstep/lockstep/internal/pg"
 	"github.com/lockstep/lockstep/internal/relation"
+	"github.com/lockstep/lockstep/internal/rollup"
 	"github.com/lockstep/lockstep/txsink/table"
 )
 
@@ -34,7 +35,18 @@ const (
 // It has three outcomes. With no error it is done. With a refusal, a fence or
 // ErrStale nothing happened. With any other error the outcome is unknown, and
 // only kafka_offsets, read under its lock, can tell.
-func (w *Writer) transact(parent context.Context, a *attempt, guard func(*pgx.Batch), finish func(context.Context, pgx.Tx) error) (err error) {
+func (w *Writer) transact(ctx context.Context, a *attempt, guard func(*pgx.Batch), finish func(context.Context, pgx.Tx) error) error {
+	for {
+		if err := w.beginRollups(ctx, a); err != nil {
+			return err
+		}
+		if err := w.transactOnce(ctx, a, guard, finish); !errors.Is(err, rollup.ErrAgain) {
+			return err
+		}
+	}
+}
+
+func (w *Writer) transactOnce(parent context.Context, a *attempt, guard func(*pgx.Batch), finish func(context.Context, pgx.Tx) error) (err error) {
 	ctx, cancel := context.WithTimeout(parent, w.timeout)
 	defer cancel()
 	// Planned before the transaction begins, so that it holds its locks briefly.
@@ -67,11 +79,17 @@ func (w *Writer) transact(parent context.Context, a *attempt, guard func(*pgx.Ba
 			return err
 		}
 	}
+	if err := w.rollups.Start(ctx, tx); err != nil {
+		return blameRollups(err)
+	}
 	if err := w.execute(ctx, conn.Conn().PgConn(), steps); err != nil {
 		return err
 	}
 	if err := w.runHook(ctx, tx, a); err != nil {
 		return err
+	}
+	if err := w.rollups.Finish(ctx, tx); err != nil {
+		return blameRollups(err)
 	}
 	if err := finish(ctx, tx); err != nil {
 		return err
@@ -153,6 +171,7 @@ func (w *Writer) open(ctx context.Context, tx pgx.Tx, a *attempt, guard func(*pg
 	if w.turns.needed(a.targets, time.Now()) {
 		w.Store.TakeTurn(&statements)
 	}
+	w.rollups.Open(&statements)
 
 	err := tx.SendBatch(ctx, &statements).Close()
 	switch code := pg.Code(err); {

@@ -12,6 +12,7 @@ import (
 	"github.com/lockstep/lockstep/internal/pg"
 	"github.com/lockstep/lockstep/internal/plan"
 	"github.com/lockstep/lockstep/internal/relation"
+	"github.com/lockstep/lockstep/internal/rollup"
 	"github.com/lockstep/lockstep/internal/screen"
 	"github.com/lockstep/lockstep/internal/stage"
 	"github.com/lockstep/lockstep/offsets"
@@ -23,6 +24,7 @@ type Writer struct {
 	*Sink
 	planner *plan.Planner
 	encoder plan.Encoder
+	rollups *rollup.Follower
 	// timeout bounds a transaction. It doubles when one runs out, so that a slow
 	// statement ends in the end, while a dead network is still noticed.
 	timeout    time.Duration
@@ -42,7 +44,8 @@ type Writer struct {
 
 // NewWriter returns a writer for one goroutine.
 func (s *Sink) NewWriter() *Writer {
-	return &Writer{Sink: s, planner: plan.New(s.Store.Table("lockstep_moved_rows").Sanitize()), timeout: minTimeout, search: newSearch()}
+	planner := plan.New(s.Store.Table("lockstep_moved_rows").Sanitize())
+	return &Writer{Sink: s, planner: planner, rollups: s.Rollups.NewFollower(), timeout: minTimeout, search: newSearch()}
 }
 
 // A Report tells how a batch went.

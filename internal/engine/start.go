@@ -26,6 +26,9 @@ func (s *service) start(ctx context.Context) (partitions []offsets.Partition, er
 		attempt, cancel := context.WithTimeout(ctx, startTimeout)
 		partitions, err = s.tryStart(attempt)
 		cancel()
+		if err == nil {
+			err = s.enter(ctx)
+		}
 		switch {
 		case err == nil || ctx.Err() != nil:
 			return partitions, ctx.Err()
@@ -80,10 +83,17 @@ func (s *service) tryStart(ctx context.Context) ([]offsets.Partition, error) {
 		return nil, err
 	}
 	// Here too, since a short run may end before its chores begin.
-	if err := s.showGaps(ctx); err != nil {
-		return nil, err
+	return partitions, s.showGaps(ctx)
+}
+
+// enter fills new roll-ups, for as long as that takes, and only then lets other instances know of this one.
+func (s *service) enter(ctx context.Context) error {
+	if err := s.DeclareRollups(ctx); err != nil {
+		return err
 	}
-	return partitions, s.Store.Renew(ctx, &s.lease)
+	ctx, cancel := context.WithTimeout(ctx, startTimeout)
+	defer cancel()
+	return s.Store.Renew(ctx, &s.lease)
 }
 
 func (s *service) prepareDatabase(ctx context.Context) (err error) {
@@ -93,7 +103,10 @@ func (s *service) prepareDatabase(ctx context.Context) (err error) {
 	if err := s.Migrate(ctx); err != nil {
 		return err
 	}
-	if s.targets, err = s.CheckTargets(ctx); err != nil || s.Adopt {
+	if s.targets, err = s.CheckTargets(ctx); err != nil {
+		return err
+	}
+	if _, err := s.CheckRollups(ctx, s.targets); err != nil || s.Adopt {
 		return err
 	}
 	return s.Store.CheckPipeline(ctx, s.Identity(s.targets))

@@ -49,10 +49,10 @@ func (s *Store) Table(name string) pgx.Identifier { return pgx.Identifier{s.sche
 
 // Owns reports whether a table is one of Lockstep's own.
 func (s *Store) Owns(schema, table string) bool {
-	return schema == s.schema && slices.Contains([]string{
+	return schema == s.schema && (strings.HasPrefix(table, TotalsPrefix) || slices.Contains([]string{
 		"kafka_offsets", "kafka_offset_history", "kafka_dead_letters",
 		"lockstep_groups", "lockstep_leases", "lockstep_moved_rows", "lockstep_migrations",
-	}, table)
+	}, table))
 }
 
 // tag is the application name of the group's transactions, by which a new

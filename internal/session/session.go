@@ -20,6 +20,7 @@ import (
 	"github.com/lockstep/lockstep/internal/pg"
 	"github.com/lockstep/lockstep/internal/rejects"
 	"github.com/lockstep/lockstep/internal/relation"
+	"github.com/lockstep/lockstep/internal/rollup"
 	"github.com/lockstep/lockstep/internal/setting"
 	"github.com/lockstep/lockstep/internal/stage"
 	"github.com/lockstep/lockstep/migrations"
@@ -43,6 +44,7 @@ type Pipeline struct {
 	Replica bool
 	Format  format.Config
 	Tables  []table.Spec
+	Rollups []table.Rollup
 	Batch   Batch
 	Workers int
 	Policy  txsink.Policy
@@ -80,7 +82,10 @@ type Session struct {
 // OpenStore returns a session that has only the database.
 func (p *Pipeline) OpenStore() *Session {
 	store := offsetstore.NewStore(p.Pool, p.Schema, p.Group)
-	return &Session{Pipeline: p, Store: store, Sink: &txsink.Sink{Store: store, Owner: offsetstore.NewOwner(), Policy: p.Policy, Hook: p.Hook, Replica: p.Replica}}
+	return &Session{Pipeline: p, Store: store, Sink: &txsink.Sink{
+		Store: store, Owner: offsetstore.NewOwner(), Policy: p.Policy, Hook: p.Hook, Replica: p.Replica,
+		Rollups: rollup.NewKeeper(store, p.Logger),
+	}}
 }
 
 // OpenFormats lets the session decode records.

@@ -1,0 +1,259 @@
+package rollup
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
+	"github.com/jackc/pgx/v5/pgtype"
+
+	"github.com/lockstep/lockstep/internal/list"
+	"github.com/lockstep/lockstep/internal/pg"
+	"github.com/lockstep/lockstep/internal/setting"
+	"github.com/lockstep/lockstep/internal/sqlname"
+)
+
+// A Rollup is a definition that fits its tables.
+type Rollup struct {
+	Definition
+	// Index is its place in the configuration.
+	Index  int
+	source *source
+	// result is nil until create has made it.
+	result *relation
+	// totals is the table that has a row for each group: k0, k1 and so on for its keys, n for
+	// its rows, and v0 and n0, v1 and n1 and so on for its measures.
+	totals sqlname.Name
+	// groupBy has the SQL of each key, in the type of its column.
+	groupBy  []string
+	measures []measure
+	// values has the SQL of each output, over the totals d.
+	values []string
+	// types has, by name, the type of each key and output.
+	types map[string]string
+}
+
+// A measure is what the totals keep for one or more outputs.
+//
+//	count           n counts the values
+//	sum             v is their sum, and n counts them
+//	min, max        v is that value, and n counts the rows that have it
+//	count distinct  n counts the values, each of which has a row in a table of their own
+type measure struct {
+	function function
+	sql      string
+	// typ is that of v.
+	typ string
+}
+
+// A source is a table that roll-ups follow.
+type source struct {
+	*relation
+	// read are the columns that they need.
+	read []column
+}
+
+// explain gives a refusal of Postgres's as a fault of the setting. Any other error stays as it is.
+func explain(err error, path ...string) error {
+	if pg.Passing(err) {
+		return err
+	}
+	if cause, ok := errors.AsType[*pgconn.PgError](err); ok {
+		err = errors.New(strings.TrimSuffix(cause.Message+"; "+cause.Hint, "; "))
+	}
+	return setting.Under(err, path...)
+}
+
+// bind checks the roll-up against its tables, and works out its types. It changes nothing.
+func (r *Rollup) bind(ctx context.Context, tx pgx.Tx) (err error) {
+	if r.result, err = describe(ctx, tx, r.Name); err != nil {
+		return explain(err, "name")
+	}
+	if r.result == nil && !r.Create {
+		return setting.Errorf("name", "there is no table %s; create it, or set create: true", r.Name)
+	}
+	for _, f := range r.expressions() {
+		if err := r.source.checkExpression(ctx, tx, f.sql); err != nil {
+			return explain(err, f.path...)
+		}
+	}
+	if _, _, err := r.source.typeOf(ctx, tx, "true AND "+r.where); err != nil {
+		return explain(err, "where")
+	}
+	r.types = map[string]string{}
+	for _, key := range r.keys {
+		if err := r.bindKey(ctx, tx, key); err != nil {
+			return explain(err, key.path...)
+		}
+	}
+	for _, output := range r.outputs {
+		if err := r.bindOutput(ctx, tx, output); err != nil {
+			return explain(err, output.path...)
+		}
+	}
+	return r.checkResult()
+}
+
+// fickleSQL finds a function that may not give the same twice. Of Postgres's own stable ones, most depend only on the time zone.
+const fickleSQL = `
+	SELECT coalesce(min(name), '') FROM (
+		SELECT proname::text FROM pg_proc WHERE proname = ANY ($1::text[]) GROUP BY proname
+		HAVING bool_and(provolatile = 'v' OR provolatile = 's' AND (oid >= 16384 OR pronargs = 0 OR proname = 'current_setting'))
+	) found(name)`
+
+// checkExpression notes the columns that an expression reads.
+func (s *source) checkExpression(ctx context.Context, tx pgx.Tx, sql string) error {
+	// A WHERE refuses aggregates, windows and functions that return sets.
+	if _, _, err := s.typeOf(ctx, tx, "(SELECT 1 FROM "+s.from()+" WHERE "+sql+" IS NULL)"); err != nil {
+		return err
+	}
+	names, called := words(sql)
+	for _, name := range names {
+		switch c := s.column(name); {
+		case c != nil && !slices.Contains(s.read, *c):
+			s.read = append(s.read, *c)
+		case c == nil && slices.Contains([]string{s.name.Table, "ctid", "xmin", "xmax", "cmin", "cmax", "tableoid"}, name):
+			return fmt.Errorf("%s is no column of the table's own; name those that are needed", sqlname.Spell(name))
+		}
+	}
+	var fickle string
+	if err := tx.QueryRow(ctx, fickleSQL, called).Scan(&fickle); err != nil || fickle == "" {
+		return err
+	}
+	return errFickle(fickle + "()")
+}
+
+// typeOf returns the type of some SQL over the table, by its OID and its name.
+func (s *source) typeOf(ctx context.Context, tx pgx.Tx, sql string) (oid uint32, name string, err error) {
+	query, err := tx.Conn().PgConn().Prepare(ctx, "", "SELECT "+sql+" FROM "+s.from(), nil)
+	if err != nil {
+		return 0, "", err
+	}
+	field := query.Fields[0]
+	err = tx.QueryRow(ctx, `SELECT format_type($1::bigint::oid, $2)`, int64(field.DataTypeOID), field.TypeModifier).Scan(&name)
+	return field.DataTypeOID, name, err
+}
+
+// groupable returns the type of an expression by whose values rows are told apart.
+func (s *source) groupable(ctx context.Context, tx pgx.Tx, sql string) (name string, err error) {
+	oid, name, err := s.typeOf(ctx, tx, sql)
+	if err != nil {
+		return "", err
+	}
+	_, err = tx.Exec(ctx, "SELECT hash_record_extended(ROW(k), 0) FROM (SELECT NULL::"+name+") x(k) ORDER BY k")
+	if oid == pgtype.RecordOID || err != nil && !pg.Passing(err) {
+		return "", fmt.Errorf("rows cannot be grouped by a value of type %s; cast it to one that can be sorted and hashed, such as text", name)
+	}
+	return name, err
+}
+
+// usersColumn returns the result's column for a field, unless that is for create to make or to change.
+func (r *Rollup) usersColumn(f field) (*column, error) {
+	switch c := r.result.column(f.name); {
+	case r.Create && (c == nil || c.Ours):
+		return nil, nil
+	case c == nil:
+		return nil, fmt.Errorf("%s has no such column; add it, or set create: true", r.result.name)
+	case c.Generated:
+		return nil, fmt.Errorf("this column of %s is generated, so cannot be written", r.result.name)
+	default:
+		return c, nil
+	}
+}
+
+func (r *Rollup) bindKey(ctx context.Context, tx pgx.Tx, key field) error {
+	c, err := r.usersColumn(key)
+	if err != nil {
+		return err
+	}
+	// Values that the column cannot tell apart are one group.
+	sql := key.sql
+	if c != nil {
+		sql += "::" + c.Plain
+	}
+	r.groupBy = append(r.groupBy, sql)
+	r.types[key.name], err = r.source.groupable(ctx, tx, sql)
+	return err
+}
+
+func (r *Rollup) bindOutput(ctx context.Context, tx pgx.Tx, output field) error {
+	c, err := r.usersColumn(output)
+	if err != nil {
+		return err
+	}
+	value, typ, err := r.measureFor(ctx, tx, output)
+	if err != nil {
+		return err
+	}
+	r.values, r.types[output.name] = append(r.values, value), typ
+	if c != nil {
+		sql := "UPDATE " + r.result.name.SQL() + " SET " + sqlname.Quote(c.Name) + " = NULL::" + typ
+		_, err = tx.Conn().PgConn().Prepare(ctx, "", sql, nil)
+	}
+	return err
+}
+
+// measureFor adds what an output needs to the totals, and returns its value over them, and its type.
+func (r *Rollup) measureFor(ctx context.Context, tx pgx.Tx, output field) (value, typ string, err error) {
+	m := measure{function: output.function, sql: output.sql}
+	value, typ = "d.n%[1]d", "bigint"
+	switch output.function {
+	case count:
+		if output.sql == "" {
+			return "d.n", typ, nil
+		}
+	case countDistinct:
+		m.typ, err = r.source.groupable(ctx, tx, m.sql)
+	case least, greatest:
+		_, typ, err = r.source.typeOf(ctx, tx, string(m.function)+m.sql)
+		value, m.typ = "d.v%[1]d", typ
+	case sum, avg:
+		var oid uint32
+		oid, typ, err = r.source.typeOf(ctx, tx, string(m.function)+m.sql)
+		value, m.function, m.typ = "d.v%[1]d", sum, "numeric"
+		switch oid {
+		case pgtype.Float4OID, pgtype.Float8OID:
+			// What is taken back from a sum of floats would leave a rest.
+			value, m.sql = value+"::float8", "("+m.sql+"::float8::numeric)"
+		case pgtype.IntervalOID:
+			m.typ = typ
+		case pgtype.Int8OID, pgtype.NumericOID, 0:
+		default:
+			err = fmt.Errorf("%s needs a number or an interval, not %s; cast it to numeric", output.function, typ)
+		}
+		if output.function == avg {
+			value += " / nullif(d.n%[1]d, 0)"
+		}
+	}
+	if !slices.Contains(r.measures, m) {
+		r.measures = append(r.measures, m)
+	}
+	return "(" + fmt.Sprintf(value, slices.Index(r.measures, m)) + ")::" + typ, typ, err
+}
+
+func (r *Rollup) checkResult() error {
+	if r.result == nil {
+		return nil
+	}
+	if slices.ContainsFunc(r.result.parts, func(oid int64) bool { return slices.Contains(r.source.parts, oid) }) {
+		return setting.Errorf("name", "is the table that the roll-up follows; name one of its own")
+	}
+	for _, c := range r.result.columns {
+		if c.Required && r.types[c.Name] == "" && !(c.Ours && r.Create) {
+			return setting.Errorf("columns", "column %s of %s needs a value; give it a function, or a default", sqlname.Spell(c.Name), r.result.name)
+		}
+	}
+	if !r.Create && !r.isKeyed() {
+		return setting.Errorf("group_by", "no unique index covers exactly these columns; run: CREATE UNIQUE INDEX ON %s (%s)",
+			r.result.name, strings.Join(list.Map(names(r.keys), sqlname.Spell), ", "))
+	}
+	return nil
+}
+
+func (r *Rollup) isKeyed() bool {
+	return slices.ContainsFunc(r.result.uniques, func(u unique) bool { return u.covers(r.keys) })
+}

@@ -77,3 +77,5 @@ kafka: {brokers: localhost:9092, topic_pattern: 'shop\.public\..*', transaction_
 postgres: {url: "postgres://localhost/shop"}
 format: {envelope: debezium}
 tables: [{name: orders}]
+rollups:
+  - {name: revenue, of: orders, where: paid, group_by: {country: country}, columns: {total: sum(amount)}, create: true}

@@ -38,7 +38,7 @@ func leafKeys() []string {
 	keys := slices.DeleteFunc(yamlconfig.Keys[fileConfig](), func(key string) bool { return strings.Contains(key, "*") })
 	return slices.DeleteFunc(slices.Clone(keys), func(key string) bool {
 		isSection := slices.ContainsFunc(keys, func(other string) bool { return strings.HasPrefix(other, key+".") })
-		return key == "tables" || isSection && !strings.HasPrefix(key, "tables[]")
+		return key == "tables" || key == "rollups" || isSection && !strings.HasPrefix(key, "tables[]")
 	})
 }
 

@@ -52,17 +52,23 @@ func (w *Writer) commit(ctx context.Context, start, end int) error {
 		return err
 	}
 	for _, s := range a.spans {
-		cursor, step := &s.cursor, s.step
-		cursor.Offset, cursor.LeaderEpoch, cursor.Counts = step.To, step.LeaderEpoch, cursor.Plus(step.Counts)
-		cursor.tolerance, cursor.HoldReason, cursor.HoldDetail = s.tolerance, "", ""
-		if !step.RecordTime.IsZero() {
-			cursor.RecordTime = &step.RecordTime
-		}
+		s.cursor = s.moved()
 	}
 	for _, e := range a.letters {
 		w.report.Rejects = append(w.report.Rejects, e.reject().Code)
 	}
 	return nil
+}
+
+// moved returns the span's cursor as its step leaves it.
+func (s *span) moved() Cursor {
+	cursor, step := s.cursor, s.step
+	cursor.Offset, cursor.LeaderEpoch, cursor.Counts = step.To, step.LeaderEpoch, cursor.Plus(step.Counts)
+	cursor.tolerance, cursor.HoldReason, cursor.HoldDetail = s.tolerance, "", ""
+	if !step.RecordTime.IsZero() {
+		cursor.RecordTime = &step.RecordTime
+	}
+	return cursor
 }
 
 // tally works out what an attempt does to each partition, and stops a partition

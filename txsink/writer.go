@@ -72,24 +72,29 @@ func (w *Writer) Commit(ctx context.Context, batch Batch, verify func() error) R
 	defer w.unload()
 	w.verify, w.checking = verify, plan.AtOnce
 	if err := w.isolate(ctx); err != nil {
-		switch {
-		case errors.Is(err, ErrStale), errors.Is(err, record.ErrPassing):
-		case errors.Is(err, context.DeadlineExceeded):
-			err = record.Retry(fmt.Errorf("the database did not finish a transaction in time: %w", err))
-		case pg.Code(err) == pg.Deadlock:
-			err = record.Retry(fmt.Errorf("%w; the workers take turns to write for the next %s", pg.Redact(err), turnsLast))
-		case pg.Passing(err):
-			err = record.Retry(pg.Redact(err))
-		default:
-			err = databaseHold(err, nil)
-		}
-		w.stopSpans(err, func(*span) bool { return true })
+		w.stopSpans(explain(err), func(*span) bool { return true })
 	}
 	w.report.Outcomes = make(map[offsets.Partition]Outcome, len(w.spans))
 	for _, s := range w.spans {
 		w.report.Outcomes[s.cursor.Partition] = Outcome{s.cursor, s.err}
 	}
 	return w.report
+}
+
+// explain sorts a failure that is no record's into passing or the operator's.
+func explain(err error) error {
+	switch {
+	case errors.Is(err, ErrStale), errors.Is(err, record.ErrPassing):
+	case errors.Is(err, context.DeadlineExceeded):
+		err = record.Retry(fmt.Errorf("the database did not finish a transaction in time: %w", err))
+	case pg.Code(err) == pg.Deadlock:
+		err = record.Retry(fmt.Errorf("%w; the workers take turns to write for the next %s", pg.Redact(err), turnsLast))
+	case pg.Passing(err):
+		err = record.Retry(pg.Redact(err))
+	default:
+		err = databaseHold(err, nil)
+	}
+	return err
 }
 
 // isolate commits the batch attempt by attempt. A refusal narrows the suspects, and

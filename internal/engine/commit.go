@@ -66,7 +66,7 @@ func (w *worker) commit(c *committer) {
 	}
 	c.busy, c.overfull, c.pace.startedAt = true, size > 2*w.service.Batch.MaxBytes, w.now
 	w.start(func() func() {
-		report := w.service.write(w.work, c.writer, batch)
+		report := w.service.write(w.work, batch, func(verified func() error) txsink.Report { return c.writer.Commit(w.work, batch, verified) })
 		holds := w.service.blameOutcomes(report.Outcomes)
 		return func() {
 			c.busy, c.overfull, c.endedAt = false, false, w.now
@@ -101,10 +101,10 @@ func isOutdated(err error) bool {
 	return fenced || errors.Is(err, txsink.ErrStale)
 }
 
-func (s *service) write(ctx context.Context, writer *txsink.Writer, batch txsink.Batch) txsink.Report {
+func (s *service) write(ctx context.Context, batch txsink.Batch, commit func(verified func() error) txsink.Report) txsink.Report {
 	verified := sync.OnceValue(func() error { return s.verifyTopics(ctx, batch.Cursors) })
 	go verified() //nolint:errcheck // Asked beside the writes; the commit waits for the answer.
-	report := writer.Commit(ctx, batch, verified)
+	report := commit(verified)
 	_ = verified() // It must not outlive the client.
 
 	s.monitor.metrics.observeWrite(batch, report)

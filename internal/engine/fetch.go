@@ -84,7 +84,7 @@ func (w *worker) fetched(fetched kafka.Fetched) {
 func (w *worker) changeReader() {
 	f := &w.fetcher
 	reader, starts, stops := f.reader, f.starts, f.stops
-	positions := list.Map(starts, func(m *member) offsets.Position { return m.Cursor().Position })
+	positions := list.Map(starts, func(m *member) offsets.Position { return m.FetchFrom() })
 	f.busy, f.starts, f.stops = true, nil, nil
 	w.start(func() func() {
 		var stopErr, err error

@@ -47,6 +47,8 @@ type queue struct {
 	pieces []*piece
 	// walks numbers the walks through it, so that each can mark the members that it has met.
 	walks int
+	// frozen is set while a transaction stays open between batches, so that staging may change no table.
+	frozen bool
 }
 
 type load struct{ records, bytes, pieces int }
@@ -101,7 +103,7 @@ func (q *queue) toStage(cores, bytes int, now time.Time) (pieces []*piece, ahead
 		if free <= len(pieces) || bytes <= 0 {
 			break
 		}
-		if p.chunk == nil && p.cancel == nil && !(isAhead && (p.waitsTurn || stalled[p.member])) {
+		if isAhead = isAhead || q.frozen; p.chunk == nil && p.cancel == nil && !(isAhead && (p.waitsTurn || stalled[p.member])) {
 			pieces, ahead = append(pieces, p), append(ahead, isAhead)
 		}
 		if !p.stalled(now) {

@@ -90,6 +90,11 @@ type Machine struct {
 	counts offsets.Counts
 	// next is the offset to fetch. The records from the cursor up to it are in hand.
 	next, until int64
+	// nextEpoch is the leader epoch that goes with next, while records are in hand.
+	nextEpoch int32
+	// Keeps is set if records may stay in hand until later ones have come. paused then stops the fetch meanwhile.
+	Keeps  bool
+	paused bool
 
 	// failures counts those since the last progress. Nothing is tried before wakeAt.
 	failures int
@@ -111,13 +116,13 @@ func New(name offsets.Partition, until int64, rate float64) *Machine {
 func (m *Machine) Next(now time.Time) Action {
 	rested := !now.Before(m.wakeAt)
 	switch {
-	case m.fetching == on && m.phase != Reading:
+	case m.fetching == on && (m.phase != Reading || m.paused):
 		m.fetching = off
 		return StopFetch
-	case m.phase == Throttled && rested && !m.inHand():
+	case m.phase == Throttled && rested && (m.Keeps || !m.inHand()):
 		m.phase = Reading
 		return m.Next(now)
-	case m.phase == Reading && m.fetching == off:
+	case m.phase == Reading && m.fetching == off && !m.paused:
 		m.fetching = starting
 		return StartFetch
 	case m.inHand() || m.claiming != nil || m.fetching == starting:
@@ -139,7 +144,7 @@ func (m *Machine) inHand() bool { return m.next > m.cursor.Offset }
 // Request returns what a Claim asks for, and whether it must also try a fetch.
 func (m *Machine) Request() (request offsetstore.Request, probe bool) { return *m.claiming, m.probe }
 
-// Cursor returns where the next commit begins, and a StartFetch.
+// Cursor returns where the next commit begins.
 func (m *Machine) Cursor() txsink.Cursor { return m.cursor }
 
 // Troubled reports whether the partition has failed since it last made progress, and so may well again.

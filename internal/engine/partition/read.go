@@ -9,7 +9,22 @@ import (
 	"github.com/lockstep/lockstep/txsink"
 )
 
-// FetchStarted says that every record from now on follows the cursor.
+// Pause stops the fetch, or lets it go on. What is in hand stays.
+func (m *Machine) Pause(paused bool) { m.paused = paused }
+
+// InHand reports whether records have been fetched and not committed.
+func (m *Machine) InHand() bool { return m.inHand() }
+
+// FetchFrom returns where a StartFetch begins.
+func (m *Machine) FetchFrom() offsets.Position {
+	position := m.cursor.Position
+	if m.inHand() {
+		position.Offset, position.LeaderEpoch = m.next, m.nextEpoch
+	}
+	return position
+}
+
+// FetchStarted says that every record from now on follows those in hand.
 func (m *Machine) FetchStarted() { m.fetching = on }
 
 // FetchFailed says that the reader no longer has the partition, or never got it. With probe, only a
@@ -35,7 +50,7 @@ func (m *Machine) Fetched(run kafka.Run, now time.Time) (_ kafka.Run, ok bool) {
 		}
 		run, _ = run.Cut(admitted)
 	}
-	m.next = run.End
+	m.next, m.nextEpoch = run.End, run.EndEpoch
 	m.finishAtEnd()
 	return run, true
 }

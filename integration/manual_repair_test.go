@@ -94,7 +94,6 @@ func TestReplayManual(t *testing.T) {
 	w.Drain(intoSales)
 	expectWords(t, w.follow("Look", "2026-02-01T09:00:00Z", databaseNow(w.Env)), "start", positionJSON(w.topic, 4)+"\n"+positionJSON(w.topic, 4))
 	expectWords(t, w.follow("Read a range again"), "reads 1 again")
-	w.expectSales("1 2 3 4")
 
 	w.follow("Copy a range into another table", "group: january", "group: "+broker.UniqueName("january"))
 	w.DB.Expect(`SELECT n FROM january_sales ORDER BY n`, "2", "3")

@@ -196,7 +196,7 @@ func TestGoingBackWarnsWhereOldValuesCouldFail(t *testing.T) {
 	env.Drain(config)
 
 	plan := printedBy(env, 0, config, "offsets", "set", "--to", "earliest")
-	expectWords(t, plan, "public.t go back", "t_email_key", "rebuild", "cascades", "rows that are gone")
+	expectWords(t, plan, "public.t go back", "t_email_key", "lockstep rebuild --table public.t`", "cascades", "rows that are gone")
 	if strings.Contains(plan, "plain") {
 		t.Errorf("the plan warns of a table that nothing can go wrong in:\n%s", plan)
 	}

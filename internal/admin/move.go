@@ -248,9 +248,8 @@ func (m *mover) approve(positions []offsets.Position, states []offsets.State) er
 			continue
 		}
 		if slices.Contains(reread, partition) {
-			return fmt.Errorf("%w: some of %s would be read again, and %s; "+
-				"remove what they wrote, or accept that, and add --allow-duplicates",
-				ErrDuplicates, partition.Topic, why)
+			return fmt.Errorf("%w: some of %s would be read again, and %s; to fill or mend a table, use %s, which needs no move. "+
+				"To repeat them all the same, add --allow-duplicates", ErrDuplicates, partition.Topic, why, session.RebuildCommand("TABLE"))
 		}
 		return fmt.Errorf("%w: the next records of %s may have been written already, as the plan says, and %s; "+
 			"make sure that they were not, or accept that, and add --allow-duplicates", ErrDuplicates, partition, why)

@@ -67,7 +67,7 @@ func (m *mover) warnOfOldValues(ctx context.Context, target *relation.Target) er
 	filled, err := session.HasRows(ctx, m.Pool, target.Table)
 	if filled || err != nil {
 		m.note("Warning: the rows of %s go back to old values on the way, and %s. "+
-			"To rebuild it safely, let a new group load an empty table like it, and then swap the two.", target.Table.Name, hazard)
+			"%s makes it right without that, and needs no move.", target.Table.Name, hazard, session.RebuildCommand(target.Table.Name.String()))
 	}
 	return err
 }

@@ -84,8 +84,8 @@ func (plan ReadPlan) harm(spec *table.Spec, from int64, other offsetstore.OtherR
 	addsAll := (spec.Mode == table.Aggregate || spec.OnConflict == table.Reject) && spec.Where == ""
 	switch {
 	case spec.Mode.Idempotent() && spec.Version == "" && (races || stopsShort):
-		return "could put old values over its newer ones; write to another table, or give the entry a version, " +
-			"or read at least that far while the other is stopped"
+		return "could put old values over its newer ones; to mend the table, run " + RebuildCommand("TABLE") + " as that group. " +
+			"Or write to another table, or give the entry a version, or read at least that far while the other is stopped"
 	case addsAll && other.Live && plan.First && !ends:
 		return "would write each new record a second time; write to another table, or start another instance of the same group"
 	}

@@ -26,6 +26,20 @@ func TestExamplesGiveTheRowsOfTheirReadmes(t *testing.T) {
 	}
 }
 
+func TestExamplesPassTheirOwnTests(t *testing.T) {
+	configs, err := filepath.Glob("*/lockstep.yaml")
+	if err != nil || len(configs) == 0 {
+		t.Fatal("there are no examples:", err)
+	}
+	for _, config := range configs {
+		t.Run(filepath.Dir(config), func(t *testing.T) {
+			t.Parallel()
+			e := setUp(t, filepath.Dir(config), 1)
+			e.Start("test", "-c", filepath.Join(harness.Root(t), "examples", config)).ExpectExit(0)
+		})
+	}
+}
+
 // An example has its tables, and an empty topic.
 type example struct {
 	*harness.Env

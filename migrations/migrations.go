@@ -11,6 +11,7 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"strings"
 
 	"github.com/golang-migrate/migrate/v4"
 	"github.com/golang-migrate/migrate/v4/database"
@@ -77,6 +78,24 @@ func Up(ctx context.Context, pool *pgxpool.Pool, schema string) error {
 // offset and dead letter.
 func Down(ctx context.Context, pool *pgxpool.Pool, schema string) error {
 	return run(ctx, pool, schema, func(m *migrate.Migrate) error { return m.Steps(-1) })
+}
+
+// Temporary makes the tables among the temporary ones of a transaction that will be rolled back, and returns their schema.
+func Temporary(ctx context.Context, db pg.Pool) (schema string, err error) {
+	err = pgx.BeginTxFunc(ctx, db, pgx.TxOptions{}, func(tx pgx.Tx) error {
+		script := `SET LOCAL search_path = pg_temp`
+		ups, _ := fs.Glob(files, "*.up.sql") // The pattern is valid, and the files are there.
+		for _, name := range ups {
+			sql, _ := files.ReadFile(name)
+			// No search path finds a temporary function.
+			script += ";\n" + strings.ReplaceAll(string(sql), "EXECUTE FUNCTION ", "EXECUTE FUNCTION pg_temp.")
+		}
+		if _, err := tx.Exec(ctx, script); err != nil {
+			return fmt.Errorf("making temporary copies of Lockstep's tables: %w", err)
+		}
+		return tx.QueryRow(ctx, `SELECT pg_my_temp_schema()::regnamespace::text`).Scan(&schema)
+	})
+	return schema, err
 }
 
 func run(ctx context.Context, pool *pgxpool.Pool, schema string, change func(*migrate.Migrate) error) error {

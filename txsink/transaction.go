@@ -54,11 +54,11 @@ func (w *Writer) transactOnce(parent context.Context, a *attempt, guard func(*pg
 	began := time.Now()
 	defer func() { w.learn(err, time.Since(began), ctx.Err() != nil && parent.Err() == nil) }()
 
-	conn, err := w.Store.Pool.Acquire(ctx)
+	conn, release, err := pg.Acquire(ctx, w.Store.Pool)
 	if err != nil {
 		return err
 	}
-	defer conn.Release()
+	defer release()
 	acquired := time.Now()
 	tx, err := conn.BeginTx(ctx, w.txOptions())
 	if err != nil {
@@ -82,7 +82,7 @@ func (w *Writer) transactOnce(parent context.Context, a *attempt, guard func(*pg
 	if err := w.rollups.Start(ctx, tx); err != nil {
 		return blameRollups(err)
 	}
-	if err := w.execute(ctx, conn.Conn().PgConn(), steps); err != nil {
+	if err := w.execute(ctx, tx.Conn().PgConn(), steps); err != nil {
 		return err
 	}
 	if err := w.runHook(ctx, tx, a); err != nil {

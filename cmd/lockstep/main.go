@@ -30,6 +30,7 @@ type commands struct {
 	Init       initCommand       `cmd:"" help:"Sample a topic, and propose a table and a configuration file."`
 	Check      checkCommand      `cmd:"" help:"Try everything that a run needs, and change nothing."`
 	Preview    previewCommand    `cmd:"" help:"Show the rows that some records would become, and commit nothing."`
+	Test       testCommand       `cmd:"" help:"Send the records of some tests through the pipeline, without Kafka, and check the rows."`
 	Run        runCommand        `cmd:"" help:"Move records into their tables, until stopped."`
 	Status     statusCommand     `cmd:"" help:"Show where each partition stands, and why any is held."`
 	Repair     repairCommands    `embed:""`

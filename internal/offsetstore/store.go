@@ -19,12 +19,13 @@ import (
 	"github.com/jmoiron/sqlx"
 
 	"github.com/lockstep/lockstep/internal/list"
+	"github.com/lockstep/lockstep/internal/pg"
 	"github.com/lockstep/lockstep/offsets"
 )
 
 // A Store is one group's part of Lockstep's tables.
 type Store struct {
-	Pool  *pgxpool.Pool
+	Pool  pg.Pool
 	Group string
 	// Reads shares Pool. It never shares a transaction with a batch.
 	Reads  *sqlx.DB

@@ -45,7 +45,7 @@ func (s *Session) checkWriters(ctx context.Context, d rollup.Definition) error {
 		key, privileges string
 		name            sqlname.Name
 	}{{"of", "SELECT", d.Of}, {"name", "SELECT INSERT UPDATE DELETE", d.Name}} {
-		name, err := qualify(ctx, s.Pool, t.name)
+		name, err := qualify(ctx, s.Store.Pool, t.name)
 		if err != nil {
 			return err
 		}
@@ -76,7 +76,7 @@ func (s *Session) checkWriters(ctx context.Context, d rollup.Definition) error {
 // writersOf returns the entries that may write a table, whose name has its schema.
 func (s *Session) writersOf(ctx context.Context, name sqlname.Name) (writers []*table.Spec, err error) {
 	bare := sqlname.Name{Table: name.Table}
-	found, err := qualify(ctx, s.Pool, bare)
+	found, err := qualify(ctx, s.Store.Pool, bare)
 	for i := range s.Tables {
 		spec := &s.Tables[i]
 		written, _ := sqlname.ParseName(spec.Name) // The spec is resolved.
@@ -121,8 +121,8 @@ func (s *Session) checkRollupsOfGroups(ctx context.Context, definitions []rollup
 func (s *Session) firstAmong(ctx context.Context, targets []string, d rollup.Definition) string {
 	named := slices.DeleteFunc(slices.Clone(targets), func(target string) bool { return strings.HasPrefix(target, routedPrefix) })
 	// Without an answer a name is compared as it is written, and the next query meets the failure.
-	of, _ := qualify(ctx, s.Pool, d.Of)
-	name, _ := qualify(ctx, s.Pool, d.Name)
+	of, _ := qualify(ctx, s.Store.Pool, d.Of)
+	name, _ := qualify(ctx, s.Store.Pool, d.Name)
 	switch {
 	case isAmong(of, targets):
 		return of.String()

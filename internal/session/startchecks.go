@@ -243,7 +243,7 @@ func privileges(spec *table.Spec) []string {
 // MissingGrants returns the statements that would give our role the privileges
 // on a table, on its schema and, for INSERT, on the sequences of its defaults.
 func (s *Session) MissingGrants(ctx context.Context, name sqlname.Name, privileges ...string) ([]string, error) {
-	rows, _ := s.Pool.Query(ctx, `
+	rows, _ := s.Store.Pool.Query(ctx, `
 		WITH target AS (
 			SELECT c.oid, c.relnamespace, format('%I.%I', n.nspname, c.relname) AS name
 			FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace WHERE (n.nspname, c.relname) = ($1, $2)

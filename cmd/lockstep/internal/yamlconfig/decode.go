@@ -37,6 +37,10 @@ func (d *decoder) sound(node *yaml.Node, path []string) bool {
 }
 
 func (d *decoder) decode(at *place, into reflect.Value) {
+	if data, ok := reflect.TypeAssert[*Data](into.Addr()); ok {
+		*data = d.data(at)
+		return
+	}
 	node, want := at.value, shapeOf(pointee(into.Type()))
 	if !d.sound(node, at.path) {
 		return

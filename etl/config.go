@@ -50,7 +50,9 @@ type Config struct {
 	// Rollups are tables that each equal a GROUP BY over one of those, at every commit.
 	Rollups []Rollup `yaml:"rollups"`
 
-	// Transform, if set, sees each record before the mapping, and may replace it.
+	// Handler, if set, gets each record as a type of the program's: see [Typed].
+	Handler Handler `yaml:"-"`
+	// Transform, if set, sees each record before the mapping, with no type, and may replace it.
 	Transform Transform `yaml:"-"`
 	// Hook, if set, runs in each transaction. With a Hook, Tables may be empty.
 	Hook Hook `yaml:"-"`
@@ -58,7 +60,7 @@ type Config struct {
 	Until Position `yaml:"-"`
 	// Adopt lets this pipeline take over a group that has written to other tables.
 	Adopt bool `yaml:"-"`
-	// Logger gets the log, which never quotes a record. The default discards it.
+	// Logger gets the log, which never quotes a record. The default is slog.Default().
 	Logger *slog.Logger `yaml:"-"`
 	// Metrics, if set, has the pipeline's metrics while it runs.
 	Metrics prometheus.Registerer `yaml:"-"`
@@ -85,7 +87,7 @@ type (
 	// Hook is a func(context.Context, Tx, []record.Record) error that runs inside
 	// each transaction: see [txsink.Hook].
 	Hook = txsink.Hook
-	// Tx is the transaction that a [Hook] is lent: see [txsink.Tx].
+	// Tx is the pgx.Tx that a hook is lent, and that only Lockstep ends: see [txsink.Tx].
 	Tx = txsink.Tx
 )
 
@@ -183,7 +185,7 @@ const (
 // resolve fills in the defaults, and reports every fault.
 func (c *Config) resolve() error {
 	if c.Logger == nil {
-		c.Logger = slog.New(slog.DiscardHandler)
+		c.Logger = slog.Default()
 	}
 	faults := []error{
 		c.checkGroup(),
@@ -192,6 +194,9 @@ func (c *Config) resolve() error {
 		setting.Under(c.Format.Resolve(), "format"),
 		setting.Under(c.Batch.resolve(), "batch"),
 		setting.Positive("workers", &c.Workers, autoWorkers()),
+	}
+	if c.Handler != nil {
+		faults = append(faults, c.Handler.install(c))
 	}
 	if c.Workers > maxWorkers {
 		faults = append(faults, setting.Errorf("workers", "can be at most %d; for more, run more instances under assignment: group", maxWorkers))

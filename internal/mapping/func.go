@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/lockstep/lockstep/internal/panics"
+	"github.com/lockstep/lockstep/internal/rejects"
 	"github.com/lockstep/lockstep/internal/sqlname"
 	"github.com/lockstep/lockstep/record"
 )
@@ -49,6 +50,9 @@ type emitted struct {
 	table   string
 	row     record.Value
 	removes bool
+	// typed is set if row is yet to be made from value.
+	typed bool
+	value any
 }
 
 // Emit writes a row of fields to a table, in place of the configured mapping. To
@@ -77,22 +81,36 @@ func (m *Message) emit(table string, fields []record.Value, removes bool) {
 func (m *Mapper) routeEmissions() error {
 	m.scope.Op, m.scope.Before, m.scope.Source = "", record.Value{}, record.Value{}
 	for i := range m.message.emissions {
-		e := &m.message.emissions[i]
-		es, name, err := m.entryNamed(e.table)
-		switch {
-		case err != nil:
-		case !e.removes:
-			hideMarkers(&e.row)
-			m.scope.Value = e.row
-			err = m.draftWriteTo(es, name, &e.row, 0)
-		case !es.mirrors():
-			err = fmt.Errorf("the Go transform deletes from %s, whose mode is %s; make it upsert or update", es.place(), es.spec.Mode)
-		case es.applies(emission):
-			err = m.draftRemovalFrom(es, name, draft{item: &e.row})
-		}
-		if err != nil {
+		if err := m.routeEmission(&m.message.emissions[i]); err != nil {
 			return err
 		}
+	}
+	return nil
+}
+
+func (m *Mapper) routeEmission(e *emitted) error {
+	drafted := len(m.drafts)
+	es, name, err := m.entryNamed(e.table)
+	switch {
+	case err != nil:
+	case !e.removes:
+		m.scope.Value = e.row
+		err = m.draftWriteTo(es, name, &e.row, 0)
+	case !es.mirrors():
+		err = fmt.Errorf("the Go transform deletes from %s, whose mode is %s; make it upsert or update", es.place(), es.spec.Mode)
+	case es.applies(emission):
+		err = m.draftRemovalFrom(es, name, draft{item: &e.row})
+	}
+	if err != nil || len(m.drafts) == drafted {
+		return err
+	}
+	if d := &m.drafts[drafted]; e.typed {
+		if err := m.message.encodeRow(e, d.binding); err != nil {
+			return rejects.Within(d.place(), err)
+		}
+	}
+	if !e.removes {
+		hideMarkers(&e.row)
 	}
 	return nil
 }

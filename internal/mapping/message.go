@@ -8,6 +8,7 @@ import (
 	"fmt"
 
 	"github.com/lockstep/lockstep/internal/decode/schemaregistry"
+	"github.com/lockstep/lockstep/internal/govalue"
 	"github.com/lockstep/lockstep/internal/rejects"
 	"github.com/lockstep/lockstep/record"
 	"github.com/lockstep/lockstep/transform/format"
@@ -29,7 +30,11 @@ type Message struct {
 	skipped      bool
 	emissions    []emitted
 	// fields is the room for the fields of emissions.
-	fields []record.Value
+	fields  []record.Value
+	encoder govalue.Encoder
+	// kept goes with the record to the hook, and takes about keptSize bytes.
+	kept     any
+	keptSize int
 }
 
 // A part is a key or a value, which is decoded at most once.
@@ -57,7 +62,7 @@ func newMessage(c *format.Config, formats *format.Set) Message {
 func (m *Message) reset(ctx context.Context, rec *record.Record) {
 	m.ctx, m.Record = ctx, rec
 	m.value.decoded, m.key.decoded, m.jsonKey.decoded = false, false, false
-	m.replaced, m.skipped = false, false
+	m.replaced, m.skipped, m.kept, m.keptSize = false, false, nil, 0
 	m.emissions, m.fields = m.emissions[:0], m.fields[:0]
 }
 

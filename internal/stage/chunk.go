@@ -1,6 +1,7 @@
 package stage
 
 import (
+	"slices"
 	"time"
 	"unsafe"
 
@@ -35,6 +36,8 @@ type Chunk struct {
 	rows    packedRows
 	// rejects has the reasons of the rejected records, by offset.
 	rejects map[int64]*record.Reject
+	// kept has what a handler keeps for the hook, by record. It ends at the last record that has any.
+	kept []any
 }
 
 // A result places a record's rows among the chunk's.
@@ -56,6 +59,14 @@ func (c *Chunk) AppendRows(rows []relation.Row, i int) []relation.Row {
 // Reject returns why record i is rejected, or nil.
 func (c *Chunk) Reject(i int) *record.Reject { return c.rejects[c.Offset(i)] }
 
+// Kept returns what a handler has kept of record i for the hook, or nil.
+func (c *Chunk) Kept(i int) any {
+	if i >= len(c.kept) {
+		return nil
+	}
+	return c.kept[i]
+}
+
 // Size returns the bytes that the records and their rows take in memory.
 func (c *Chunk) Size() int {
 	if len(c.results) == 0 {
@@ -69,6 +80,7 @@ func (c Chunk) Cut(n int) (first, rest *Chunk) {
 	first, rest = new(c), new(c)
 	first.Run, rest.Run = c.Run.Cut(n)
 	first.results, rest.results = c.results[:n], c.results[n:]
+	rest.kept = c.kept[min(n, len(c.kept)):]
 	first.Err, rest.Took = nil, 0
 	return first, rest
 }
@@ -104,4 +116,15 @@ func (c *Chunk) add(rows []relation.Row, reject *record.Reject, offset int64, ho
 	r.size = uint32(size)
 	c.results = append(c.results, r)
 	return size
+}
+
+// keep gives the last record a value of about size bytes, and returns the new size of the rows.
+func (c *Chunk) keep(value any, size int) int {
+	last := len(c.results) - 1
+	if c.kept == nil {
+		c.kept = make([]any, 0, cap(c.results))
+	}
+	c.kept = append(slices.Grow(c.kept, last-len(c.kept))[:last], value)
+	c.results[last].size += uint32(size)
+	return int(c.results[last].size)
 }

@@ -73,6 +73,9 @@ func (s *Stager) Stage(ctx context.Context, job Job) (chunk *Chunk, rest kafka.R
 			break
 		}
 		size = chunk.add(rows, reject, s.record.Offset, s.HookOnly, size)
+		if value, takes := s.Mapper.Kept(); value != nil && reject == nil {
+			size = chunk.keep(value, takes)
+		}
 		s.tables.next = s.record.Offset + 1
 	}
 	chunk.Run, rest = job.Cut(len(chunk.results))

@@ -41,6 +41,12 @@ func targetsOf(workload string) []target {
 		return []target{{0.7, []string{lockstep}, "append"}}
 	case "sparse":
 		return []target{{0.9, []string{lockstep}, "upsert"}}
+	case "rollup":
+		return []target{{0.7, []string{lockstep}, "upsert"}, {3, []string{lockstep}, "rollup-trigger"}}
+	case "rollup-10x":
+		return []target{{1, []string{lockstep}, "rollup"}}
+	case "rollup-trigger":
+		return nil
 	case "hot-keys": // whose ceiling merges beforehand, and writes a tenth of the rows
 		return []target{of(0.28, ceiling)}
 	default: // the other width workloads

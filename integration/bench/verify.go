@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"hash/maphash"
 	"runtime"
+	"strings"
 
 	"github.com/jackc/pgx/v5/pgxpool"
 	"golang.org/x/sync/errgroup"
@@ -108,7 +109,7 @@ func digestOf(ctx context.Context, db *database, table string) (whole digest, er
 
 // split returns a query for each core, which reads its share of a table's pages.
 func split(ctx context.Context, db *database, table string) (queries []string, err error) {
-	if table == deadLetters {
+	if strings.HasPrefix(table, "(") {
 		return []string{table}, nil
 	}
 	var pages int

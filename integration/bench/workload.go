@@ -41,6 +41,7 @@ func standardWorkloads(keys int64) []workload {
 	return []workload{
 		appendWorkload(), mixedWorkload(), upsertWorkload(keys), wideUpsertWorkload(keys), aggregateWorkload(), sparseWorkload(keys),
 		dirtyWorkload(), transformWorkload(), avroWorkload(), protobufWorkload(), debeziumWorkload(keys), connectWorkload(keys),
+		rollupWorkload(keys), largeRollupWorkload(keys), triggerRollupWorkload(keys),
 	}
 }
 

@@ -85,6 +85,9 @@ func (a *Admin) Check(ctx context.Context) ([]Finding, error) {
 	database := c.try(ctx, "postgres", true, c.connection)
 	c.try(ctx, "own tables", database, c.ownTables)
 	c.try(ctx, "tables", database, c.targetTables)
+	if len(c.Rollups) > 0 {
+		c.try(ctx, "roll-ups", c.bound, c.rollups)
+	}
 	c.try(ctx, "group", c.storeRead && c.bound, c.group)
 	discovery.Wait()
 	kafka := c.try(ctx, "kafka", true, func(context.Context) (string, error) { return strings.Join(s.Kafka.Brokers, ", "), kafkaErr })

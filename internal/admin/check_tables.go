@@ -41,6 +41,9 @@ func (c *checker) targetTables(ctx context.Context) (string, error) {
 	if session.Passing(err) {
 		return "", err
 	}
+	if c.bound && len(c.Rollups) == 0 {
+		_, err = c.CheckRollups(ctx, c.targets) // Another group may have one of these tables.
+	}
 	faults := []error{err}
 	var names []string
 	for i := range c.Tables {

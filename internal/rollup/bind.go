@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -121,10 +122,40 @@ func (s *source) checkExpression(ctx context.Context, tx pgx.Tx, sql string) err
 		}
 	}
 	var fickle string
-	if err := tx.QueryRow(ctx, fickleSQL, called).Scan(&fickle); err != nil || fickle == "" {
+	if err := tx.QueryRow(ctx, fickleSQL, called).Scan(&fickle); err != nil {
 		return err
 	}
-	return errFickle(fickle + "()")
+	if fickle != "" {
+		return errFickle(fickle + "()")
+	}
+	return s.checkClock(ctx, tx, sql)
+}
+
+var (
+	ageAtPresent = regexp.MustCompile(`(?i)\bage\s*\([^,]*\)`)
+	namedMoment  = regexp.MustCompile(`(?i)'\s*(now|today|tomorrow|yesterday)\b[^']*'`)
+)
+
+// checkClock finds the ways to read the clock that have another meaning too.
+func (s *source) checkClock(ctx context.Context, tx pgx.Tx, sql string) error {
+	if call := ageAtPresent.FindString(sql); strings.Count(call, "(") <= strings.Count(call, ")") && call != "" {
+		return errFickle("age()")
+	}
+	literal := namedMoment.FindString(sql)
+	if literal == "" {
+		return nil
+	}
+	// Only where Postgres reads such a word as a time does it refuse any other as one.
+	_, err := tx.Exec(ctx, "SAVEPOINT other_word")
+	if err != nil {
+		return err
+	}
+	const badTime = "22007"
+	if _, _, err := s.typeOf(ctx, tx, namedMoment.ReplaceAllString(sql, "'word'")); pg.Code(err) == badTime {
+		return errFickle(literal)
+	}
+	_, err = tx.Exec(ctx, "ROLLBACK TO other_word")
+	return err
 }
 
 // typeOf returns the type of some SQL over the table, by its OID and its name.

@@ -187,8 +187,8 @@ func (r *Rollup) isGroup(nulls string, key func(i int) (sql, collate string)) st
 	})
 }
 
-// rescan works out the lost values of the chosen totals from their rows, and answers with their new ctids.
-func (r *Rollup) rescan(nulls string) string {
+// rowsOfGroups joins the totals d with the inputs x of their groups.
+func (r *Rollup) rowsOfGroups(nulls string) string {
 	var times, spans string
 	for i := range r.keys {
 		if column, unit := r.truncated(i); column != nil && nulls[i] == '0' {
@@ -196,15 +196,19 @@ func (r *Rollup) rescan(nulls string) string {
 			spans += fmt.Sprintf(" AND x.t%d >= d.k%[1]d AND x.t%[1]d <= d.k%[1]d + interval '1 %s'", i, unit)
 		}
 	}
+	inGroup := r.isGroup(nulls, func(i int) (string, string) { return fmt.Sprint("x.k", i), "" })
+	return "d JOIN (" + r.inputs(1, r.source.from(), times) + ") x ON " + inGroup + spans
+}
+
+// rescan works out the lost values of the chosen totals from their rows, and answers with their new ctids.
+func (r *Rollup) rescan(nulls string) string {
 	found := r.eachMeasure(func(m measure) string {
 		if m.lost() == "" {
 			return ""
 		}
 		return "v# = CASE WHEN " + m.lost() + " THEN f.v# ELSE s.v# END, n# = CASE WHEN " + m.lost() + " THEN coalesce(f.n#, 0) ELSE s.n# END"
 	})
-	inGroup := r.isGroup(nulls, func(i int) (string, string) { return fmt.Sprint("x.k", i), "" })
-	return "WITH d AS (" + r.chosen() + ")" +
-		", r AS (SELECT d.at, x.* FROM d JOIN (" + r.inputs(1, r.source.from(), times) + ") x ON " + inGroup + spans + ")" +
+	return "WITH d AS (" + r.chosen() + "), r AS (SELECT d.at, x.* FROM " + r.rowsOfGroups(nulls) + ")" +
 		", updated AS (UPDATE " + r.totals.SQL() + " s SET n = s.n" + found + " FROM d LEFT JOIN (" + r.fold("at") + ") f USING (at)" +
 		" WHERE s.ctid = d.at RETURNING s.ctid) SELECT array_agg(ctid) FROM updated"
 }

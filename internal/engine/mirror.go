@@ -25,7 +25,14 @@ func (s *service) startMirror() (flush func()) {
 	go func() {
 		defer close(done)
 		mirrored, refreshed := map[offsets.Partition]int64{}, time.Now()
-		for isLast := false; !isLast; {
+		for isLast, failed := false, false; !isLast; {
+			if !failed {
+				select {
+				case <-s.monitor.changed:
+				case <-time.After(mirrorRefresh):
+				case <-last:
+				}
+			}
 			select {
 			case <-time.After(mirrorInterval):
 			case <-last:
@@ -34,7 +41,8 @@ func (s *service) startMirror() (flush func()) {
 			if time.Since(refreshed) > mirrorRefresh {
 				mirrored, refreshed = nil, time.Now()
 			}
-			if owned := s.monitor.ownedOffsets(); s.mirror(owned, mirrored) {
+			owned := s.monitor.ownedOffsets()
+			if failed = !s.mirror(owned, mirrored); !failed {
 				mirrored = owned
 			}
 		}

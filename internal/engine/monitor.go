@@ -46,6 +46,8 @@ const troubleLasts = 3 * partition.LongestPause
 
 // A monitor is what the workers publish for everyone else.
 type monitor struct {
+	// changed wakes the mirror.
+	changed chan struct{}
 	metrics *metrics
 
 	mu         sync.Mutex
@@ -66,7 +68,7 @@ type watched struct {
 }
 
 func newMonitor() *monitor {
-	return &monitor{metrics: newMetrics(), partitions: map[offsets.Partition]*watched{}}
+	return &monitor{changed: make(chan struct{}, 1), metrics: newMetrics(), partitions: map[offsets.Partition]*watched{}}
 }
 
 func (m *monitor) setRunning(running bool) {
@@ -94,6 +96,10 @@ func (m *monitor) retried(err error) {
 func (m *monitor) setStatus(w *worker, name offsets.Partition, status partition.Status, added offsets.Counts) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
+	select {
+	case m.changed <- struct{}{}:
+	default:
+	}
 	m.counts = m.counts.Plus(added)
 	entry := m.partitions[name]
 	switch {

@@ -19,7 +19,7 @@ func (w *worker) stage() {
 	if w.overfull() {
 		return
 	}
-	pieces, ahead := w.queue.toStage(w.service.cores, w.service.Batch.MaxBytes, w.now)
+	pieces, ahead := w.queue.toStage(w.service.cores, w.usual.pace.limit().bytes, w.now)
 	for i, p := range pieces {
 		m, stager := p.member, w.takeStager()
 		job, safeUntil := stage.Job{Run: p.run, RejectThrough: m.Cursor().RejectThrough, Ahead: ahead[i]}, m.gapsSafeUntil

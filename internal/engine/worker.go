@@ -42,6 +42,8 @@ type worker struct {
 	resting  map[*member]bool
 	tickedAt time.Time
 	stopping bool
+	// behind is set while it counts among the backlogs.
+	behind bool
 
 	fetcher fetcher
 	queue   queue
@@ -110,6 +112,7 @@ func (w *worker) startSteps() {
 		}
 		w.makeRoom()
 	}
+	w.shareMemory()
 	w.stage()
 	w.commit(&w.usual)
 	w.commit(&w.troubled)

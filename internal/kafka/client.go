@@ -11,8 +11,8 @@ import (
 )
 
 const (
-	// stuckSeconds is how long a call may take. It is well past any time-out that we give one.
-	stuckSeconds = 15
+	// A call may take stuckSteps times stuckStep. That is well past any time-out that we give one.
+	stuckSteps, stuckStep = 5, 3 * time.Second
 	// pulseInterval is how often a client that is polled must show that it lives.
 	pulseInterval = 5 * time.Second
 	// closeTimeout bounds Close, which never returns after a fatal error, and is slow without a broker.
@@ -48,12 +48,12 @@ func ask[T any](c *client, call func() (T, error)) (result T, err error) {
 			answered <- answer{result, err}
 		})
 	}
-	// Second by second, so that a time in which the whole process was frozen counts as one.
-	for waited := 0; waited < stuckSeconds && !c.stuck.Load(); waited++ {
+	// Step by step, so that a time in which the whole process was frozen counts as one.
+	for waited := 0; waited < stuckSteps && !c.stuck.Load(); waited++ {
 		select {
 		case a := <-answered:
 			return a.result, a.err
-		case <-time.After(time.Second):
+		case <-time.After(stuckStep):
 		}
 	}
 	c.stuck.Store(true)

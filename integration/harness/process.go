@@ -79,6 +79,9 @@ func (p *Process) Stop() {
 // Cont wakes the process with SIGCONT.
 func (p *Process) Cont() { p.process.Signal(syscall.SIGCONT) }
 
+// Running reports whether the process has yet to end.
+func (p *Process) Running() bool { return p.process.Running() }
+
 // PID returns the process id.
 func (p *Process) PID() int { return p.process.PID() }
 

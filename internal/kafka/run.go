@@ -2,6 +2,7 @@ package kafka
 
 import (
 	"encoding/binary"
+	"slices"
 	"sort"
 	"time"
 	"unsafe"
@@ -153,6 +154,14 @@ func (r Run) Within(from, until int64) Run {
 		if last := r.Len() - 1; last >= 0 && r.Offset(last) == until-1 {
 			r.EndEpoch = r.Epoch(last)
 		}
+	}
+	return r
+}
+
+// Without returns the run as if it had no records from one offset up to another.
+func (r Run) Without(from, until int64) Run {
+	if first, end := r.before(from), r.before(until); first < end {
+		r.entries = slices.Concat(r.entries[:first], r.entries[end:])
 	}
 	return r
 }

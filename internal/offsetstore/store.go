@@ -20,6 +20,7 @@ import (
 
 	"github.com/lockstep/lockstep/internal/list"
 	"github.com/lockstep/lockstep/internal/pg"
+	"github.com/lockstep/lockstep/internal/sqlname"
 	"github.com/lockstep/lockstep/offsets"
 )
 
@@ -28,7 +29,9 @@ type Store struct {
 	Pool  pg.Pool
 	Group string
 	// Reads shares Pool. It never shares a transaction with a batch.
-	Reads  *sqlx.DB
+	Reads *sqlx.DB
+	// Place is set in a replay, and returns the name of the copy that is written in place of a table.
+	Place  func(context.Context, sqlname.Name) (sqlname.Name, error)
 	schema string
 }
 
@@ -67,10 +70,15 @@ func (s *Store) tag() string {
 // TxOptions begins a transaction of the group's. Its settings are local, so
 // nothing relies on the session.
 func (s *Store) TxOptions(lockTimeout, idleTimeout time.Duration) pgx.TxOptions {
-	return pgx.TxOptions{BeginQuery: fmt.Sprintf(`BEGIN ISOLATION LEVEL READ COMMITTED;
+	begin := fmt.Sprintf(`BEGIN ISOLATION LEVEL READ COMMITTED;
 		SET LOCAL application_name = '%s'; SET LOCAL client_encoding = 'UTF8'; SET LOCAL jit = off;
 		SET LOCAL lock_timeout = %d; SET LOCAL idle_in_transaction_session_timeout = %d`,
-		s.tag(), lockTimeout.Milliseconds(), idleTimeout.Milliseconds())}
+		s.tag(), lockTimeout.Milliseconds(), idleTimeout.Milliseconds())
+	if s.Place != nil {
+		// The user's own statements then find the copies too.
+		begin += s.SQL(`; SELECT set_config('search_path', '{schema},' || current_setting('search_path'), true)`)
+	}
+	return pgx.TxOptions{BeginQuery: begin}
 }
 
 // Transact runs a short transaction of the group's.

@@ -57,6 +57,8 @@ type Pipeline struct {
 	Until      source.Position
 	Adopt      bool
 	Logger     *slog.Logger
+	// Replay is nil in the live pipeline.
+	Replay Replay
 }
 
 // RunsGoCode reports whether the pipeline has code that the command lacks.
@@ -82,6 +84,9 @@ type Session struct {
 // OpenStore returns a session that has only the database.
 func (p *Pipeline) OpenStore() *Session {
 	store := offsetstore.NewStore(p.Pool, p.Schema, p.Group)
+	if p.Replay != nil {
+		store.Place = p.Replay.Place
+	}
 	return &Session{Pipeline: p, Store: store, Sink: &txsink.Sink{
 		Store: store, Owner: offsetstore.NewOwner(), Policy: p.Policy, Hook: p.Hook, Replica: p.Replica,
 		Rollups: rollup.NewKeeper(store, p.Logger),
@@ -127,7 +132,7 @@ func (s *Session) Close() {
 // NewStager returns a stager for one goroutine at a time.
 func (s *Session) NewStager(tables stage.Catalog) *stage.Stager {
 	return &stage.Stager{
-		Mapper: s.Program.NewMapper(s.Formats), Catalog: tables, HookOnly: len(s.Tables) == 0,
+		Mapper: s.Program.NewMapper(s.Formats), Catalog: tables, HookOnly: len(s.Tables) == 0, Replay: s.Replay,
 		Partitions: func(ctx context.Context, topic string) (int32, error) {
 			topology, err := s.Cluster.Describe(ctx, []string{topic})
 			return topology.Topics[topic].Partitions, err

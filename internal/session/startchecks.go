@@ -177,7 +177,7 @@ func (s *Session) RoutedTargets(ctx context.Context, db pg.Querier) (targets []*
 	err = db.QueryRow(ctx, `
 		SELECT array_agg(nspname::text), array_agg(relname::text), array_agg(c.oid::bigint), array_agg(pg_table_is_visible(c.oid))
 		FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace
-		WHERE relkind IN ('r', 'p', 'v') AND nspname !~ '^pg_|^information_schema$' AND has_schema_privilege(n.oid, 'USAGE')`).
+		WHERE relkind IN ('r', 'p', 'v') AND nspname !~ '^pg_|^lockstep_replay_|^information_schema$' AND has_schema_privilege(n.oid, 'USAGE')`).
 		Scan(&schemas, &names, &oids, &visible)
 	for entry := range s.Tables {
 		spec := &s.Tables[entry]

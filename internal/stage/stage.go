@@ -33,6 +33,8 @@ type Stager struct {
 	Partitions func(ctx context.Context, topic string) (int32, error)
 	// HookOnly is set if there are no tables, so that the hook is all that applies a record.
 	HookOnly bool
+	// Replay is nil unless the records have been read before.
+	Replay Replay
 
 	record record.Record
 	tables chunkTables
@@ -54,6 +56,9 @@ var ErrAhead = errors.New("earlier records must be staged first")
 // Stage returns the chunk of the job's first records, and the rest of its run.
 func (s *Stager) Stage(ctx context.Context, job Job) (chunk *Chunk, rest kafka.Run) {
 	began := time.Now()
+	if s.Replay != nil {
+		job.Run = s.Replay.Narrow(job.Run)
+	}
 	chunk = &Chunk{results: make([]result, 0, job.Len()), rows: packedRows{places: make([]place, 0, job.Len())}}
 	s.tables = chunkTables{catalog: s.Catalog, chunk: chunk, topic: job.Topic, ahead: job.Ahead, next: job.From, known: map[use]*relation.Target{}}
 	size := 0
@@ -86,9 +91,15 @@ func (s *Stager) Stage(ctx context.Context, job Job) (chunk *Chunk, rest kafka.R
 // decide returns the rows of the record in hand, its rejection, or what stops its partition.
 func (s *Stager) decide(ctx context.Context, rejectThrough int64) ([]relation.Row, *record.Reject, error) {
 	rec := &s.record
+	if s.Replay != nil && !s.Replay.Recall(rec) {
+		return nil, nil, nil
+	}
 	rows, err := s.Mapper.Map(ctx, rec, &s.tables)
 	if err == nil && slices.ContainsFunc(rows, func(row relation.Row) bool { return row.Op == relation.Truncate }) {
 		err = s.checkTruncate(ctx)
+	}
+	if err == nil && s.Replay != nil {
+		rows = s.Replay.Keep(rec, rows)
 	}
 	if err == nil {
 		return rows, nil, nil

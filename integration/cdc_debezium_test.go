@@ -224,7 +224,7 @@ func TestDebeziumMirrorsFortyTopics(t *testing.T) {
 format: {value: connect-json, envelope: debezium}
 tables: [{name_from: '"mirror." + topic.split(".")[2]', allow: 'mirror\.t\d+', create: true}]`)
 	for i := range tables {
-		env.DB.Expect(fmt.Sprintf(`SELECT id, note%d, unit_price, seen_at FROM mirror.t%[1]d`, i), "1|u|123.45|2023-11-14 22:13:20.012345")
+		env.DB.Expect(fmt.Sprintf(`SELECT id, note%d, "unitPrice", "seenAt" FROM mirror.t%[1]d`, i), "1|u|123.45|2023-11-14 22:13:20.012345")
 	}
 	env.DB.Expect(`SELECT pg_get_constraintdef(oid), count(*) FROM pg_constraint
 		WHERE connamespace = 'mirror'::regnamespace AND contype = 'p' GROUP BY 1`, "PRIMARY KEY (id)|40")

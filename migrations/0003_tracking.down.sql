@@ -12,3 +12,4 @@ ALTER TABLE lockstep_groups DROP rollups, DROP rollup_tables;
 ALTER TABLE lockstep_leases DROP tables_digest, DROP outlived;
 ALTER TABLE lockstep_groups DROP origins;
 ALTER TABLE kafka_offsets DROP coverage, DROP covered_to;
+ALTER TABLE lockstep_groups DROP sources;

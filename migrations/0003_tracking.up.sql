@@ -12,3 +12,6 @@ COMMENT ON COLUMN lockstep_leases.outlived IS 'A newer instance has stopped clea
 ALTER TABLE lockstep_groups ADD rollups jsonb NOT NULL DEFAULT '[]', ADD rollup_tables regclass[] NOT NULL DEFAULT '{}';
 COMMENT ON COLUMN lockstep_groups.rollups IS 'The roll-ups of the newest start. Every writer of the group keeps these, whatever its own configuration.';
 COMMENT ON COLUMN lockstep_groups.rollup_tables IS 'The tables that they were filled from and into. Another of the same name needs a new filling.';
+
+ALTER TABLE lockstep_groups ADD sources jsonb NOT NULL DEFAULT '{}';
+COMMENT ON COLUMN lockstep_groups.sources IS 'For each table of create or name_from: whether Lockstep made it, and the source table and columns that it follows.';

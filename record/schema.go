@@ -54,8 +54,8 @@ type Schema struct {
 	Name string
 	// Optional is set if the value may be null.
 	Optional bool
-	// Default is what Kafka Connect's schema gives as the default, as it is written
-	// there, or Absent if it gives none. It is nil in a format that would not tell.
+	// Default is what Kafka Connect's schema gives as the default, or Absent if it
+	// gives none. It is nil in a format that would not tell.
 	Default *Value
 	// Precision and Scale are a decimal's digits in all and after the point.
 	// Precision is 0 if it is not known, and Scale then says nothing.

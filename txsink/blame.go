@@ -164,6 +164,12 @@ func databaseHold(err error, target *relation.Target) *hold.Error {
 // missingRow is the refusal of a row that needed a stored one.
 func missingRow(step *plan.Step) *refusal {
 	target := step.Target()
+	if target.Keyless() {
+		return &refusal{late: true, reject: &record.Reject{
+			Code:   "missing_row",
+			Detail: fmt.Sprintf("%s has no key, and no row that equals the one which the source removed", target.Table.Name),
+		}}
+	}
 	if target.Spec.OnMissing == table.Reject && !step.Late {
 		return &refusal{reject: &record.Reject{
 			Code:   "missing_row",

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/lockstep/lockstep/cmd/lockstep/internal/display"
@@ -13,16 +14,17 @@ import (
 )
 
 type initCommand struct {
-	Brokers  []string          `required:"" placeholder:"HOST:PORT" help:"Kafka's brokers."`
-	Topic    string            `required:"" placeholder:"TOPIC" help:"The topic to sample."`
-	Property map[string]string `short:"X" mapsep:"none" placeholder:"NAME=VALUE" help:"A property of librdkafka, such as security.protocol=SASL_SSL. It can be repeated."`
-	Registry string            `placeholder:"URL" help:"The schema registry, with user:password@ if it needs them."`
-	Table    string            `placeholder:"NAME" help:"The table's name. The default comes from the topic's."`
-	Group    string            `placeholder:"NAME" help:"The name under which the offsets are kept. The default is the topic's."`
-	Key      []string          `placeholder:"FIELD" help:"Keep one row for each value of these fields, or paths such as data.id, by upsert. The default is to insert every record, or under Debezium to follow the source's key."`
-	Count    uint16            `default:"1000" placeholder:"N" help:"How many records to sample, from both ends of the topic; 1000 by default."`
-	Force    bool              `xor:"writing" help:"Overwrite the files if they exist."`
-	DryRun   bool              `xor:"writing" help:"Only print the files."`
+	Brokers      []string          `required:"" placeholder:"HOST:PORT" help:"Kafka's brokers."`
+	Topic        string            `required:"" xor:"topics" placeholder:"TOPIC" help:"The topic to sample."`
+	TopicPattern string            `required:"" xor:"topics,table,key" placeholder:"REGEXP" help:"The topics of a Debezium connector, to mirror all its tables."`
+	Property     map[string]string `short:"X" mapsep:"none" placeholder:"NAME=VALUE" help:"A property of librdkafka, such as security.protocol=SASL_SSL. It can be repeated."`
+	Registry     string            `placeholder:"URL" help:"The schema registry, with user:password@ if it needs them."`
+	Table        string            `xor:"table" placeholder:"NAME" help:"The table's name. The default comes from the topic's."`
+	Group        string            `placeholder:"NAME" help:"The name under which the offsets are kept. The default is the topic's."`
+	Key          []string          `xor:"key" placeholder:"FIELD" help:"Keep one row for each value of these fields, or paths such as data.id, by upsert. The default is to insert every record, or under Debezium to follow the source's key."`
+	Count        uint16            `default:"1000" placeholder:"N" help:"How many records to sample, from both ends of the topic; 1000 by default."`
+	Force        bool              `xor:"writing" help:"Overwrite the files if they exist."`
+	DryRun       bool              `xor:"writing" help:"Only print the files."`
 }
 
 func (*initCommand) Help() string {
@@ -32,6 +34,7 @@ Examples:
 
   lockstep init --brokers localhost:9092 --topic orders
   lockstep init --brokers localhost:9092 --topic orders --key id --dry-run
+  lockstep init --brokers localhost:9092 --topic-pattern 'shop\..*'
   lockstep init --brokers localhost:9092 --topic orders -X client.id=trial -c trial.yaml`
 }
 
@@ -47,33 +50,46 @@ func (c *initCommand) Run(ctx context.Context, g *Globals) error {
 	if sqlFile == g.Config {
 		return misuse{fmt.Errorf("-c names the configuration file, which cannot end in .sql as %s does; end it in .yaml", g.Config)}
 	}
-	for _, path := range []string{g.Config, sqlFile} {
+	paths := []string{g.Config, sqlFile}
+	request := propose.Request{
+		Brokers: c.Brokers, Topic: c.Topic, TopicPattern: c.TopicPattern, Properties: c.Property, Registry: c.Registry,
+		Group: c.Group, Table: c.Table, Key: c.Key,
+	}
+	design, written := request.Propose, "Both files are written. Next"
+	if c.TopicPattern != "" {
+		// A mirror makes its own tables.
+		paths, sqlFile, design, written = paths[:1], "", request.ProposeMirror, "The file is written. Next"
+	}
+	for _, path := range paths {
 		if _, err := os.Lstat(path); err == nil && !c.Force && !c.DryRun {
 			return misuse{fmt.Errorf("%s exists; choose another name with -c FILE, only print with --dry-run, or overwrite it with --force", path)}
 		}
 	}
-	request := propose.Request{Brokers: c.Brokers, Topic: c.Topic, Properties: c.Property, Registry: c.Registry, Group: c.Group, Table: c.Table, Key: c.Key}
 	records, err := request.Sample(ctx, int(c.Count))
 	if err != nil {
 		return err
 	}
-	proposal, err := request.Propose(ctx, records)
+	proposal, err := design(ctx, records)
 	if err != nil {
 		return err
 	}
 	config, variables := proposal.YAML()
-	if !c.DryRun {
-		if err := errors.Join(c.write(sqlFile, proposal.SQL()), c.write(g.Config, config)); err != nil {
-			return err
+	contents := map[string]string{g.Config: config, sqlFile: proposal.SQL()}
+	shown := fmt.Sprintf("From %d records of %s:\n", len(records), c.Topic+c.TopicPattern)
+	for _, path := range slices.Backward(paths) {
+		shown += display.File(path, contents[path])
+		if !c.DryRun {
+			if err := c.write(path, contents[path]); err != nil {
+				return err
+			}
 		}
 	}
 
-	fmt.Printf("From %d records of %s:\n", len(records), c.Topic)
-	fmt.Print(display.File(sqlFile, proposal.SQL()), display.File(g.Config, config), display.List("To look at", proposal.Notes))
+	fmt.Print(shown, display.List("To look at", proposal.Notes))
 	if c.DryRun {
 		fmt.Println("\nNothing was written.")
 	} else {
-		fmt.Print(display.List("Both files are written. Next", nextSteps(g.Config, sqlFile, variables)))
+		fmt.Print(display.List(written, nextSteps(g.Config, sqlFile, variables)))
 	}
 	return nil
 }
@@ -101,7 +117,9 @@ func nextSteps(configFile, sqlFile string, variables []string) (steps []string) 
 			steps = append(steps, "export "+name+"="+example)
 		}
 	}
-	steps = append(steps, fmt.Sprintf(`psql "$%s" -f %s`, propose.DatabaseVariable, shellWord(sqlFile)))
+	if sqlFile != "" {
+		steps = append(steps, fmt.Sprintf(`psql "$%s" -f %s`, propose.DatabaseVariable, shellWord(sqlFile)))
+	}
 	for _, command := range []string{"check", "preview", "run"} {
 		if configFile != defaultConfigFile {
 			command += " -c " + shellWord(configFile)

@@ -221,7 +221,7 @@ func (r *dryRun) isImagined(row relation.Row) bool { return slices.Contains(r.im
 
 func (r *dryRun) Create(ctx context.Context, entry int, name sqlname.Name, columns []relation.Definition, key []string) (*relation.Target, error) {
 	r.changes = append(r.changes, catalog.CreateSQL(name, columns, key))
-	return r.imagine(ctx, entry, name, relation.Table{Name: name}, columns, key)
+	return r.imagine(ctx, entry, name, relation.Table{Name: name, Source: &relation.Source{Created: true}}, columns, key)
 }
 
 func (r *dryRun) AddColumns(ctx context.Context, entry int, name sqlname.Name, columns []relation.Definition) (*relation.Target, error) {
@@ -230,9 +230,26 @@ func (r *dryRun) AddColumns(ctx context.Context, entry int, name sqlname.Name, c
 		return nil, err
 	}
 	for _, column := range columns {
-		r.changes = append(r.changes, "ALTER TABLE "+name.SQL()+" ADD COLUMN "+sqlname.Quote(column.Name)+" "+column.Type)
+		r.changes = append(r.changes, "ALTER TABLE "+name.SQL()+" ADD COLUMN "+column.SQL())
 	}
 	return r.imagine(ctx, entry, name, *present.Table, columns, nil)
+}
+
+func (r *dryRun) Follow(ctx context.Context, entry int, name sqlname.Name, change relation.Change) (*relation.Target, error) {
+	present, err := r.Target(ctx, entry, name)
+	if err != nil {
+		return nil, err
+	}
+	for _, column := range change.Widened {
+		r.changes = append(r.changes, "ALTER TABLE "+name.SQL()+" ALTER COLUMN "+sqlname.Quote(column.Name)+" TYPE "+column.Type)
+	}
+	t := *present.Table
+	t.Source = change.Source
+	if len(change.Widened) == 0 && !slices.Contains(r.imagined, present) {
+		// The database can still try its rows.
+		return r.Imagine(ctx, entry, name, t, nil, nil)
+	}
+	return r.imagine(ctx, entry, name, t, change.Widened, nil)
 }
 
 func (r *dryRun) imagine(ctx context.Context, entry int, name sqlname.Name, t relation.Table, columns []relation.Definition, key []string) (*relation.Target, error) {

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/lockstep/lockstep/internal/catalog"
 	"github.com/lockstep/lockstep/internal/engine/partition"
 	"github.com/lockstep/lockstep/internal/kafka"
 	"github.com/lockstep/lockstep/internal/letterstore"
@@ -30,6 +31,8 @@ type Status struct {
 	Instances []offsetstore.Instance `json:"instances"`
 	// Gaps are the records that some tables have missed.
 	Gaps []offsets.Gap `json:"gaps"`
+	// Differences tell of the columns in which a mirror is known to differ from its source.
+	Differences []string `json:"differences,omitempty"`
 	// DeadLetters counts the stored dead letters by their code.
 	DeadLetters map[string]int64 `json:"dead_letters"`
 	// DatabaseError and KafkaError say why that server's part is missing.
@@ -116,6 +119,9 @@ func (s operation) readStatus(ctx context.Context, status *Status) error {
 		return err
 	}
 	if status.Gaps, err = s.Gaps(ctx); err != nil {
+		return err
+	}
+	if status.Differences, err = catalog.New(s.Store, s.Tables).Differences(ctx); err != nil {
 		return err
 	}
 	counts, err := letterstore.New(s.Store).Counts(ctx, deadletter.Filter{})

@@ -20,19 +20,30 @@ import (
 
 // Create makes a table, unless someone else has by now, and binds entry to it.
 func (c *Catalog) Create(ctx context.Context, entry int, name sqlname.Name, columns []relation.Definition, key []string) (*relation.Target, error) {
-	return c.load(ctx, entry, name, change(name, CreateSQL(name, columns, key)))
+	return c.load(ctx, entry, name, timeout, func(ctx context.Context, tx pgx.Tx) (string, error) {
+		var hasSchema, hasTable bool
+		err := tx.QueryRow(ctx, `SELECT $1 = '' OR EXISTS (SELECT FROM pg_namespace WHERE nspname = $1), to_regclass($2) IS NOT NULL`,
+			name.Schema, name.SQL()).Scan(&hasSchema, &hasTable)
+		if err != nil || hasTable {
+			return "", err
+		}
+		sql := CreateSQL(name, columns, key)
+		if !hasSchema {
+			if err := takeTurn(ctx, tx, name.Schema+"."); err != nil {
+				return "", err
+			}
+			sql = "CREATE SCHEMA IF NOT EXISTS " + sqlname.Quote(name.Schema) + "; " + sql
+		}
+		if _, err := tx.Exec(ctx, sql); err != nil {
+			return "", err
+		}
+		return sql, c.noteCreated(ctx, tx, name)
+	})
 }
 
 // CreateSQL returns the statement that makes a table.
 func CreateSQL(name sqlname.Name, columns []relation.Definition, key []string) string {
-	var parts []string
-	for _, column := range columns {
-		part := sqlname.Quote(column.Name) + " " + column.Type
-		if column.NotNull {
-			part += " NOT NULL"
-		}
-		parts = append(parts, part)
-	}
+	parts := list.Map(columns, relation.Definition.SQL)
 	if len(key) > 0 {
 		parts = append(parts, "PRIMARY KEY ("+strings.Join(list.Map(key, sqlname.Quote), ", ")+")")
 	}
@@ -40,44 +51,55 @@ func CreateSQL(name sqlname.Name, columns []relation.Definition, key []string) s
 }
 
 // AddColumns adds those of columns that the table lacks, and binds entry to it
-// again. They take NULL, since the stored rows have no value for them.
+// again. They take NULL, since the stored rows may have no value for them.
 func (c *Catalog) AddColumns(ctx context.Context, entry int, name sqlname.Name, columns []relation.Definition) (*relation.Target, error) {
-	return c.load(ctx, entry, name, func(ctx context.Context, tx pgx.Tx) error {
+	return c.load(ctx, entry, name, timeout, func(ctx context.Context, tx pgx.Tx) (string, error) {
 		t, err := c.describe(ctx, tx, name)
 		if err != nil {
-			return err
+			return "", err
 		}
 		var parts []string
 		for _, column := range columns {
 			if t.Column(column.Name) < 0 {
-				parts = append(parts, "ADD COLUMN IF NOT EXISTS "+sqlname.Quote(column.Name)+" "+column.Type)
+				parts = append(parts, "ADD COLUMN IF NOT EXISTS "+column.SQL())
 			}
 		}
-		if len(parts) == 0 {
-			return nil
-		}
-		if err := awaitHolders(ctx, tx, t); err != nil {
-			return err
-		}
-		return change(name, "ALTER TABLE "+name.SQL()+" "+strings.Join(parts, ", "))(ctx, tx)
+		return alter(ctx, tx, t, parts)
 	})
 }
 
-func change(name sqlname.Name, sql string) func(context.Context, pgx.Tx) error {
-	return func(ctx context.Context, tx pgx.Tx) error {
-		// IF NOT EXISTS does not wait for a table that another worker is creating.
-		_, err := tx.Exec(ctx, `SELECT pg_advisory_xact_lock(hashtextextended('lockstep ddl ' || $1, 0))`, name.Table)
-		if err == nil {
-			_, err = tx.Exec(ctx, sql)
-		}
-		switch {
-		case pg.Code(err) == pg.InsufficientPrivilege:
-			return fmt.Errorf("adding to %s, for which the role must own the table or may create in its schema: %w", name, err)
-		case err != nil:
-			return fmt.Errorf("adding to %s: %w", name, err)
-		}
-		return nil
+// alter runs the ALTER TABLE of parts, if there are any, and returns it.
+func alter(ctx context.Context, tx pgx.Tx, t *relation.Table, parts []string) (string, error) {
+	if len(parts) == 0 {
+		return "", nil
 	}
+	if err := awaitHolders(ctx, tx, t); err != nil {
+		return "", err
+	}
+	sql := "ALTER TABLE " + t.Name.SQL() + " " + strings.Join(parts, ", ")
+	_, err := tx.Exec(ctx, sql)
+	return sql, err
+}
+
+// inTurn runs change while no other worker changes the table.
+func inTurn(ctx context.Context, tx pgx.Tx, name sqlname.Name, change step) (string, error) {
+	if err := takeTurn(ctx, tx, name.Table); err != nil {
+		return "", err
+	}
+	sql, err := change(ctx, tx)
+	switch code := pg.Code(err); {
+	case code == pg.InsufficientPrivilege:
+		return "", fmt.Errorf("changing %s, for which the role must own the table or may create in its schema: %w", name, err)
+	case code != "":
+		return "", fmt.Errorf("changing %s: %w", name, err)
+	}
+	return sql, err
+}
+
+// takeTurn is needed since IF NOT EXISTS does not wait for what another worker is creating.
+func takeTurn(ctx context.Context, tx pgx.Tx, name string) error {
+	_, err := tx.Exec(ctx, `SELECT pg_advisory_xact_lock(hashtextextended('lockstep ddl ' || $1, 0))`, name)
+	return err
 }
 
 const (
@@ -106,12 +128,12 @@ func awaitHolders(ctx context.Context, tx pgx.Tx, t *relation.Table) error {
 			return err
 		}
 		if time.Since(began) > shortTransaction {
-			return hold.Errorf(hold.TableLocked, "a column is to be added, and %s; the partition goes on once that transaction has ended", blocker)
+			return hold.Errorf(hold.TableLocked, "a column is to be added or widened, and %s; the partition goes on once that transaction has ended", blocker)
 		}
 	}
 }
 
-// Imagine binds entry to t as it would be with more columns, and with key as its
+// Imagine binds entry to t as it would be with more or other columns, and with key as its
 // primary key if that is not empty. The database is not changed, so the target
 // serves to make rows, and never to write them.
 func (c *Catalog) Imagine(ctx context.Context, entry int, name sqlname.Name, t relation.Table, columns []relation.Definition, key []string) (*relation.Target, error) {
@@ -119,7 +141,7 @@ func (c *Catalog) Imagine(ctx context.Context, entry int, name sqlname.Name, t r
 	err := c.store.Transact(ctx, lockTimeout, func(tx pgx.Tx) error {
 		uses := make([]typeUse, len(columns))
 		for i, column := range columns {
-			added[i], uses[i].modifier = relation.Column{Name: column.Name, NotNull: column.NotNull}, -1
+			added[i], uses[i].modifier = relation.Column{Name: column.Name, NotNull: column.NotNull, Default: column.Default}, -1
 			if err := tx.QueryRow(ctx, `SELECT $1::text::regtype::oid::bigint`, column.Type).Scan(&uses[i].oid); err != nil {
 				return err
 			}
@@ -129,7 +151,14 @@ func (c *Catalog) Imagine(ctx context.Context, entry int, name sqlname.Name, t r
 	if err != nil {
 		return nil, fmt.Errorf("reading the types of the new columns of %s: %w", name, err)
 	}
-	t.Columns = slices.Concat(t.Columns, added)
+	t.Columns = slices.Clone(t.Columns)
+	for _, column := range added {
+		if i := t.Column(column.Name); i >= 0 {
+			t.Columns[i].Type = column.Type
+		} else {
+			t.Columns = append(t.Columns, column)
+		}
+	}
 	if len(key) > 0 {
 		t.Uniques = []relation.Unique{{Primary: true, Plain: true, Columns: list.Map(key, t.Column)}}
 	}

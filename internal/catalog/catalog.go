@@ -1,15 +1,17 @@
 // Package catalog reads target tables from PostgreSQL's catalog, and makes the
-// only changes to them that Lockstep ever does: it adds tables and columns.
+// only changes to them that Lockstep ever does: it adds tables and columns, and widens types.
 package catalog
 
 import (
 	"cmp"
 	"context"
 	"fmt"
+	"log/slog"
 	"maps"
 	"reflect"
 	"slices"
 	"strconv"
+	"strings"
 	"sync"
 	"time"
 
@@ -33,6 +35,9 @@ const (
 // A Catalog binds the configuration's entries to their tables, and remembers
 // them until told to forget. Goroutines may share it, and none waits for another's query.
 type Catalog struct {
+	// Log is told of each DDL statement.
+	Log *slog.Logger
+
 	store *offsetstore.Store
 	specs []table.Spec
 
@@ -49,7 +54,10 @@ type use struct {
 
 // New returns a catalog for resolved specs. It does no I/O.
 func New(store *offsetstore.Store, specs []table.Spec) *Catalog {
-	return &Catalog{store: store, specs: specs, targets: map[use]*relation.Target{}, former: map[use]*relation.Target{}, findings: map[string]*findings{}}
+	return &Catalog{
+		Log: slog.New(slog.DiscardHandler), store: store, specs: specs,
+		targets: map[use]*relation.Target{}, former: map[use]*relation.Target{}, findings: map[string]*findings{},
+	}
 }
 
 // Forget makes the catalog read each table again.
@@ -69,7 +77,7 @@ func (c *Catalog) Target(ctx context.Context, entry int, name sqlname.Name) (*re
 	if target != nil {
 		return target, nil
 	}
-	return c.load(ctx, entry, name, nil)
+	return c.load(ctx, entry, name, timeout, nil)
 }
 
 // remember returns the target to use in place of one that was just read.
@@ -83,19 +91,26 @@ func (c *Catalog) remember(u use, target *relation.Target) *relation.Target {
 	return target
 }
 
+// A step changes a table, and returns its DDL if it ran any.
+type step func(context.Context, pgx.Tx) (sql string, err error)
+
 // load runs change, if there is one, and reads the table in its transaction.
-func (c *Catalog) load(ctx context.Context, entry int, name sqlname.Name, change func(context.Context, pgx.Tx) error) (*relation.Target, error) {
-	ctx, cancel := context.WithTimeout(ctx, timeout)
+func (c *Catalog) load(ctx context.Context, entry int, name sqlname.Name, limit time.Duration, change step) (*relation.Target, error) {
+	ctx, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()
-	spec := &c.specs[entry]
+	spec, describe := &c.specs[entry], c.describe
+	if spec.Create || spec.NameFrom != "" {
+		describe = c.describeWithSource
+	}
 	var target *relation.Target
-	err := c.store.Transact(ctx, lockTimeout, func(tx pgx.Tx) error {
+	var ddl string
+	err := c.store.Transact(ctx, lockTimeout, func(tx pgx.Tx) (err error) {
 		if change != nil {
-			if err := change(ctx, tx); err != nil {
+			if ddl, err = inTurn(ctx, tx, name, change); err != nil {
 				return err
 			}
 		}
-		t, err := c.describe(ctx, tx, name)
+		t, err := describe(ctx, tx, name)
 		if err == nil && c.store.Owns(t.Name.Schema, t.Name.Table) {
 			err = fmt.Errorf("%s is one of Lockstep's own tables, which no record may write; name another, or narrow allow", t.Name)
 		}
@@ -113,6 +128,9 @@ func (c *Catalog) load(ctx context.Context, entry int, name sqlname.Name, change
 	}
 	if err != nil {
 		return nil, err
+	}
+	if ddl != "" {
+		c.Log.Info("changed a table", "table", name.String(), "sql", strings.Join(strings.Fields(ddl), " "))
 	}
 	return c.remember(use{entry, name}, target), nil
 }

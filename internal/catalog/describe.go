@@ -145,6 +145,7 @@ func (d *description) readColumns(rows pgx.Rows) error {
 			d.Generated = append(d.Generated, column.Name)
 			return nil
 		}
+		column.Number = number
 		d.places[number] = len(d.Columns)
 		d.Columns, d.types = append(d.Columns, column), append(d.types, use)
 		return nil

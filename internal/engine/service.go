@@ -97,6 +97,7 @@ func (e *Engine) Run(ctx context.Context, registry prometheus.Registerer) error 
 		log: opened.Logger.With("group", opened.Group), known: map[offsets.Partition]bool{}, adopted: map[offsets.Partition]bool{},
 		lease: offsetstore.Lease{Owner: opened.Sink.Owner, Instance: session.InstanceName(), TablesDigest: opened.TablesDigest()},
 	}
+	s.catalog.Log = s.log
 	return s.run(ctx)
 }
 

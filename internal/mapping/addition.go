@@ -24,6 +24,8 @@ type addition struct {
 	name    sqlname.Name
 	source  *record.Value
 	columns []relation.Definition
+	// mirrored is set if the table follows a source table of Debezium's.
+	mirrored bool
 	// trials has a codec for each of columns, by its folded name.
 	trials map[string]*relation.Codec
 }
@@ -35,13 +37,14 @@ func (m *Mapper) additionTo(d *draft) *addition {
 		}
 	}
 	a := &addition{binding: d.binding, name: d.table, source: &m.scope.Source, trials: map[string]*relation.Codec{}}
+	a.mirrored = d.created() && m.isFromDebezium()
 	m.additions = append(m.additions, a)
 	return a
 }
 
 // note plans a column for one of an object's fields, and tries its value.
 func (a *addition) note(object, field *record.Value, schema *record.Schema) error {
-	name, err := ColumnName(field.Name)
+	name, err := a.newColumnName(field.Name, a.mirrored)
 	if err != nil {
 		return record.Rejectf(codeNewColumn, "%v; rename it in columns, or list it in exclude", err)
 	}
@@ -61,7 +64,11 @@ func (a *addition) note(object, field *record.Value, schema *record.Schema) erro
 		}
 		reading := a.readingOf(name)
 		t := inferType(reading, schema, field).forSource(a.source)
-		a.columns = append(a.columns, relation.Definition{Name: name, Type: t.sql})
+		column := relation.Definition{Name: name, Type: t.sql}
+		if a.mirrored && schema != nil {
+			column.Default, _ = defaultOf(schema, reading, a.source)
+		}
+		a.columns = append(a.columns, column)
 		a.trials[folded] = t.trial(reading, a.spec.Nul)
 	}
 	_, err = a.trials[folded].Append(nil, field)

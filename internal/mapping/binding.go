@@ -30,6 +30,13 @@ type binding struct {
 	schemas     schemaDirectory
 	// link is nil until linkOf makes it.
 	link *keyLink
+	// unknown is the entry's, except that a table which create made takes new columns by default.
+	unknown table.Action
+	shapes  memo[shapeKey, shape]
+	// shapeInHand is that of the record in hand.
+	shapeInHand shape
+	// objectSchema returns the schema of the object in the record in hand, or nil.
+	objectSchema func() *record.Schema
 
 	// picked has each column's value for the row being built, or nil.
 	picked []*record.Value
@@ -58,8 +65,15 @@ type column struct {
 }
 
 func bind(e *entry, target *relation.Target) (*binding, error) {
+	if target.Keyless() && !e.debezium {
+		return nil, target.NeedsKey()
+	}
 	n := len(target.Table.Columns)
 	b := &binding{entry: e, target: target, into: -1, columns: make([]column, n), picked: make([]*record.Value, n)}
+	b.unknown = e.unknown
+	if b.created() && e.unknown == table.Reject && e.matches && e.spec.UnknownFields.Action == "" {
+		b.unknown = table.AddColumn
+	}
 	for i := range b.columns {
 		b.columns[i] = column{codec: target.Codecs[i], missing: relation.Absent}
 		b.columns[i].counts = target.Functions != nil && target.Functions[i] == table.Count
@@ -95,7 +109,16 @@ func bind(e *entry, target *relation.Target) (*binding, error) {
 	for _, name := range target.Table.Generated {
 		b.fields.add(name, knownField)
 	}
+	if b.created() {
+		b.bindFormerNames()
+	}
 	return b, nil
+}
+
+// created reports whether the entry's create made the table.
+func (b *binding) created() bool {
+	source := b.target.Table.Source
+	return b.spec.Create && source != nil && source.Created
 }
 
 func (b *binding) isKey(column int) bool { return slices.Contains(b.target.Key, column) }
@@ -194,6 +217,11 @@ func (b *binding) appendCell(dst []byte, column int) ([]byte, error) {
 		// A log keeps a document as it came, and overwrites nothing with it.
 		document := withMarkers(*v)
 		dst, err = codec.Append(dst, &document)
+	}
+	if err != nil && b.objectSchema != nil && isInteger(typeName(b.target.Table.Columns[column].Type)) {
+		if count, found := debeziumCount(v, b.objectSchema().Field(v.Name)); found {
+			dst, err = codec.Append(dst, &count)
+		}
 	}
 	if err != nil {
 		return dst, rejects.Within("column "+b.columnName(column), err)

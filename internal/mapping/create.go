@@ -18,11 +18,14 @@ type blueprint struct {
 	renamed map[string]string
 	// row and source are those of the record in hand.
 	row, source *record.Value
+	// fromDebezium is set if the columns are those of a source table.
+	fromDebezium bool
 }
 
 // create makes the entry's missing table, for the row in scope.
 func (m *Mapper) create(es *entryState, name sqlname.Name) (*binding, error) {
 	p := &blueprint{entry: es.entry, renamed: map[string]string{}, row: &m.scope.Value, source: &m.scope.Source}
+	p.fromDebezium = m.isFromDebezium()
 	if es.each != nil {
 		p.row = &m.scope.Item
 	}
@@ -37,7 +40,7 @@ func (m *Mapper) create(es *entryState, name sqlname.Name) (*binding, error) {
 	if err != nil {
 		return nil, err
 	}
-	return es.bindTo(target)
+	return m.bindAndFollow(es, name, target)
 }
 
 // design fills in the blueprint, and returns its primary key.
@@ -73,7 +76,8 @@ func (m *Mapper) design(p *blueprint) (key []string, err error) {
 	if version := p.spec.Version; version != "" && p.find(identifier(version)) < 0 {
 		return nil, fmt.Errorf("no field would become the column %s that version names; define it in columns", version)
 	}
-	if p.spec.Mode.Keyed() {
+	keyless := p.debezium && m.message.Record.Key == nil && p.spec.MayLackKey()
+	if p.spec.Mode.Keyed() && !keyless {
 		return m.designKey(p)
 	}
 	return nil, nil
@@ -101,19 +105,27 @@ func (p *blueprint) addFields(schema *record.Schema) error {
 }
 
 func (p *blueprint) addField(field record.SchemaField) (column string, err error) {
-	if column, err = ColumnName(field.Name); err != nil {
+	if column, err = p.newColumnName(field.Name, p.fromDebezium); err != nil {
 		return "", fmt.Errorf("the schema's %w; rename it in columns, or list it in exclude", err)
 	}
-	if p.find(column) >= 0 {
+	if i := p.find(column); i >= 0 && (p.columns[i].Name == column || !p.fromDebezium) {
 		return "", fmt.Errorf("two fields of the schema would go into column %s; rename one in columns", sqlname.Spell(column))
 	}
-	v := p.row.Field(field.Name)
-	p.put(column, inferType(p.readingOf(column), field.Schema, &v).forSource(p.source))
+	v, reading := p.row.Field(field.Name), p.readingOf(column)
+	definition := relation.Definition{Name: column, Type: inferType(reading, field.Schema, &v).forSource(p.source).sql}
+	if p.fromDebezium {
+		// Another partition may have rows from before the source had this column.
+		definition.Default, _ = defaultOf(field.Schema, reading, p.source)
+	}
+	p.columns = append(p.columns, definition)
 	return column, nil
 }
 
 // find returns the index of the column that name matches, or -1.
 func (p *blueprint) find(name string) int {
+	if i := slices.IndexFunc(p.columns, func(c relation.Definition) bool { return c.Name == name }); i >= 0 {
+		return i
+	}
 	folded := sqlname.Fold(name)
 	return slices.IndexFunc(p.columns, func(c relation.Definition) bool { return sqlname.Fold(c.Name) == folded })
 }
@@ -171,7 +183,7 @@ func (m *Mapper) designKey(p *blueprint) (key []string, err error) {
 		i := p.find(name)
 		if i < 0 || p.columns[i].Name != name {
 			return nil, fmt.Errorf("no field would become the key column %s; "+
-				"name a snake-cased field in key, or define it in columns", sqlname.Spell(name))
+				"name a column of the new table in key, or define it in columns", sqlname.Spell(name))
 		}
 		p.columns[i].NotNull = true
 	}

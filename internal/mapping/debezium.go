@@ -58,6 +58,10 @@ func (m *Mapper) readDebezium(envelope *record.Value) error {
 
 func (m *Mapper) readAfter() error {
 	c := &m.change
+	if c.row.Kind == record.String && memberNamed(&m.scope.Source, "connector").Text == "mongodb" {
+		return errors.New("these are MongoDB's changes, whose after is a document in a string; " +
+			"docs/debezium.md, under MongoDB, has the settings that mirror the documents into jsonb")
+	}
 	if c.row.Kind != record.Object {
 		return record.Rejectf(codeEnvelope, "the change has op %s, and its after is %s, not a row", m.scope.Op, c.row.Kind)
 	}

@@ -43,6 +43,10 @@ type entry struct {
 	unknown table.Action
 	// emitted is set if rows come from a [Func], not from the record.
 	emitted bool
+	// debezium is set under Debezium's envelope.
+	debezium bool
+	// remembers is set if the group remembers the sources of the entry's tables.
+	remembers bool
 }
 
 // A place leads to a part of a record: a variable, then field names and
@@ -65,7 +69,9 @@ func (p place) equals(other place) bool {
 }
 
 func compileEntry(index int, spec *table.Spec, envelope format.Envelope) (*entry, error) {
-	e := &entry{index: index, spec: spec, matches: spec.Fields != table.NoFields, unknown: spec.UnknownFields.Action}
+	e := &entry{index: index, spec: spec, matches: spec.Fields != table.NoFields, unknown: spec.UnknownFields.Default()}
+	e.debezium = envelope == format.Debezium
+	e.remembers = spec.Create || e.debezium && spec.NameFrom != "" && e.mirrors()
 	var faults []error
 	compile := func(source string, path ...string) *formula {
 		f, err := compileFormula(source, path...)
@@ -230,6 +236,6 @@ func (e *entry) mirrors() bool { return e.spec.Mode == table.Upsert || e.spec.Mo
 func (e *entry) forEmitted() *entry {
 	return &entry{
 		index: e.index, spec: e.spec, name: e.name, allow: e.allow, set: e.set, needs: e.needs,
-		matches: true, excluded: e.excluded, unknown: e.spec.UnknownFields.Action, emitted: true,
+		matches: true, excluded: e.excluded, unknown: e.spec.UnknownFields.Default(), emitted: true,
 	}
 }

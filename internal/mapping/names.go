@@ -16,11 +16,23 @@ var systemColumns = [...]string{"tableoid", "xmin", "cmin", "xmax", "cmax", "cti
 // ColumnName returns the snake-cased name of a new column for a field: user_id
 // for userId. Only case and underscores change, so the field always matches the
 // column. A name that Postgres would cut is an error, which quotes the field.
-func ColumnName(field string) (string, error) {
+func ColumnName(field string) (string, error) { return columnName(field, snakeCase(field)) }
+
+// newColumnName is [ColumnName], unless exact is set: the column of a source table
+// keeps its name, except where the entry's settings call it by the other.
+func (e *entry) newColumnName(field string, exact bool) (string, error) {
+	snake := snakeCase(field)
+	isSnake := func(written string) bool { return identifier(written) == snake }
+	if !exact || slices.ContainsFunc(e.spec.Key, isSnake) || isSnake(e.spec.Version) || e.readingOf(snake) != "" {
+		return columnName(field, snake)
+	}
+	return columnName(field, field)
+}
+
+func columnName(field, name string) (string, error) {
 	if field == "" || strings.ContainsRune(field, 0) || !utf8.ValidString(field) {
 		return "", fmt.Errorf("field %.100q cannot name a column", field)
 	}
-	name := snakeCase(field)
 	if slices.Contains(systemColumns[:], name) {
 		name += "_"
 	}

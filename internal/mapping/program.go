@@ -59,6 +59,8 @@ type Tables interface {
 	Create(ctx context.Context, entry int, name sqlname.Name, columns []relation.Definition, key []string) (*relation.Target, error)
 	// AddColumns adds those of columns that the table lacks.
 	AddColumns(ctx context.Context, entry int, name sqlname.Name, columns []relation.Definition) (*relation.Target, error)
+	// Follow makes a change, and returns the table as it then is. If that is as before, the record is mapped to it as it stands.
+	Follow(ctx context.Context, entry int, name sqlname.Name, change relation.Change) (*relation.Target, error)
 }
 
 // A Program is a compiled mapping. Goroutines may share it.

@@ -121,6 +121,13 @@ func (c *catalog) AddColumns(ctx context.Context, entry int, name sqlname.Name, 
 	return c.Target(ctx, entry, name)
 }
 
+func (c *catalog) Follow(ctx context.Context, entry int, name sqlname.Name, change relation.Change) (*relation.Target, error) {
+	followed := *c.tables[name]
+	followed.Source = change.Source
+	c.tables[name] = &followed
+	return c.Target(ctx, entry, name)
+}
+
 func (c *catalog) extend(verb string, t *relation.Table, columns []relation.Definition) *relation.Table {
 	var texts []string
 	for _, d := range columns {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/lockstep/lockstep/internal/relation"
 	"github.com/lockstep/lockstep/internal/sqlname"
 	"github.com/lockstep/lockstep/internal/valuetext"
 	"github.com/lockstep/lockstep/record"
@@ -40,7 +41,7 @@ func newKeyLink(b *binding, keyFormat format.Name) *keyLink {
 	for _, column := range b.target.Key {
 		f := b.columns[column].formula
 		if f == nil {
-			link.fields[sqlname.Fold(b.target.Table.Columns[column].Name)] = true
+			link.addNames(b.target.Table, column)
 		} else {
 			link.addReads(f)
 			link.chosen = true
@@ -50,6 +51,19 @@ func newKeyLink(b *binding, keyFormat format.Name) *keyLink {
 		}
 	}
 	return link
+}
+
+// addNames adds a column's name, and any that it had at the source.
+func (k *keyLink) addNames(t *relation.Table, column int) {
+	k.fields[sqlname.Fold(t.Columns[column].Name)] = true
+	if t.Source == nil {
+		return
+	}
+	for _, field := range t.Source.Fields {
+		if field.Column == t.Columns[column].Name {
+			k.fields[sqlname.Fold(field.Name)] = true
+		}
+	}
 }
 
 func (k *keyLink) addReads(f *formula) {

@@ -62,6 +62,11 @@ func (f *fixedTables) Target(ctx context.Context, entry int, name sqlname.Name) 
 	return f.targets[entry], err
 }
 
+func (f *fixedTables) Follow(ctx context.Context, entry int, name sqlname.Name, change relation.Change) (_ *relation.Target, err error) {
+	f.targets[entry], err = f.Tables.Follow(ctx, entry, name, change)
+	return f.targets[entry], err
+}
+
 // next returns a function that maps the workload's next record.
 func (w workload) next(t testing.TB) func() {
 	r := newRig(t, w.config, w.tables...)

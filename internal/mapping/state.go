@@ -117,10 +117,18 @@ func (m *Mapper) binding(es *entryState, name sqlname.Name) (*binding, error) {
 	if err != nil {
 		return nil, err
 	}
-	return es.bindTo(target)
+	return m.bindAndFollow(es, name, target)
 }
 
-func (es *entryState) bindTo(target *relation.Target) (*binding, error) {
+func (m *Mapper) bindAndFollow(es *entryState, name sqlname.Name, target *relation.Target) (*binding, error) {
+	b, err := m.bindTo(es, target)
+	if err != nil || !es.remembers {
+		return b, err
+	}
+	return m.follow(es, name, b)
+}
+
+func (m *Mapper) bindTo(es *entryState, target *relation.Target) (*binding, error) {
 	if b, found := es.bindings.get(target); found {
 		return b, nil
 	}
@@ -133,11 +141,12 @@ func (es *entryState) bindTo(target *relation.Target) (*binding, error) {
 		// With one table, the other bindings are to versions that are gone.
 		clear(es.bindings.all)
 	}
+	b.objectSchema = func() *record.Schema { return m.schemaAt(es.object) }
 	es.bindings.put(target, b)
 	return b, nil
 }
 
 // lacksTable reports whether err says that the entry has yet to create a table.
 func (e *entry) lacksTable(err error) bool {
-	return err != nil && e.spec.Create && errors.Is(err, relation.ErrNoTable)
+	return err != nil && e.spec.Create && errors.Is(err, relation.ErrNoTable) && !errors.Is(err, relation.ErrVanished)
 }

@@ -79,7 +79,7 @@ func (m *Mapper) usedElsewhere(d *draft, field string) bool {
 		return false
 	}
 	for n := range m.states {
-		if other := m.states[n].writes; other != nil && other.entry != d.entry && other.storesFieldFor(d.entry, field) {
+		if other := m.states[n].writes; other != nil && other.entry != d.entry && other.storesFieldFor(d.binding, field) {
 			return true
 		}
 	}
@@ -88,7 +88,7 @@ func (m *Mapper) usedElsewhere(d *draft, field string) bool {
 
 // storesFieldFor reports whether b stores a field of e's object, so that e need not.
 // Keeping every field spares e a rejection, but not a column that it asked for.
-func (b *binding) storesFieldFor(e *entry, field string) bool {
+func (b *binding) storesFieldFor(e *binding, field string) bool {
 	keepsAll := b.stores(e.object)
 	if b.matches && b.object.equals(e.object) {
 		if b.fields.role(field) >= 0 {

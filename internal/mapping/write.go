@@ -154,6 +154,9 @@ func (m *Mapper) pickFields(d *draft, object *record.Value, writing bool) error 
 			return err
 		}
 	}
+	if b.shapeInHand.singles != nil {
+		b.widenSingles()
+	}
 	if len(b.gathered) > 0 {
 		b.give(b.into, record.ObjectValue(b.gathered...))
 	}

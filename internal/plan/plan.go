@@ -245,7 +245,7 @@ func (p *Planner) appendOp(next op) {
 // It reports false if there is one that it cannot name.
 func (p *Planner) gatherKeys(s *shape) bool {
 	p.reads, p.writes = p.reads[:0], p.writes[:0]
-	if s.form == truncate {
+	if s.form == truncate || s.form == removeOne {
 		return false
 	}
 	p.touches.reserve(1 + len(s.needs) + len(s.offers))

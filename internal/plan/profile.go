@@ -37,6 +37,8 @@ const indexEntryLimit = 2000
 // one table in one way share a profile, and so share statements.
 type profile struct {
 	*relation.Target
+	// Spec is the target's, except that a keyless one is planned in mode insert.
+	Spec    *table.Spec
 	columns []column
 	// key is the target's, sorted.
 	key               []int
@@ -75,11 +77,14 @@ type column struct {
 }
 
 func newProfile(target *relation.Target) *profile {
-	t := target.Table
+	t, spec := target.Table, target.Spec
+	if target.Keyless() {
+		spec = &table.Spec{Mode: table.Insert}
+	}
 	p := &profile{
-		Target: target, key: slices.Sorted(slices.Values(target.Key)), comparable: true,
+		Target: target, Spec: spec, key: slices.Sorted(slices.Values(target.Key)), comparable: true,
 		usual: bytes.Repeat(pattern{omitted}, len(t.Columns)), shapes: map[string]*shape{},
-		keyed: target.Spec.Mode.Keyed(), aggregates: target.Spec.Mode == table.Aggregate,
+		keyed: spec.Mode.Keyed(), aggregates: target.Spec.Mode == table.Aggregate,
 	}
 	p.free = !t.Triggers && !t.View && (!t.Checked && len(t.ForeignKeys) == 0 || p.aggregates && canCheck(t))
 	for i := range t.Columns {
@@ -97,7 +102,7 @@ func newProfile(target *relation.Target) *profile {
 	p.noteUniques()
 	for _, columns := range t.Referenced {
 		for _, i := range columns {
-			p.columns[i].referenced = p.columns[i].referenced || target.Spec.Mode.Keyed() && !p.isKey(columns)
+			p.columns[i].referenced = p.columns[i].referenced || p.keyed && !p.isKey(columns)
 		}
 	}
 	return p

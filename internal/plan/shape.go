@@ -19,6 +19,8 @@ const (
 	amend
 	softDelete
 	remove
+	// removeOne deletes one row that has all the supplied values.
+	removeOne
 	truncate
 	script
 	// check writes nothing, and finds the first row of an amend that would break a CHECK.
@@ -87,6 +89,8 @@ func (p *profile) choose(row *relation.Row, own, scratch pattern, f facts) *shap
 			own[i] = supplied
 		}
 		return p.shape(script, 0, own, false)
+	case p.Keyless() && row.Op == relation.Delete:
+		return p.shape(removeOne, 0, own, false)
 	case p.Spec.Mode == table.Insert:
 		return p.chooseInsert(own, scratch)
 	case row.Op == relation.Write:
@@ -116,10 +120,11 @@ func (p *profile) chooseInsert(own, scratch pattern) *shape {
 		}
 	}
 	last := p.order.shape
+	follows := last != nil && last.profile == p && last.form == insert
 	switch {
-	case last != nil && last.profile == p && last.pattern.carries(own):
+	case follows && last.pattern.carries(own):
 		return last
-	case last == nil || last.profile != p || p.Table.View:
+	case !follows || p.Table.View:
 		return p.shape(insert, 0, own, false)
 	}
 	for i := range own {

@@ -80,16 +80,11 @@ func (b *builder) buildSource(many bool) {
 	}
 	for i, letter := range b.pattern {
 		if c := b.columns[i]; letter == moved {
-			fields = append(fields, fmt.Sprintf("(columns ->> %s)::%s AS c%d", literal(c.Name), c.Type.SQL, i))
+			fields = append(fields, fmt.Sprintf("(columns ->> %s)::%s AS c%d", sqlname.Literal(c.Name), c.Type.SQL, i))
 			b.movedRow = " FROM " + b.movedRows + " WHERE (target, move) = (" + b.moveKey + ")"
 		}
 	}
 	b.source = "SELECT " + strings.Join(fields, ", ") + b.movedRow
-}
-
-// literal quotes text whatever standard_conforming_strings says.
-func literal(text string) string {
-	return "E'" + strings.NewReplacer(`\`, `\\`, `'`, `''`).Replace(text) + "'"
 }
 
 // Describe returns a query that gives, as text, the value of each of a row's

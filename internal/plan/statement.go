@@ -52,6 +52,9 @@ func (b *builder) build() {
 		add(with + b.checking())
 	case remove:
 		add(with + b.ending(deleted, "DELETE FROM "+name+" AS t USING b WHERE "+b.sameKey()+b.notStale(" AND ", b.cell)))
+	case removeOne:
+		add(with + b.removalOfOne())
+		b.Missing, b.Late = true, true
 	case truncate:
 		// TRUNCATE would lock out readers, and is refused where a foreign key points here.
 		add("DELETE FROM " + name)
@@ -245,6 +248,27 @@ func (b *builder) amendment() string {
 	return sql + b.ending(inserted, b.insertion()+" WHERE "+isMissing+" ORDER BY b.ord")
 }
 
+// removalOfOne follows the source's WITH. The lock makes two workers that delete equal rows take one each.
+func (b *builder) removalOfOne() string {
+	name := b.Table.Name.SQL()
+	equal := b.each("", b.listed(), func(i int) string {
+		t := b.columns[i].Type
+		same := b.compare(i, b.cell(i), "=")
+		if equality(b.columns[i].Column) == "" && !t.Summable() {
+			// The type may have no equality, or one that is too loose.
+			same = fmt.Sprintf(`%s::text COLLATE "C" = %s::text COLLATE "C"`, b.cell(i), b.stored(i))
+		}
+		return fmt.Sprintf(" AND (%s OR %s IS NULL AND %s IS NULL)", same, b.stored(i), b.cell(i))
+	})
+	const missing = "SELECT 1 WHERE NOT EXISTS (SELECT FROM one)"
+	sql := ", one AS (SELECT t.tableoid, t.ctid FROM " + name + " AS t, b WHERE true" + equal + " LIMIT 1 FOR UPDATE OF t)" +
+		b.clause(deleted, "DELETE FROM "+name+" AS t USING one WHERE t.tableoid = one.tableoid AND t.ctid = one.ctid")
+	if b.Captures != nil {
+		return sql + b.answer(missing)
+	}
+	return sql + " " + missing
+}
+
 // keepMovedRow saves the row that the first half of a change of key removes.
 func (b *builder) keepMovedRow() string {
 	all := make([]int, len(b.columns))
@@ -252,7 +276,7 @@ func (b *builder) keepMovedRow() string {
 		all[i] = i
 	}
 	return "INSERT INTO " + b.movedRows + " (target, move, columns) SELECT " + b.moveKey + ", jsonb_object(" +
-		"ARRAY[" + b.each(", ", all, func(i int) string { return literal(b.columns[i].Name) }) + "], " +
+		"ARRAY[" + b.each(", ", all, func(i int) string { return sqlname.Literal(b.columns[i].Name) }) + "], " +
 		"ARRAY[" + b.each(", ", all, func(i int) string { return b.stored(i) + "::text" }) + "])" +
 		" FROM " + b.Table.Name.SQL() + " AS t, b WHERE " + b.sameKey() + " ON CONFLICT DO NOTHING"
 }

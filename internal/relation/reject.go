@@ -102,6 +102,10 @@ func (c *Codec) hint(v *record.Value) string {
 		return "if it stands for no value, make it null in columns, with nullif(value.FIELD, " + rejects.Excerpt(v.Text) + ")"
 	case c.reading != "":
 		return ""
+	case c.typ.Name == "sparsevec" && v.Kind == record.Object:
+		return "make the column jsonb, which takes Debezium's dimensions and vector"
+	case c.family >= dateFamily && c.family <= intervalFamily && v.Kind == record.Object:
+		return "if it is from Debezium's time.precision.mode=structured, set that to adaptive and take a new snapshot, or make the column jsonb"
 	}
 	switch c.family {
 	case integerFamily, floatFamily, numericFamily, moneyFamily:

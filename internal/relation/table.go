@@ -33,6 +33,8 @@ type Table struct {
 	Checks       []string
 	CheckColumns []int
 	Traits
+	// Source is nil unless an entry with create or name_from has met the table.
+	Source *Source
 }
 
 // Traits are the facts that decide how a table may be written. Those of its
@@ -63,6 +65,8 @@ type Column struct {
 	Name    string
 	Type    *Type
 	NotNull bool
+	// Number is the column's attnum, which a rename does not change.
+	Number int16
 	// Default is the SQL of the column's or its domain's default, if any.
 	Default  string
 	Identity bool

@@ -19,7 +19,7 @@ type Target struct {
 	// Table is the target's snapshot. In SQL mode its Columns are those of the
 	// relation batch: the spec's Input, then those of [Origin] that it lacks.
 	Table *Table
-	// Key lists the key's columns in a keyed mode.
+	// Key lists the key's columns in a keyed mode, unless the target is keyless.
 	Key []int
 	// Version is the version's column, or -1.
 	Version int
@@ -42,6 +42,20 @@ type Definition struct {
 	// Type is SQL chosen by Lockstep, never taken from a record.
 	Type    string
 	NotNull bool
+	// Default is a quoted literal, or "".
+	Default string
+}
+
+// SQL returns the definition as a statement has it.
+func (d Definition) SQL() string {
+	sql := sqlname.Quote(d.Name) + " " + d.Type
+	if d.NotNull {
+		sql += " NOT NULL"
+	}
+	if d.Default != "" {
+		sql += " DEFAULT " + d.Default
+	}
+	return sql
 }
 
 // Bind checks a resolved spec against its table.
@@ -100,7 +114,7 @@ func (t *Target) bindCodecs() error {
 	for _, name := range slices.Sorted(maps.Keys(t.Spec.Types)) {
 		if i, err := t.Table.Find(name); err == nil {
 			readings[i], written[i] = t.Spec.Types[name], name
-		} else if t.Spec.NameFrom == "" && t.Spec.UnknownFields.Action != table.AddColumn {
+		} else if t.Spec.NameFrom == "" && t.Spec.UnknownFields.Action != table.AddColumn && !t.Spec.Create {
 			// Otherwise the column may be another table's, or yet to be added.
 			faults = append(faults, setting.Under(err, "types", name))
 		}
@@ -127,14 +141,25 @@ func (t *Target) bindKey() error {
 		}
 	}
 	switch {
+	case t.Key == nil && t.Spec.MayLackKey() && !t.Table.View:
+		// Whether the records have whole rows is for the mapping to say.
 	case t.Key == nil:
-		return setting.Errorf("mode", "%s needs a key, and %s has no primary key of writable columns; add one, or set key",
-			t.Spec.Mode, t.Table.Name)
+		return t.NeedsKey()
 	case !t.Table.View && !slices.ContainsFunc(t.Table.Uniques, t.IsKey):
 		return setting.Errorf("key", "no unique index covers exactly these columns in every row; run: CREATE UNIQUE INDEX ON %s (%s)",
 			t.Table.Name, strings.Join(t.Spec.Key, ", "))
 	}
 	return nil
+}
+
+// Keyless reports whether the target mirrors a table without a key. A Write then inserts, and a Delete
+// removes one row that equals its supplied cells.
+func (t *Target) Keyless() bool { return t.Key == nil && t.Spec.Mode == table.Upsert }
+
+// NeedsKey returns the fault of a target that cannot do without a key.
+func (t *Target) NeedsKey() error {
+	return setting.Errorf("mode", "%s needs a key, and %s has no primary key of writable columns; add one, or set key",
+		t.Spec.Mode, t.Table.Name)
 }
 
 // IsKey reports whether unique enforces the target's key, and nothing else.

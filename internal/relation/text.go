@@ -2,7 +2,10 @@ package relation
 
 import (
 	"bytes"
+	"encoding/binary"
+	"encoding/hex"
 	"math"
+	"slices"
 	"strconv"
 	"strings"
 	"unicode/utf8"
@@ -28,6 +31,8 @@ func (c *Codec) appendOther(dst []byte, v *record.Value) ([]byte, error) {
 		return strconv.AppendInt(dst, n, 10), err
 	case c.typ.OID == pgtype.PointOID && v.Kind == record.Object:
 		return c.appendPoint(dst, v)
+	case (c.typ.Name == "geometry" || c.typ.Name == "geography") && v.Kind == record.Object:
+		return c.appendGeometry(dst, v)
 	case v.Kind != record.String && (c.typ.OID < firstUserOID || v.Kind != record.Int && v.Kind != record.Number):
 		return nil, c.mismatch(v, "a string, written as Postgres reads the type")
 	}
@@ -48,6 +53,33 @@ func (c *Codec) appendPoint(dst []byte, v *record.Value) ([]byte, error) {
 		}
 	}
 	return c.appendFloats(dst, []record.Value{v.Field("x"), v.Field("y")}, "()", 8)
+}
+
+// appendGeometry writes Debezium's wkb and srid as PostGIS's extended WKB, in hex.
+func (c *Codec) appendGeometry(dst []byte, v *record.Value) ([]byte, error) {
+	const header, hasSRID = 5, 0x20000000
+	written, srid := v.Field("wkb"), v.Field("srid")
+	wkb, ok := appendBase64(nil, &written)
+	if !ok || len(wkb) < header {
+		return nil, c.mismatch(v, "a literal such as POINT(1 2), or an object of wkb and srid")
+	}
+	var order binary.ByteOrder = binary.BigEndian
+	if wkb[0] == 1 {
+		order = binary.LittleEndian
+	}
+	if kind := order.Uint32(wkb[1:]); kind&hasSRID == 0 && !isNull(&srid) {
+		n, err := c.integer(&srid)
+		if err != nil {
+			return nil, rejects.Within("srid", err)
+		}
+		if n != int64(int32(n)) {
+			return nil, c.outOfRange(&srid)
+		}
+		wkb = slices.Insert(wkb, header, 0, 0, 0, 0)
+		order.PutUint32(wkb[1:], kind|hasSRID)
+		order.PutUint32(wkb[header:], uint32(n))
+	}
+	return hex.AppendEncode(dst, wkb), nil
 }
 
 func (c *Codec) appendVector(dst []byte, v *record.Value) ([]byte, error) {

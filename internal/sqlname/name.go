@@ -123,3 +123,8 @@ func (n Name) join(write func(string) string) string {
 	}
 	return write(n.Schema) + "." + write(n.Table)
 }
+
+// Literal quotes text as a string, whatever standard_conforming_strings says.
+func Literal(text string) string {
+	return "E'" + strings.NewReplacer(`\`, `\\`, `'`, `''`).Replace(text) + "'"
+}

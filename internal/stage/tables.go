@@ -14,6 +14,7 @@ type Catalog interface {
 	Target(ctx context.Context, entry int, name sqlname.Name) (*relation.Target, error)
 	Create(ctx context.Context, entry int, name sqlname.Name, columns []relation.Definition, key []string) (*relation.Target, error)
 	AddColumns(ctx context.Context, entry int, name sqlname.Name, columns []relation.Definition) (*relation.Target, error)
+	Follow(ctx context.Context, entry int, name sqlname.Name, change relation.Change) (*relation.Target, error)
 	Note(topic, finding string)
 	Findings(ctx context.Context, topic string) ([]string, error)
 }
@@ -70,6 +71,14 @@ func (t *chunkTables) AddColumns(ctx context.Context, entry int, name sqlname.Na
 		return nil, ErrAhead
 	}
 	target, err := t.catalog.AddColumns(ctx, entry, name, columns)
+	return t.note(use{entry, name}, target, err)
+}
+
+func (t *chunkTables) Follow(ctx context.Context, entry int, name sqlname.Name, change relation.Change) (*relation.Target, error) {
+	if t.ahead {
+		return nil, ErrAhead
+	}
+	target, err := t.catalog.Follow(ctx, entry, name, change)
 	return t.note(use{entry, name}, target, err)
 }
 

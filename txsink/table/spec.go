@@ -153,12 +153,25 @@ type Spec struct {
 	PerRecord bool `yaml:"per_record"`
 }
 
+// MayLackKey reports whether the entry can mirror a source table that has no key, by inserting and deleting whole rows.
+func (s *Spec) MayLackKey() bool {
+	return s.Mode == Upsert && s.Key == nil && s.Each == "" && s.Version == "" && s.DeleteWhen == "" && s.OnDelete.Action == DeleteRow
+}
+
 // UnknownFields is either an action or a column.
 type UnknownFields struct {
-	// Action is reject (the default), ignore or add_column.
+	// Action is reject, ignore or add_column. The default is add_column for a table that create made, and else reject.
 	Action Action `yaml:"-"`
 	// Into is a json or jsonb column that gathers the unknown fields.
 	Into string `yaml:"into"`
+}
+
+// Default returns the action for a table that create did not make, or "" if there is Into.
+func (u UnknownFields) Default() Action {
+	if u == (UnknownFields{}) {
+		return Reject
+	}
+	return u.Action
 }
 
 // UnmarshalText reads the form that is an action.

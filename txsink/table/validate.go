@@ -122,7 +122,8 @@ func (s *Spec) chooseActions() error {
 		setting.Choose("nul", &s.Nul, Reject, Strip, Replace),
 		setting.Choose("on_truncate", &s.OnTruncate, Hold, Skip, TruncateRows),
 	}
-	if s.UnknownFields.Into == "" {
+	// Under create the default depends on the table.
+	if s.UnknownFields.Into == "" && (s.UnknownFields.Action != "" || !s.Create) {
 		faults = append(faults, setting.Choose("unknown_fields", &s.UnknownFields.Action, Reject, Ignore, AddColumn))
 	}
 	if s.Mode.Keyed() {

@@ -3,12 +3,14 @@ package avro
 import (
 	"encoding/binary"
 	"fmt"
+	"strconv"
 
 	"github.com/google/uuid"
 	"github.com/twmb/avro"
 
 	"github.com/lockstep/lockstep/internal/decode/arena"
 	"github.com/lockstep/lockstep/internal/decode/logical"
+	"github.com/lockstep/lockstep/internal/list"
 	"github.com/lockstep/lockstep/internal/valuetext"
 	"github.com/lockstep/lockstep/record"
 )
@@ -38,22 +40,38 @@ func logicalType(s *avro.SchemaNode, name string, base record.Type) (logical.Typ
 		t.Schema.Type = record.TypeInt16
 	}
 	t.Schema.Name, t.Schema.Optional = name, s.Type == "null"
-	t.Schema.Default = new(connectDefault(s))
+	t.Schema.Default = connectDefault(s, base, t.Convert)
 	return t, nil
 }
 
-// connectDefault reads the default that Connect's converters repeat in a field's type.
-func connectDefault(s *avro.SchemaNode) record.Value {
+// connectDefault reads the default that Connect's converters repeat in a field's type. It is nil if that does not fit the type.
+func connectDefault(s *avro.SchemaNode, base record.Type, convert logical.Conversion) *record.Value {
+	var v record.Value
 	switch given := s.Props["connect.default"].(type) {
 	case nil:
-		return record.Value{}
+		return &v
 	case bool:
-		return record.BoolValue(given)
+		v = record.BoolValue(given)
 	case string:
-		return record.StringValue(given)
+		v = record.StringValue(given)
 	default:
-		return record.NumberValue(fmt.Sprint(given))
+		v = record.NumberValue(fmt.Sprint(given))
 	}
+	switch n, err := strconv.ParseInt(v.Text, 10, 64); {
+	case base == record.TypeInt32 || base == record.TypeInt64:
+		if v = record.IntValue(n); err != nil {
+			return nil
+		}
+	case base == record.TypeBytes && s.Type == "bytes":
+		// Avro writes each byte as the character of its number.
+		v = record.BytesValue(list.Map([]rune(v.Text), func(r rune) byte { return byte(r) }))
+	case base == record.TypeBytes:
+		return nil
+	}
+	if convert != nil && convert(&v, logical.Scratch()) != nil {
+		return nil
+	}
+	return &v
 }
 
 var standardTypes = map[string]logical.Type{

@@ -46,7 +46,6 @@ func compile(description record.Value) (*node, error) {
 		return nil, record.Rejectf(code, "%v", err)
 	}
 	n.Schema.Name, n.Schema.Optional = name, description.Field("optional").Int == 1
-	n.Schema.Default = new(description.Field("default"))
 
 	switch n.base {
 	case record.TypeArray:
@@ -59,6 +58,9 @@ func compile(description record.Value) (*node, error) {
 		}
 	case record.TypeObject:
 		err = n.compileFields(description.Field("fields").Items)
+	}
+	if given := description.Field("default"); err == nil && (given.Kind == record.Absent || n.convert(&given, logical.Scratch()) == nil) {
+		n.Schema.Default = &given
 	}
 	return n, err
 }

@@ -196,3 +196,10 @@ func debeziumTimestamp(unit Unit) Conversion {
 		return finite(v, a)
 	}
 }
+
+// Scratch returns an arena in which to convert a value of a schema's own.
+func Scratch() *arena.Arena {
+	a := &arena.Arena{}
+	a.Reset(0)
+	return a
+}

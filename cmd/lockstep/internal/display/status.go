@@ -26,6 +26,9 @@ func Status(status admin.Status, now time.Time) string {
 	for _, gap := range status.Gaps {
 		fmt.Fprintf(&out, "GAP %s\n  %s\n\n", show.Text(gap.Table), show.Text(session.DescribeGap(gap)))
 	}
+	for _, difference := range status.Differences {
+		fmt.Fprintf(&out, "DIFFERS %s\n\n", show.Text(difference))
+	}
 	fmt.Fprintf(&out, "Group %s: %s\n", status.Group, condition(status))
 	for _, instance := range status.Instances {
 		fmt.Fprintf(&out, "  %s has %s, and started %s\n",

@@ -23,11 +23,11 @@ import (
 	"github.com/lockstep/lockstep/txsink/table"
 )
 
-// A Request says what to sample. It needs Brokers and Topic.
+// A Request says what to sample. It needs Brokers, and Topic or TopicPattern.
 type Request struct {
-	Brokers    []string
-	Topic      string
-	Properties map[string]string
+	Brokers             []string
+	Topic, TopicPattern string
+	Properties          map[string]string
 	// Registry is a URL, which may hold a user and a password.
 	Registry string
 	// Group and Table default to names made from the topic's.
@@ -49,21 +49,29 @@ type Proposal struct {
 	Notes []string
 
 	// entry has what the table's entry says besides its name and mode.
-	entry table.Spec
-	isDMS bool
+	entry            table.Spec
+	isDMS            bool
+	transactionTopic string
 	// foreignFraming tells of a framing that cannot be read.
 	foreignFraming string
 	// nested is the path of some field inside another, as an example.
 	nested []string
 }
 
-// Sample reads up to count records: the oldest and the newest, since fields come and go.
-func (r Request) Sample(ctx context.Context, count int) ([]record.Record, error) {
-	config := source.Config{Brokers: r.Brokers, Topics: []string{r.Topic}, Properties: r.Properties}
+func (r Request) connect() (*kafka.Cluster, error) {
+	config := source.Config{Brokers: r.Brokers, TopicPattern: r.TopicPattern, Properties: r.Properties}
+	if r.Topic != "" {
+		config.Topics = []string{r.Topic}
+	}
 	if err := config.Resolve("init"); err != nil {
 		return nil, setting.Under(err, "kafka")
 	}
-	cluster, err := kafka.Connect(&config)
+	return kafka.Connect(&config)
+}
+
+// Sample reads up to count records, or more if some partition would else go unread: the oldest and the newest, since fields come and go.
+func (r Request) Sample(ctx context.Context, count int) ([]record.Record, error) {
+	cluster, err := r.connect()
 	if err != nil {
 		return nil, err
 	}
@@ -72,9 +80,12 @@ func (r Request) Sample(ctx context.Context, count int) ([]record.Record, error)
 	if err != nil {
 		return nil, err
 	}
-	if len(partitions) == 0 {
+	if r.TopicPattern != "" {
+		count = max(count, 4*len(partitions))
+	} else if len(partitions) == 0 {
 		names, _ := cluster.TopicNames() // Only for the suggestion.
-		return nil, setting.Errorf("--topic", "%s has no topic %s; correct the name%s", &config, r.Topic, setting.Suggest(r.Topic, names))
+		return nil, setting.Errorf("--topic", "Kafka at %s has no topic %s; correct the name%s",
+			strings.Join(r.Brokers, ","), r.Topic, setting.Suggest(r.Topic, names))
 	}
 	logs, err := cluster.Bounds(ctx, partitions, true)
 	if err != nil {

@@ -24,14 +24,13 @@ type part struct {
 	schema *record.Schema
 }
 
-// decode finds the formats and the envelope, and returns the rows of the records that fit them.
-func (p *Proposal) decode(ctx context.Context, records []record.Record) (found format.Config, samples []sample, err error) {
+// openFormats finds the formats of most records.
+func (p *Proposal) openFormats(records []record.Record) (found format.Config, formats *format.Set, err error) {
 	value, key := commonest(records, format.ValuePart), commonest(records, format.KeyPart)
 	if key == format.Registry && value != format.Registry && p.Registry == "" {
 		key = format.Bytes // A small binary integer starts as a frame does.
 	}
-	hasLines := hasJSONLines(records)
-	if hasLines {
+	if hasJSONLines(records) {
 		value = format.Text
 	}
 	found = format.Config{Value: value, Key: key}
@@ -41,11 +40,17 @@ func (p *Proposal) decode(ctx context.Context, records []record.Record) (found f
 		}
 		found.Registry = registryConfig(p.Registry)
 	}
-	formats, err := format.Open(found)
-	if err != nil {
-		return found, nil, setting.Under(err, "format")
-	}
+	formats, err = format.Open(found)
+	return found, formats, setting.Under(err, "format")
+}
 
+// decode finds the formats and the envelope, and returns the rows of the records that fit them.
+func (p *Proposal) decode(ctx context.Context, records []record.Record) (found format.Config, samples []sample, err error) {
+	found, formats, err := p.openFormats(records)
+	if err != nil {
+		return found, nil, err
+	}
+	value, key := found.Value, found.Key
 	var rejects []*record.Reject
 	for _, rec := range records {
 		p.foreignFraming = cmp.Or(p.foreignFraming, schemaregistry.ForeignFraming(string(format.ValuePart), rec.Value, rec.Headers))
@@ -69,7 +74,7 @@ func (p *Proposal) decode(ctx context.Context, records []record.Record) (found f
 	}
 
 	p.Format = format.Config{Value: value}
-	return found, p.findRows(samples, hasLines), nil
+	return found, p.findRows(samples, hasJSONLines(records)), nil
 }
 
 // chooseKeyFormat writes out the key's format only if the key is used, and auto would misread it.

@@ -38,7 +38,15 @@ func (p *Proposal) YAML() (text string, variables []string) {
 		return "${" + name + "}"
 	}
 	line("group: %s # The offsets are kept under this name.", scalar(p.Group))
-	line("kafka:\n  brokers: [%s]\n  topics: [%s]", strings.Join(list.Map(p.Brokers, scalar), ", "), scalar(p.Topic))
+	line("kafka:\n  brokers: [%s]", strings.Join(list.Map(p.Brokers, scalar), ", "))
+	if p.TopicPattern != "" {
+		line("  topic_pattern: %s", scalar(p.TopicPattern))
+	} else {
+		line("  topics: [%s]", scalar(p.Topic))
+	}
+	if p.transactionTopic != "" {
+		line("  transaction_topic: %s # Readers see the source's transactions whole.", scalar(p.transactionTopic))
+	}
 	if len(p.Properties) > 0 {
 		line("  properties:")
 	}
@@ -71,6 +79,11 @@ func (p *Proposal) YAML() (text string, variables []string) {
 
 func (p *Proposal) writeEntry(line func(text string, args ...any)) {
 	e := &p.entry
+	if e.NameFrom != "" {
+		line("tables:\n  - name_from: %s # The source's schema and table.", scalar(e.NameFrom))
+		line("    allow: %s\n    create: %t\n    on_truncate: %s", scalar(e.Allow), e.Create, e.OnTruncate)
+		return
+	}
 	line("tables:\n  - name: %s", scalar(p.Name.String()))
 	mode := table.Insert
 	if len(p.Primary) > 0 {
@@ -122,7 +135,7 @@ func scalar(text string) string {
 		return text
 	}
 	text = strings.ReplaceAll(text, "${", "$${")
-	if strings.Contains(text, `"`) && strconv.CanBackquote(text) && !strings.Contains(text, "'") {
+	if strings.ContainsAny(text, `"\`) && strconv.CanBackquote(text) && !strings.Contains(text, "'") {
 		return "'" + text + "'"
 	}
 	return strconv.Quote(text)

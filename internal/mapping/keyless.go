@@ -1,0 +1,68 @@
+package mapping
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/lockstep/lockstep/internal/relation"
+	"github.com/lockstep/lockstep/record"
+)
+
+// buildKeyless makes the row for a mirror without a key, in which a row is known only by all its values.
+func (m *Mapper) buildKeyless(d *draft, kind changeKind) error {
+	if m.message.Record.Key != nil {
+		return fmt.Errorf("the source table has a key: %w", d.target.NeedsKey())
+	}
+	if m.scope.Op == "u" && m.change.kind != update || d.removes && m.change.before.Kind != record.Object {
+		return rejectOpenly(codeIdentity, "the change has neither a key nor the row as it was; set REPLICA IDENTITY FULL on the source table")
+	}
+	if d.removes {
+		return m.buildKeylessDelete(d)
+	}
+	// Nothing else keeps a second snapshot from doubling the rows.
+	if marker := memberNamed(&m.scope.Source, "snapshot").Text; m.message.Offset > 0 && kind == write &&
+		(marker == "first" || marker == "first_in_data_collection") {
+		m.addRow(d, relation.Truncate, len(m.cells), "")
+	}
+	return m.buildWrite(d)
+}
+
+// buildKeylessDelete gives the row every cell that its write can have had.
+func (m *Mapper) buildKeylessDelete(d *draft) (err error) {
+	m.scope.Value = m.change.before
+	if d.where.uses(needsValue) && !d.where.uses(needsEnvelope|needsPosition) {
+		if written, err := m.passes(d.entry); !written {
+			return err
+		}
+	}
+	object, err := m.object(d)
+	if err != nil {
+		return err
+	}
+	if err := m.pickFields(d, object, false); err != nil {
+		return err
+	}
+	start := len(m.cells)
+	for i := range d.columns {
+		if f := d.columns[i].formula; f != nil && !f.uses(needsEnvelope|needsPosition|needsHeaders) {
+			if err := m.compute(d.binding, i); err != nil {
+				return err
+			}
+		}
+		if v := d.picked[i]; v == nil || v.Kind == record.Unavailable || d.isUnfilled(i) {
+			m.cells = relation.AppendState(m.cells, relation.Absent)
+		} else if m.cells, err = d.appendCell(m.cells, i); err != nil {
+			return err
+		}
+	}
+	m.addRow(d, relation.Delete, start, "")
+	return nil
+}
+
+// isUnfilled reports whether stored rows may lack the source's value of a column.
+func (b *binding) isUnfilled(column int) bool {
+	t := b.target.Table
+	return t.Source != nil && slices.ContainsFunc(t.Source.Fields, func(f relation.SourceField) bool {
+		return f.Unfilled && f.Column == t.Columns[column].Name
+	})
+}

@@ -31,18 +31,39 @@ func TestMain(m *testing.M) { harness.Main(m) }
 // A source is a database that Debezium captures, each table into a topic.
 type source struct {
 	*postgres.DB
-	t       *testing.T
-	port    int
-	prefix  string
-	topics  []*broker.Topic
-	connect *daemon.Process
+	*connector
+	server *postgres.Server
+	topics []*broker.Topic
+}
+
+// A connector runs in a Kafka Connect of its own.
+type connector struct {
+	t      *testing.T
+	prefix string
+	// artifact has its classes, and streaming is what it logs once the snapshot is over.
+	artifact, streaming string
+	dir                 string
+	connect             *daemon.Process
+}
+
+func newConnector(t *testing.T, database, streaming string) *connector {
+	c := &connector{
+		t: t, prefix: broker.UniqueName("shop"), dir: t.TempDir(), streaming: streaming,
+		artifact: "io.debezium:debezium-connector-" + database + ":" + debeziumVersion,
+	}
+	c.topic("transaction", 1)
+	return c
+}
+
+func (c *connector) topic(name string, partitions int) *broker.Topic {
+	return broker.NewNamedTopic(c.t, broker.Shared(c.t), c.prefix+"."+name, partitions)
 }
 
 func newSource(t *testing.T) *source {
 	server, db := postgres.Dedicated(t, postgres.Options{Settings: map[string]string{"wal_level": "logical", "fsync": "off"}})
 	db.Exec(userTypes + `CREATE TABLE pulse (id serial PRIMARY KEY)`)
-	s := &source{DB: db, t: t, port: server.Port, prefix: broker.UniqueName("shop")}
-	broker.NewNamedTopic(t, broker.Shared(t), s.prefix+".public.pulse", 1)
+	s := &source{DB: db, connector: newConnector(t, "postgres", "Processing messages"), server: server}
+	s.topic("public.pulse", 1)
 	return s
 }
 
@@ -53,13 +74,13 @@ func (s *source) add(table, columns string, partitions int) {
 	for _, name := range s.Rows(`SELECT attname FROM pg_attribute WHERE attrelid = $1::text::regclass AND attstorage <> 'p'`, table) {
 		s.Exec(fmt.Sprintf(`ALTER TABLE %s ALTER %s SET STORAGE EXTERNAL`, table, name))
 	}
-	s.topics = append(s.topics, broker.NewNamedTopic(s.t, broker.Shared(s.t), s.prefix+".public."+table, partitions))
+	s.topics = append(s.topics, s.topic("public."+table, partitions))
 }
 
 // target returns an empty database, and an environment that reads the source's topics into it.
 func (s *source) target(t *testing.T) *harness.Env {
 	env := harness.New(t)
-	env.DB.Exec(userTypes + `CREATE SCHEMA mirror`)
+	env.DB.Exec(userTypes)
 	for _, topic := range s.topics {
 		env.Topics = append(env.Topics, topic.Name)
 	}
@@ -69,55 +90,65 @@ func (s *source) target(t *testing.T) *harness.Env {
 // capture starts Kafka Connect, with lines added to the connector's properties,
 // and waits until the snapshot is over.
 func (s *source) capture(settings string) {
-	t := s.t
+	s.start(fmt.Sprintf(`
+connector.class=io.debezium.connector.postgresql.PostgresConnector
+plugin.name=pgoutput
+database.port=%d
+database.user=postgres
+database.dbname=postgres
+status.update.interval.ms=200
+%s`, s.server.Port, settings))
+}
+
+func (c *connector) start(settings string) {
+	must(c.t, os.WriteFile(filepath.Join(c.dir, "connector.properties"), fmt.Appendf(nil, `
+name=source
+database.hostname=%s
+topic.prefix=%s
+value.converter=org.apache.kafka.connect.json.JsonConverter
+poll.interval.ms=20
+%s`, daemon.Loopback, c.prefix, settings), 0o600))
+	c.restart()
+}
+
+// restart starts Kafka Connect from the offsets that it last saved.
+func (c *connector) restart() {
+	t := c.t
 	classPath, err := maven.ClassPath(
 		"org.apache.kafka:connect-runtime:"+broker.Version,
 		"org.apache.kafka:connect-json:"+broker.Version,
-		"io.debezium:debezium-connector-postgres:"+debeziumVersion,
+		c.artifact,
 		"org.slf4j:slf4j-simple:1.7.36",
 	)
 	must(t, err)
 	port, err := daemon.FreePort()
 	must(t, err)
-	dir := t.TempDir()
-	worker, connector := filepath.Join(dir, "worker.properties"), filepath.Join(dir, "connector.properties")
+	worker := filepath.Join(c.dir, "worker.properties")
 	must(t, os.WriteFile(worker, fmt.Appendf(nil, `
 bootstrap.servers=%s
 listeners=http://%s
 plugin.discovery=service_load
 offset.storage.file.filename=%s
-offset.flush.interval.ms=200
+offset.flush.interval.ms=500
 producer.compression.type=lz4
 key.converter=org.apache.kafka.connect.json.JsonConverter
 value.converter=org.apache.kafka.connect.json.JsonConverter
-`, broker.Shared(t), daemon.Addr(port), filepath.Join(dir, "offsets")), 0o600))
-	must(t, os.WriteFile(connector, fmt.Appendf(nil, `
-name=source
-connector.class=io.debezium.connector.postgresql.PostgresConnector
-plugin.name=pgoutput
-database.hostname=%s
-database.port=%d
-database.user=postgres
-database.dbname=postgres
-topic.prefix=%s
-value.converter=org.apache.kafka.connect.json.JsonConverter
-poll.interval.ms=20
-status.update.interval.ms=200
-%s`, daemon.Loopback, s.port, s.prefix, settings), 0o600))
+`, broker.Shared(t), daemon.Addr(port), filepath.Join(c.dir, "offsets")), 0o600))
 
 	cmd, err := maven.Java(classPath, "-Xmx768m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", "-XX:-UsePerfData", "-Duser.timezone=UTC",
-		"org.apache.kafka.connect.cli.ConnectStandalone", worker, connector)
+		"org.apache.kafka.connect.cli.ConnectStandalone", worker, filepath.Join(c.dir, "connector.properties"))
 	must(t, err)
-	s.connect, err = daemon.Start(cmd, filepath.Join(dir, "log"), syscall.SIGKILL)
+	connect, err := daemon.Start(cmd, filepath.Join(t.TempDir(), "log"), syscall.SIGKILL)
 	must(t, err)
+	c.connect = connect
 	t.Cleanup(func() {
-		s.connect.Kill()
-		if t.Failed() {
-			t.Logf("Kafka Connect logged:\n%s", s.connect.LogTail())
+		connect.Kill()
+		if t.Failed() && connect == c.connect {
+			t.Logf("Kafka Connect logged:\n%s", connect.LogTail())
 		}
 	})
-	must(t, s.connect.AwaitReady(func(context.Context) error {
-		if !strings.Contains(s.connect.Log(), "Processing messages") {
+	must(t, connect.AwaitReady(func(context.Context) error {
+		if !strings.Contains(connect.Log(), c.streaming) {
 			return errors.New("the connector is not streaming")
 		}
 		return nil
@@ -159,4 +190,10 @@ func manualBlock(t *testing.T, language string) string {
 		t.Fatalf("the manual has no block of %s", language)
 	}
 	return block
+}
+
+// manualMirror returns the manual's configuration, without its choice of topics.
+func manualMirror(t *testing.T) string {
+	block := manualBlock(t, "yaml")
+	return block[strings.Index(block, "format:"):]
 }

@@ -61,14 +61,14 @@ func carry(t *testing.T, all []loss, remedied bool) (original, mirrored []string
 	src.capture(strings.Join(settings, "\n"))
 	env := src.target(t)
 	for i, l := range all {
-		env.DB.Exec(fmt.Sprintf(`CREATE TABLE mirror.t%d (id int PRIMARY KEY, n int, v %s)`, i, l.sqlType))
+		env.DB.Exec(fmt.Sprintf(`CREATE TABLE t%d (id int PRIMARY KEY, n int, v %s)`, i, l.sqlType))
 		src.Exec(fmt.Sprintf(`INSERT INTO t%d VALUES (1, 0, %s); UPDATE t%[1]d SET n = 1`, i, l.value))
 	}
 	src.flush()
-	env.Drain(manualBlock(t, "yaml") + "errors: {on_bad_record: dead_letter}")
+	env.Drain(manualMirror(t) + "errors: {on_bad_record: dead_letter}")
 	for i := range all {
 		original = append(original, src.Text(fmt.Sprint(`SELECT v FROM t`, i)))
-		mirrored = append(mirrored, env.DB.Text(fmt.Sprintf(`SELECT v::text FROM mirror.t%d WHERE n = 1
+		mirrored = append(mirrored, env.DB.Text(fmt.Sprintf(`SELECT v::text FROM t%d WHERE n = 1
 			UNION SELECT 'rejected' FROM kafka_dead_letters WHERE topic = $1`, i), src.topics[i].Name))
 	}
 	return original, mirrored

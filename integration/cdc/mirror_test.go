@@ -33,10 +33,10 @@ func TestMirrorEqualsItsSourceThroughKills(t *testing.T) {
 	}
 	existing, created := src.target(t), src.target(t)
 	for _, table := range tables {
-		existing.DB.Exec(fmt.Sprintf(`CREATE TABLE mirror.%s (%s)`, table.name, table.definition()))
+		existing.DB.Exec(fmt.Sprintf(`CREATE TABLE %s (%s)`, table.name, table.definition()))
 	}
 	existing.DB.Exec(arrivalsTable)
-	config := manualBlock(t, "yaml")
+	config := manualMirror(t)
 	mirrors := []struct {
 		*harness.Env
 		name, config string
@@ -65,7 +65,7 @@ func TestMirrorEqualsItsSourceThroughKills(t *testing.T) {
 		mirror.DB.Expect(`SELECT sum(applied + skipped), sum(rejected) FROM kafka_offsets`, fmt.Sprint(src.records(), "|0"))
 		for _, table := range tables {
 			for i, c := range table.columns {
-				want, got := src.Rows(table.query("public", i)), mirror.DB.Rows(table.query("mirror", i))
+				want, got := src.Rows(table.query(i)), mirror.DB.Rows(table.query(i))
 				if !slices.Equal(got, want) {
 					t.Errorf("%s: %s differs in c%d %s:\n only the source has %.120q\n only the mirror has %.120q",
 						mirror.name, table.name, i, c.sqlType, someMissing(want, got), someMissing(got, want))

@@ -132,7 +132,7 @@ func (t table) definition() string {
 
 // query selects a column, by key, as text that does not depend on whether it
 // has the source's type or the one that `create` chooses.
-func (t table) query(schema string, i int) string {
+func (t table) query(i int) string {
 	sqlType, _, _ := strings.Cut(t.columns[i].sqlType, " DEFAULT")
 	value := fmt.Sprintf("c%d::text::%s", i, sqlType)
 	switch sqlType {
@@ -143,5 +143,5 @@ func (t table) query(schema string, i int) string {
 	case "point":
 		value = fmt.Sprintf("CASE WHEN to_jsonb(c%d) ? 'x' THEN point((to_jsonb(c%[1]d)->'x')::float8, (to_jsonb(c%[1]d)->'y')::float8) ELSE c%[1]d::text::point END", i)
 	}
-	return fmt.Sprintf("SELECT id, %s FROM %s.%s ORDER BY id", value, schema, t.name)
+	return fmt.Sprintf("SELECT id, %s FROM %s ORDER BY id", value, t.name)
 }

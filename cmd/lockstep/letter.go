@@ -11,6 +11,8 @@ import (
 
 	"github.com/lockstep/lockstep/cmd/lockstep/internal/show"
 	"github.com/lockstep/lockstep/etl"
+	"github.com/lockstep/lockstep/internal/list"
+	"github.com/lockstep/lockstep/record"
 	"github.com/lockstep/lockstep/txsink/deadletter"
 )
 
@@ -85,10 +87,9 @@ type bytesJSON struct {
 }
 
 func newLetterJSON(letter *deadletter.Letter) letterJSON {
-	headers := make([]headerJSON, len(letter.Headers))
-	for i, header := range letter.Headers {
-		headers[i] = headerJSON{newBytesJSON([]byte(header.Key)), newBytesJSON(header.Value)}
-	}
+	headers := list.Map(letter.Headers, func(h record.Header) headerJSON {
+		return headerJSON{newBytesJSON([]byte(h.Key)), newBytesJSON(h.Value)}
+	})
 	return letterJSON{letter.Summary, letter.Timestamp, headers, newBytesJSON(letter.Key), newBytesJSON(letter.Value)}
 }
 

@@ -11,6 +11,7 @@ import (
 
 	"github.com/lockstep/lockstep/etl"
 	"github.com/lockstep/lockstep/internal/admin"
+	"github.com/lockstep/lockstep/internal/list"
 	"github.com/lockstep/lockstep/txsink/deadletter"
 )
 
@@ -131,10 +132,7 @@ func letterTable(letters []deadletter.Summary) [][]string {
 }
 
 func letterTally(counts []deadletter.Count) string {
-	parts := make([]string, len(counts))
-	for i, count := range counts {
-		parts[i] = fmt.Sprintf("%d %s", count.Count, count.Code)
-	}
+	parts := list.Map(counts, func(count deadletter.Count) string { return fmt.Sprintf("%d %s", count.Count, count.Code) })
 	return cmp.Or(strings.Join(parts, ", "), "no dead letters") + "."
 }
 

@@ -59,10 +59,7 @@ func (c *resolveCommand) Run(ctx context.Context, g *Globals) error {
 	}
 	partition := offsets.Partition{Topic: c.Topic, Number: *c.Partition}
 	plan, err := ask(g, func(p *etl.Pipeline) (admin.ResolvePlan, error) {
-		if c.RejectThrough != nil {
-			return console(p).RejectThrough(ctx, partition, *c.RejectThrough, c.Execute)
-		}
-		return console(p).AcceptLoss(ctx, partition, c.Execute)
+		return console(p).Resolve(ctx, partition, c.RejectThrough, c.Execute)
 	})
 	if err != nil {
 		return err

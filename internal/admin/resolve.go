@@ -1,12 +1,13 @@
 package admin
 
 import (
+	"cmp"
 	"context"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/lockstep/lockstep/internal/hold"
+	"github.com/lockstep/lockstep/internal/list"
 	"github.com/lockstep/lockstep/internal/offsetstore"
 	"github.com/lockstep/lockstep/offsets"
 )
@@ -26,54 +27,40 @@ type ResolvePlan struct {
 	Ended bool `json:"ended"`
 }
 
-// RejectThrough lets a partition's failing records up to an offset become dead
-// letters, whatever would hold them otherwise. Good records are still
-// applied. It never reaches past the records that Kafka has now. Without execute
-// it only plans.
-func (a Console) RejectThrough(ctx context.Context, partition offsets.Partition, offset int64, execute bool) (ResolvePlan, error) {
-	return a.resolveHold(ctx, partition, execute, func(plan *ResolvePlan, end int64) (offsetstore.Resolution, error) {
-		if !hold.Reason(plan.HoldReason).AtRecord() {
-			return offsetstore.Resolution{}, fmt.Errorf("%s is held for %s, which rejecting records cannot end: %s",
-				partition, plan.HoldReason, plan.HoldDetail)
-		}
-		plan.RejectThrough = new(min(offset, end-1))
-		if *plan.RejectThrough < plan.Offset {
-			return offsetstore.Resolution{}, fmt.Errorf("%s stands at offset %d, and has no record left to read up to %d; "+
-				"`lockstep status` shows what holds it, if anything", partition, plan.Offset, offset)
-		}
-		return offsetstore.Resolution{RejectThrough: *plan.RejectThrough}, nil
-	})
-}
-
-// AcceptLoss lets a partition that is held for [DataLoss] go on after the gap.
-// It refuses any other, so that a later loss is still noticed. Without execute it
-// only plans.
-func (a Console) AcceptLoss(ctx context.Context, partition offsets.Partition, execute bool) (ResolvePlan, error) {
-	return a.resolveHold(ctx, partition, execute, func(plan *ResolvePlan, _ int64) (offsetstore.Resolution, error) {
+// decide fills in the way out of the hold, in a log that ends at end.
+func (plan *ResolvePlan) decide(rejectThrough *int64, end int64) error {
+	const seeStatus = "`lockstep status` shows what holds it, if anything"
+	switch reason := hold.Reason(plan.HoldReason); {
+	case rejectThrough == nil && reason != hold.DataLoss:
+		return fmt.Errorf("%s is not held for %s, so there is no loss to accept; %s", plan.Partition, hold.DataLoss, seeStatus)
+	case rejectThrough == nil:
 		plan.AcceptLoss = true
-		if plan.HoldReason != string(hold.DataLoss) {
-			return offsetstore.Resolution{}, fmt.Errorf("%s is not held for %s, so there is no loss to accept; "+
-				"`lockstep status` shows what holds it, if anything", partition, hold.DataLoss)
-		}
-		return offsetstore.Resolution{RejectThrough: -1, AcceptLoss: true}, nil
-	})
+	case !reason.AtRecord():
+		return fmt.Errorf("%s is held for %s, which rejecting records cannot end: %s", plan.Partition, reason, plan.HoldDetail)
+	case min(*rejectThrough, end-1) < plan.Offset:
+		return fmt.Errorf("%s stands at offset %d, and has no record left to read up to %d; %s",
+			plan.Partition, plan.Offset, *rejectThrough, seeStatus)
+	default:
+		plan.RejectThrough = new(min(*rejectThrough, end-1))
+	}
+	return nil
 }
 
-// resolveHold leaves in the row what decide makes of it and of the log's end.
-// The partition's owner acts on that, now or when it next runs.
-func (a *Admin) resolveHold(ctx context.Context, partition offsets.Partition, execute bool,
-	decide func(plan *ResolvePlan, end int64) (offsetstore.Resolution, error),
-) (plan ResolvePlan, err error) {
+// Resolve lets a partition's failing records up to rejectThrough become dead letters, whatever would hold them
+// otherwise, but never past the records that Kafka has now. With nil, it lets one that is held for lost data go on
+// after the gap, and refuses any other, so that a later loss is still noticed. Without execute it only plans.
+// The partition's owner acts on it, now or when it next runs.
+func (a Console) Resolve(ctx context.Context, partition offsets.Partition, rejectThrough *int64, execute bool) (plan ResolvePlan, _ error) {
 	states, err := a.Offsets(ctx)
 	if err != nil {
 		return plan, err
 	}
-	i := slices.IndexFunc(states, func(state offsets.State) bool { return state.Partition == partition })
-	if i < 0 {
+	row := list.By(states, offsets.State.TopicPartition)[partition]
+	if row == nil {
 		return plan, fmt.Errorf("group %s has no partition %s; `lockstep offsets show` lists those that it has",
 			a.pipeline.Group, partition)
 	}
-	plan = ResolvePlan{Partition: partition, Offset: states[i].Offset, HoldReason: states[i].HoldReason, HoldDetail: states[i].HoldDetail}
+	plan = ResolvePlan{Partition: partition, Offset: row.Offset, HoldReason: row.HoldReason, HoldDetail: row.HoldDetail}
 
 	s, err := a.open()
 	if err != nil {
@@ -92,10 +79,10 @@ func (a *Admin) resolveHold(ctx context.Context, partition offsets.Partition, ex
 	if err != nil {
 		return plan, err
 	}
-	resolution, err := decide(&plan, bounds[partition].High)
-	if err != nil || !execute {
+	if err := plan.decide(rejectThrough, bounds[partition].High); err != nil || !execute {
 		return plan, err
 	}
+	resolution := offsetstore.Resolution{RejectThrough: *cmp.Or(plan.RejectThrough, new(int64(-1))), AcceptLoss: plan.AcceptLoss}
 	if err := s.Store.Resolve(ctx, partition, resolution); err != nil {
 		return plan, err
 	}
@@ -113,16 +100,15 @@ const resolveWait = 30 * time.Second
 func (s operation) awaitEndOfHold(ctx context.Context, plan ResolvePlan) (bool, error) {
 	for deadline := time.Now().Add(resolveWait); ; time.Sleep(50 * time.Millisecond) {
 		states, err := s.Store.States(ctx)
-		i := slices.IndexFunc(states, func(state offsets.State) bool { return state.Partition == plan.Partition })
-		switch {
-		case err != nil || i < 0:
+		switch row := list.By(states, offsets.State.TopicPartition)[plan.Partition]; {
+		case err != nil || row == nil:
 			return false, err
-		case states[i].Offset != plan.Offset || states[i].HoldReason == "":
+		case row.Offset != plan.Offset || row.HoldReason == "":
 			return true, nil
-		case states[i].Instance == "":
+		case row.Instance == "":
 			return false, nil
 		case time.Now().After(deadline):
-			return false, fmt.Errorf("the resolution is stored, but %s is still held: %s", plan.Partition, states[i].HoldDetail)
+			return false, fmt.Errorf("the resolution is stored, but %s is still held: %s", plan.Partition, row.HoldDetail)
 		}
 	}
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/lockstep/lockstep/internal/engine/partition"
 	"github.com/lockstep/lockstep/internal/hold"
 	"github.com/lockstep/lockstep/internal/mapping"
+	"github.com/lockstep/lockstep/internal/replay"
 	"github.com/lockstep/lockstep/internal/session"
 )
 
@@ -105,18 +106,22 @@ type (
 	MoveOptions     = admin.MoveOptions
 	PartitionFilter = admin.PartitionFilter
 	RetryOptions    = admin.RetryOptions
+	RebuildOptions  = replay.RebuildOptions
 )
 
-// The verdicts of Check, and the fates of Preview.
+// The verdicts of Check and of Verify, and the fates of Preview.
 const (
-	CheckPassed  = admin.CheckPassed
-	CheckWarned  = admin.CheckWarned
-	CheckFailed  = admin.CheckFailed
-	CheckSkipped = admin.CheckSkipped
-	WouldApply   = admin.WouldApply
-	WouldSkip    = admin.WouldSkip
-	WouldReject  = admin.WouldReject
-	WouldHold    = admin.WouldHold
+	CheckPassed   = admin.CheckPassed
+	CheckWarned   = admin.CheckWarned
+	CheckFailed   = admin.CheckFailed
+	CheckSkipped  = admin.CheckSkipped
+	TablesEqual   = replay.Equal
+	TablesPartial = replay.Partial
+	TablesDiffer  = replay.Differs
+	WouldApply    = admin.WouldApply
+	WouldSkip     = admin.WouldSkip
+	WouldReject   = admin.WouldReject
+	WouldHold     = admin.WouldHold
 )
 
 // ErrDuplicates matches the refusal of a move that would write records again.

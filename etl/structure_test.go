@@ -23,6 +23,7 @@ var layers = [][]string{
 	{"cmd"},
 	{"etl"},
 	{"internal/admin"},
+	{"internal/replay"},
 	{"internal/engine"},
 	{"internal/session"},
 	{"txsink", "internal/letterstore"},

@@ -1,3 +1,5 @@
+DELETE FROM kafka_offset_history WHERE event IN ('discard', 'retry');
+ALTER TABLE kafka_offset_history DROP records, DROP value;
 DO $$
 DECLARE
     totals regclass;

@@ -15,3 +15,7 @@ COMMENT ON COLUMN lockstep_groups.rollup_tables IS 'The tables that they were fi
 
 ALTER TABLE lockstep_groups ADD sources jsonb NOT NULL DEFAULT '{}';
 COMMENT ON COLUMN lockstep_groups.sources IS 'For each table of create or name_from: whether Lockstep made it, and the source table and columns that it follows.';
+
+ALTER TABLE kafka_offset_history ADD records bigint[], ADD value bytea;
+COMMENT ON COLUMN kafka_offset_history.records IS 'The offsets of the dead letters that were discarded or retried.';
+COMMENT ON COLUMN kafka_offset_history.value IS 'The corrected value of a retry, which a replay needs. It is not kept where dead letters are redacted.';

@@ -7,6 +7,7 @@ import (
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
 
+	"github.com/lockstep/lockstep/internal/offsetstore"
 	"github.com/lockstep/lockstep/internal/stage"
 	"github.com/lockstep/lockstep/offsets"
 	"github.com/lockstep/lockstep/txsink/deadletter"
@@ -20,8 +21,8 @@ var ErrNoLetter = errors.New("the dead letter is no longer there")
 
 // Retry writes a chunk of one record, removes its dead letter, and counts the record under the fate that it
 // returns, all in one transaction. If the record fails again, the error is a [record.Reject], and the
-// dead letter stays. Without overwrite, one that could undo a later record gets [ErrOverwrites].
-func (w *Writer) Retry(ctx context.Context, chunk *stage.Chunk, letter *deadletter.Letter, overwrite bool) (stage.Fate, error) {
+// dead letter stays. Unless it may overwrite, one that could undo a later record gets [ErrOverwrites].
+func (w *Writer) Retry(ctx context.Context, chunk *stage.Chunk, letter *deadletter.Letter, how offsetstore.Retry) (stage.Fate, error) {
 	guard := func(statements *pgx.Batch) {
 		fate := offsets.Counts{Skipped: 1}
 		if w.entries[0].fate == stage.Applied {
@@ -35,9 +36,10 @@ func (w *Writer) Retry(ctx context.Context, chunk *stage.Chunk, letter *deadlett
 		// The trigger refuse_old_retry knows an older binary by another wording of this.
 		statements.Queue(w.Store.SQL(`DELETE FROM {schema}.kafka_dead_letters WHERE (consumer_group, id) = ($1, $2)`),
 			w.Store.Group, letter.ID).Exec(orElse(ErrNoLetter))
+		w.Store.NoteRetry(statements, chunk.Partition, chunk.From, how)
 	}
 	approve := func(ctx context.Context, tx pgx.Tx) error {
-		if overwrite || !w.canFail(&w.entries[0]) {
+		if how.Overwrite || !w.canFail(&w.entries[0]) {
 			return nil
 		}
 		return refuseOverwrites(ctx, tx, w.entries[0].rows())

@@ -19,9 +19,11 @@ import (
 
 // The exit codes.
 const (
-	exitFailed = 1
-	exitSetup  = 2
-	exitHeld   = 3
+	exitFailed  = 1
+	exitSetup   = 2
+	exitHeld    = 3
+	exitDiffers = 4
+	exitPartial = 5
 )
 
 type commands struct {
@@ -79,6 +81,10 @@ func execute(args []string) int {
 		return exitSetup
 	case errors.Is(err, etl.ErrHeld):
 		return exitHeld
+	case errors.Is(err, errDiffers):
+		return exitDiffers
+	case errors.Is(err, errPartial):
+		return exitPartial
 	}
 	return exitFailed
 }

@@ -13,8 +13,10 @@ import (
 	"github.com/lockstep/lockstep/etl"
 )
 
-// repairCommands move positions and settle dead letters.
+// repairCommands check and mend tables, move positions and settle dead letters.
 type repairCommands struct {
+	Verify      verifyCommand  `cmd:"" help:"Compare the tables with a replay of their records."`
+	Rebuild     rebuildCommand `cmd:"" help:"Make a table equal to a replay of its records, in place."`
 	Resolve     resolveCommand `cmd:"" help:"End a partition's hold over bad records or lost data, or accept a table's gap."`
 	Offsets     offsetsCommand `cmd:"" help:"Show, move and import the stored offsets."`
 	DeadLetters lettersCommand `cmd:"" help:"List, retry and discard rejected records."`

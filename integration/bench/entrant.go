@@ -42,7 +42,16 @@ type entrant struct {
 }
 
 // enter starts a system, and does not wait for it.
-func (t *trial) enter(ctx context.Context, s system, tuning tuning) (e *entrant, err error) {
+func (t *trial) enter(ctx context.Context, s system, tuning tuning) (*entrant, error) {
+	e, err := t.prepare(ctx, s, tuning)
+	if err != nil {
+		return nil, err
+	}
+	return e, e.start()
+}
+
+// prepare gives a system its database and its folder.
+func (t *trial) prepare(ctx context.Context, s system, tuning tuning) (e *entrant, err error) {
 	e = &entrant{trial: t, system: s, tuning: tuning}
 	t.OnClose(e.Close)
 	if e.db, err = t.rig.newDatabase(ctx, t.workload); err != nil {
@@ -55,7 +64,7 @@ func (t *trial) enter(ctx context.Context, s system, tuning tuning) (e *entrant,
 	}
 	e.OnClose(dir.Remove)
 	e.dir = dir.Path
-	return e, e.start()
+	return e, nil
 }
 
 func (e *entrant) start() error {

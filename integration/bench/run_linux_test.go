@@ -10,7 +10,7 @@ import (
 // runSmall tests results, not speed: a run fails unless the systems' tables, and
 // the ceilings', are the generator's. It returns the report, with single spaces.
 func runSmall(t *testing.T, flags string) string {
-	opts, err := parseFlags(strings.Fields("-runs 1 -warmup 1001 -records 5003 -keys 2000 -rate 2000 -latency 200ms -idle 0 " + flags))
+	opts, err := parseFlags(strings.Fields("-runs 1 -warmup 1001 -records 5003 -keys 2000 -rate 2000 -latency 200ms -idle 0 -replay 0 " + flags))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -30,7 +30,7 @@ func TestEveryWidthWorkloadAtATinySize(t *testing.T) {
 
 func TestEveryWorkloadAtASmallSize(t *testing.T) {
 	chart := filepath.Join(t.TempDir(), "chart.svg")
-	report := runSmall(t, "-systems lockstep -workloads standard -chart "+chart)
+	report := runSmall(t, "-systems lockstep -workloads standard -replay 3000 -chart "+chart)
 	svg, err := os.ReadFile(chart)
 	if err != nil {
 		t.Fatal(err)
@@ -40,7 +40,7 @@ func TestEveryWorkloadAtASmallSize(t *testing.T) {
 			t.Errorf("the report or the chart lacks %s:\n%s\n%s", name, report, svg)
 		}
 	}
-	if !strings.Contains(report, "restart lockstep ") {
-		t.Errorf("no latency or restart in: %s", report)
+	if !strings.Contains(report, "restart lockstep ") || !strings.Contains(report, "Replaying 3000 records: load ") {
+		t.Errorf("no latency, restart or replay in: %s", report)
 	}
 }

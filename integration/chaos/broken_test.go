@@ -65,7 +65,7 @@ var brokenBuilds = []struct {
 	}, abortTransaction, checker.AbortedRead},
 }
 
-// TestBrokenBuilds runs each script on a broken build, which must be caught,
+// TestBrokenBuilds runs each script on a broken build, which the checker and verify must catch,
 // and on the real one, which shows that the patch is what was caught.
 func TestBrokenBuilds(t *testing.T) {
 	for _, build := range brokenBuilds {
@@ -113,7 +113,9 @@ func buildPatched(t *testing.T, patches []patch) string {
 func play(t *testing.T, binary string, script func(*rig)) *checker.Verdict {
 	r := newRig(t, binary, broker.Shared(t), postgres.New(t), 1)
 	script(r)
-	return r.judge(r.db)
+	verdict := r.judge(r.db)
+	t.Log(r.verify(verdict))
+	return verdict
 }
 
 const scriptRound = 100

@@ -71,6 +71,7 @@ func TestChaos(t *testing.T) {
 	verdict := r.judge(r.db, r.snapshots...)
 	fmt.Printf("\nseed %d: %d faults in %s (%.2f a second), %.0f records a second\n\n%s\n%s\n\n", *seed, len(r.report),
 		took.Round(time.Second), float64(len(r.report))/took.Seconds(), float64(verdict.Rows)/took.Seconds(), r.report, verdict)
+	fmt.Println(r.verify(verdict))
 	if len(verdict.Anomalies) > 0 {
 		t.Error("the promise was broken")
 	}

@@ -11,6 +11,7 @@ import (
 	"github.com/lockstep/lockstep/internal/kafka"
 	"github.com/lockstep/lockstep/internal/letterstore"
 	"github.com/lockstep/lockstep/internal/mapping"
+	"github.com/lockstep/lockstep/internal/offsetstore"
 	"github.com/lockstep/lockstep/internal/rejects"
 	"github.com/lockstep/lockstep/internal/session"
 	"github.com/lockstep/lockstep/internal/stage"
@@ -188,7 +189,11 @@ func (r *retrier) apply(ctx context.Context, letter *deadletter.Letter) (fate st
 		}
 		return 0, errNotKept
 	}
-	fate, err = r.writer.Retry(ctx, chunk, letter, r.OverwriteNewer)
+	how := offsetstore.Retry{Corrected: r.Value != nil, Overwrite: r.OverwriteNewer}
+	if !r.Redacts && !letter.Redacted {
+		how.Value = r.Value
+	}
+	fate, err = r.writer.Retry(ctx, chunk, letter, how)
 	return fate, withoutPlace(err)
 }
 

@@ -20,7 +20,7 @@ import (
 
 // Create makes a table, unless someone else has by now, and binds entry to it.
 func (c *Catalog) Create(ctx context.Context, entry int, name sqlname.Name, columns []relation.Definition, key []string) (*relation.Target, error) {
-	return c.load(ctx, entry, name, timeout, func(ctx context.Context, tx pgx.Tx) (string, error) {
+	return c.load(ctx, entry, name, timeout, func(ctx context.Context, tx pgx.Tx, name sqlname.Name) (string, error) {
 		var hasSchema, hasTable bool
 		err := tx.QueryRow(ctx, `SELECT $1 = '' OR EXISTS (SELECT FROM pg_namespace WHERE nspname = $1), to_regclass($2) IS NOT NULL`,
 			name.Schema, name.SQL()).Scan(&hasSchema, &hasTable)
@@ -53,7 +53,7 @@ func CreateSQL(name sqlname.Name, columns []relation.Definition, key []string) s
 // AddColumns adds those of columns that the table lacks, and binds entry to it
 // again. They take NULL, since the stored rows may have no value for them.
 func (c *Catalog) AddColumns(ctx context.Context, entry int, name sqlname.Name, columns []relation.Definition) (*relation.Target, error) {
-	return c.load(ctx, entry, name, timeout, func(ctx context.Context, tx pgx.Tx) (string, error) {
+	return c.load(ctx, entry, name, timeout, func(ctx context.Context, tx pgx.Tx, name sqlname.Name) (string, error) {
 		t, err := c.describe(ctx, tx, name)
 		if err != nil {
 			return "", err
@@ -86,7 +86,7 @@ func inTurn(ctx context.Context, tx pgx.Tx, name sqlname.Name, change step) (str
 	if err := takeTurn(ctx, tx, name.Table); err != nil {
 		return "", err
 	}
-	sql, err := change(ctx, tx)
+	sql, err := change(ctx, tx, name)
 	switch code := pg.Code(err); {
 	case code == pg.InsufficientPrivilege:
 		return "", fmt.Errorf("changing %s, for which the role must own the table or may create in its schema: %w", name, err)

@@ -92,10 +92,14 @@ func (c *Catalog) remember(u use, target *relation.Target) *relation.Target {
 }
 
 // A step changes a table, and returns its DDL if it ran any.
-type step func(context.Context, pgx.Tx) (sql string, err error)
+type step func(context.Context, pgx.Tx, sqlname.Name) (sql string, err error)
 
 // load runs change, if there is one, and reads the table in its transaction.
-func (c *Catalog) load(ctx context.Context, entry int, name sqlname.Name, limit time.Duration, change step) (*relation.Target, error) {
+func (c *Catalog) load(ctx context.Context, entry int, written sqlname.Name, limit time.Duration, change step) (*relation.Target, error) {
+	name, err := c.place(ctx, written)
+	if err != nil {
+		return nil, err
+	}
 	ctx, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()
 	spec, describe := &c.specs[entry], c.describe
@@ -104,7 +108,7 @@ func (c *Catalog) load(ctx context.Context, entry int, name sqlname.Name, limit 
 	}
 	var target *relation.Target
 	var ddl string
-	err := c.store.Transact(ctx, lockTimeout, func(tx pgx.Tx) (err error) {
+	err = c.store.Transact(ctx, lockTimeout, func(tx pgx.Tx) (err error) {
 		if change != nil {
 			if ddl, err = inTurn(ctx, tx, name, change); err != nil {
 				return err
@@ -113,6 +117,9 @@ func (c *Catalog) load(ctx context.Context, entry int, name sqlname.Name, limit 
 		t, err := describe(ctx, tx, name)
 		if err == nil && c.store.Owns(t.Name.Schema, t.Name.Table) {
 			err = fmt.Errorf("%s is one of Lockstep's own tables, which no record may write; name another, or narrow allow", t.Name)
+		}
+		if err == nil && c.store.Place != nil {
+			t.Undurable = "" // So are the offsets of a replay.
 		}
 		if err == nil && spec.Mode == table.SQL {
 			t, err = describeInput(ctx, tx, t, spec)
@@ -132,7 +139,19 @@ func (c *Catalog) load(ctx context.Context, entry int, name sqlname.Name, limit 
 	if ddl != "" {
 		c.Log.Info("changed a table", "table", name.String(), "sql", strings.Join(strings.Fields(ddl), " "))
 	}
-	return c.remember(use{entry, name}, target), nil
+	return c.remember(use{entry, written}, target), nil
+}
+
+// place returns the table that stands for the named one: itself, or in a replay its copy.
+func (c *Catalog) place(ctx context.Context, name sqlname.Name) (sqlname.Name, error) {
+	if c.store.Place == nil {
+		return name, nil
+	}
+	name, err := c.store.Place(ctx, name)
+	if pg.Passing(err) {
+		err = record.Retry(err)
+	}
+	return name, err
 }
 
 // describeInput puts the columns of the relation batch in place of the table's.

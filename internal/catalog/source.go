@@ -33,7 +33,7 @@ func (c *Catalog) Follow(ctx context.Context, entry int, name sqlname.Name, chan
 	if len(change.Widened) > 0 {
 		limit = rewriteTimeout
 	}
-	return c.load(ctx, entry, name, limit, func(ctx context.Context, tx pgx.Tx) (sql string, err error) {
+	return c.load(ctx, entry, name, limit, func(ctx context.Context, tx pgx.Tx, name sqlname.Name) (sql string, err error) {
 		t, err := c.describeWithSource(ctx, tx, name)
 		if err != nil || t.Version != change.From.Version || !reflect.DeepEqual(t.Source, change.From.Source) {
 			return "", err
@@ -132,6 +132,18 @@ func (c *Catalog) storeSource(ctx context.Context, tx pgx.Tx, t *relation.Table,
 		UPDATE {schema}.lockstep_groups SET sources = sources || jsonb_build_object($2::text, $3::jsonb) WHERE consumer_group = $1`),
 		c.store.Group, t.Name.String(), string(encoded))
 	return err
+}
+
+// Inherit gives a table what is remembered of the source of the one that it is a copy of.
+func (c *Catalog) Inherit(ctx context.Context, tx pgx.Tx, name sqlname.Name, source *relation.Source) error {
+	if source == nil {
+		return nil
+	}
+	t, err := c.describe(ctx, tx, name)
+	if err != nil {
+		return err
+	}
+	return c.storeSource(ctx, tx, t, source)
 }
 
 // noteCreated keeps the rest of what is remembered of a table that has been made again.

@@ -15,6 +15,7 @@ import (
 	"github.com/lockstep/lockstep/internal/letterstore"
 	"github.com/lockstep/lockstep/internal/list"
 	"github.com/lockstep/lockstep/internal/offsetstore"
+	"github.com/lockstep/lockstep/internal/scratch"
 	"github.com/lockstep/lockstep/internal/session"
 	"github.com/lockstep/lockstep/migrations"
 	"github.com/lockstep/lockstep/offsets"
@@ -41,7 +42,7 @@ func (s *service) startChores(ctx context.Context, running *sync.WaitGroup) (flu
 		return s.StoreCatchUps(ctx, s.CatchUps.All())
 	})
 	every(10*time.Minute, "pruning", func(ctx context.Context) error {
-		return errors.Join(s.Store.Prune(ctx), s.Store.PruneMovedRows(ctx))
+		return errors.Join(s.Store.Prune(ctx), s.Store.PruneMovedRows(ctx), scratch.Sweep(ctx, s.Pool))
 	})
 	every(10*time.Second, "counting the dead letters that need Kafka", s.countLettersInKafka)
 	if s.Until.IsZero() {

@@ -83,11 +83,40 @@ func (t Table) Restate(ctx context.Context, id int64, code, reason string) error
 	})
 }
 
-// Discard deletes dead letters, and counts them as [Table.Counts] does.
+// Discard deletes dead letters, notes their offsets for a replay, and counts them as [Table.Counts] does.
 func (t Table) Discard(ctx context.Context, filter deadletter.Filter) ([]deadletter.Count, error) {
+	if err := t.eraseCorrections(ctx, filter.Containing); err != nil {
+		return nil, err
+	}
 	counts := []deadletter.Count{}
 	from, args := fromWhere(t.store, filter)
 	err := t.store.Reads.SelectContext(ctx, &counts, `
-		WITH gone AS (DELETE`+from+` RETURNING code) SELECT code, count(*) FROM gone GROUP BY code ORDER BY 2 DESC, 1`, args...)
+		WITH gone AS (DELETE`+from+t.store.SQL(` RETURNING consumer_group, topic, partition, "offset", topic_id, code), noted AS (
+			INSERT INTO {schema}.kafka_offset_history (consumer_group, topic, partition, "offset", event, detail, records)
+			SELECT consumer_group, topic, partition, o."offset", 'discard', format('dead letters: %s', count(*)), array_agg(gone."offset")
+			FROM gone JOIN {schema}.kafka_offsets o USING (consumer_group, topic, partition)
+			WHERE gone."offset" < o."offset" AND (gone.topic_id = o.topic_id OR '' IN (gone.topic_id, o.topic_id)) GROUP BY 1, 2, 3, 4
+		)
+		SELECT code, count(*) FROM gone GROUP BY code ORDER BY 2 DESC, 1`), args...)
 	return counts, err
+}
+
+// eraseCorrections takes from the history the corrected values that have any of some texts.
+func (t Table) eraseCorrections(ctx context.Context, texts []string) error {
+	var sought [][]byte
+	for _, text := range texts {
+		sought = append(sought, spellings(text, "")...)
+	}
+	if sought == nil {
+		return nil
+	}
+	// The role need not have UPDATE on the history.
+	_, err := t.store.Pool.Exec(ctx, t.store.SQL(`
+		WITH gone AS (
+			DELETE FROM {schema}.kafka_offset_history
+			WHERE consumer_group = $1 AND EXISTS (SELECT FROM unnest($2::bytea[]) sought WHERE position(sought IN value) > 0) RETURNING *
+		)
+		INSERT INTO {schema}.kafka_offset_history (id, consumer_group, topic, partition, "offset", event, detail, at, records)
+		OVERRIDING SYSTEM VALUE SELECT id, consumer_group, topic, partition, "offset", event, detail, at, records FROM gone`), t.store.Group, sought)
+	return err
 }

@@ -39,7 +39,8 @@ func (s *Store) Move(ctx context.Context, positions []offsets.Position, why stri
 		_, err = tx.Exec(ctx, s.SQL(`
 			WITH p AS (SELECT * FROM `+positionRows+`), noted AS (
 				INSERT INTO {schema}.kafka_offset_history (consumer_group, topic, partition, "offset", previous_offset, event, detail)
-				SELECT $1, p.topic, p.partition, p."offset", o."offset", 'move', $7
+				SELECT $1, p.topic, p.partition, p."offset", o."offset", 'move', $7 || CASE
+					WHEN nullif(o.cluster_id, '') <> p.cluster_id OR nullif(o.topic_id, '') <> nullif(p.topic_id, '') THEN '`+otherLog+`' ELSE '' END
 				FROM p LEFT JOIN {schema}.kafka_offsets o ON (o.consumer_group, o.topic, o.partition) = ($1, p.topic, p.partition)
 			), moved AS (
 				UPDATE {schema}.kafka_offsets o SET owner = NULL,`+restated+`

@@ -28,6 +28,8 @@ type refusal struct {
 	// Only one of reject and hold is set.
 	reject *record.Reject
 	hold   *hold.Error
+	// cause is what Postgres said, for a reject.
+	cause *pgconn.PgError
 	// late, duplicate and racy qualify a reject: another partition may mend it,
 	// on_conflict skips it, or it may not happen twice.
 	late, duplicate, racy bool
@@ -114,7 +116,7 @@ func blame(err error, step *plan.Step) error {
 	}
 
 	r := &refusal{reject: &record.Reject{Code: code, Detail: strings.TrimSuffix(cause.Message+": "+cause.Detail, ": ")}}
-	r.late = code == rejectCodes[pg.ForeignKeyViolation]
+	r.cause, r.late = cause, code == rejectCodes[pg.ForeignKeyViolation]
 	// A trigger's RAISE can put anything there.
 	if cause.Routine != "exec_stmt_raise" {
 		r.reject.Place = placeOf(cause)

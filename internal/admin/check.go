@@ -18,6 +18,7 @@ import (
 	"github.com/lockstep/lockstep/internal/session"
 	"github.com/lockstep/lockstep/internal/setting"
 	"github.com/lockstep/lockstep/offsets"
+	"github.com/lockstep/lockstep/transform/format"
 )
 
 // Verdict is how one part of a check ended.
@@ -92,6 +93,9 @@ func (a *Admin) Check(ctx context.Context) ([]Finding, error) {
 	discovery.Wait()
 	kafka := c.try(ctx, "kafka", true, func(context.Context) (string, error) { return strings.Join(s.Kafka.Brokers, ", "), kafkaErr })
 	c.try(ctx, "topics", kafka, c.topics)
+	if s.Format.Envelope == format.Debezium || s.Replica {
+		c.try(ctx, "order", kafka && c.bound, c.order)
+	}
 	c.try(ctx, "positions", kafka && c.storeRead, c.positions)
 	registry := !c.usesRegistry() || c.try(ctx, "registry", true, c.registry)
 	c.try(ctx, "records", kafka && registry, c.records)
@@ -134,6 +138,14 @@ func (c *checker) topics(ctx context.Context) (string, error) {
 		return summary, warning{fmt.Errorf("no topic matches %q yet; kafka.topic_pattern must match a whole name", pattern)}
 	}
 	return summary, errors.Join(c.CheckTopics(c.topology, c.stored), c.checkCompactionIsVisible(ctx), c.checkRelayTopic(ctx))
+}
+
+func (c *checker) order(ctx context.Context) (string, error) {
+	summary := "each partition's own"
+	if c.Kafka.TransactionTopic != "" {
+		summary = "that of the source's transactions"
+	}
+	return summary, c.CheckMirror(ctx, c.targets, c.partitions)
 }
 
 func (c *checker) checkCompactionIsVisible(ctx context.Context) error {

@@ -29,6 +29,8 @@ type Status struct {
 	Partitions []PartitionReport `json:"partitions"`
 	// Instances are the running processes, the newest first.
 	Instances []offsetstore.Instance `json:"instances"`
+	// Transactions is nil without a transaction topic.
+	Transactions *Transactions `json:"transactions,omitempty"`
 	// Gaps are the records that some tables have missed.
 	Gaps []offsets.Gap `json:"gaps"`
 	// Differences tell of the columns in which a mirror is known to differ from its source.
@@ -116,6 +118,9 @@ func (s operation) readStatus(ctx context.Context, status *Status) error {
 		status.Partitions = append(status.Partitions, report)
 	}
 	if status.Instances, err = s.Store.Instances(ctx); err != nil {
+		return err
+	}
+	if status.Transactions, err = s.transactions(ctx); err != nil {
 		return err
 	}
 	if status.Gaps, err = s.Gaps(ctx); err != nil {

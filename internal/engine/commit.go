@@ -38,7 +38,9 @@ func newCommitter(s *service, troubled bool) committer {
 func (c *committer) takes(m *member) bool { return !m.committing && m.Troubled() == c.troubled }
 
 // overfull reports whether a batch has taken the room of the next.
-func (w *worker) overfull() bool { return w.usual.overfull || w.troubled.overfull }
+func (w *worker) overfull() bool {
+	return w.usual.overfull || w.troubled.overfull || w.ordering != nil && w.ordering.full
+}
 
 // commit hands a committer its next batch, if one is due.
 func (w *worker) commit(c *committer) {

@@ -126,7 +126,7 @@ func (s *service) run(parent context.Context) error {
 	work, abandon := context.WithCancel(context.WithoutCancel(ctx))
 	defer abandon()
 	var workers, chores sync.WaitGroup
-	for range s.Workers {
+	for len(s.workers) < s.Workers && (len(s.workers) == 0 || s.Kafka.TransactionTopic == "") {
 		w := newWorker(s)
 		s.workers = append(s.workers, w)
 		workers.Go(func() { w.run(work, ctx) })

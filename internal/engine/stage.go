@@ -80,7 +80,7 @@ func (s *service) findSuspectGap(ctx context.Context, run *kafka.Run, safeUntil 
 // makeRoom gives up the records that fill the queue while the usual writer gets none. They wait behind
 // a stalled piece or a troubled commit, and are fetched again once that is over.
 func (w *worker) makeRoom() {
-	if w.usual.busy || w.now.Sub(w.usual.endedAt) < stalledAfter || !w.queue.load(w.now).reaches(w.usual.pace.limit()) {
+	if w.ordering != nil || w.usual.busy || w.now.Sub(w.usual.endedAt) < stalledAfter || !w.queue.load(w.now).reaches(w.usual.pace.limit()) {
 		return
 	}
 	stuck := map[*member]bool{}

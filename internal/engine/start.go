@@ -55,6 +55,9 @@ func (s *service) tryStart(ctx context.Context) ([]offsets.Partition, error) {
 	if err != nil {
 		return nil, err
 	}
+	if err := s.CheckMirror(ctx, s.targets, partitions); err != nil {
+		return nil, err
+	}
 	if err := s.locateUntil(ctx, partitions); err != nil {
 		return nil, err
 	}

@@ -52,6 +52,8 @@ type worker struct {
 	// usual commits for most partitions. Those in trouble have a writer of their own, so that they delay no other.
 	usual, troubled committer
 	claimer         claimer
+	// ordering is set if there is a transaction topic. It then commits, as the usual committer.
+	ordering *ordering
 }
 
 // A member is one of a worker's partitions.
@@ -72,7 +74,7 @@ func newWorker(s *service) *worker {
 	return &worker{
 		service: s, done: make(chan struct{}), ordered: make(chan struct{}, 1), finished: make(chan func(), 64),
 		members: map[offsets.Partition]*member{}, resting: map[*member]bool{},
-		usual: newCommitter(s, false), troubled: newCommitter(s, true),
+		usual: newCommitter(s, false), troubled: newCommitter(s, true), ordering: newOrdering(s),
 	}
 }
 
@@ -114,8 +116,12 @@ func (w *worker) startSteps() {
 	}
 	w.shareMemory()
 	w.stage()
-	w.commit(&w.usual)
-	w.commit(&w.troubled)
+	if w.ordering != nil {
+		w.commitInOrder()
+	} else {
+		w.commit(&w.usual)
+		w.commit(&w.troubled)
+	}
 	w.fetch()
 	w.claim()
 	if len(w.resting) > 0 || len(w.queue.pieces) > 0 {

@@ -25,6 +25,8 @@ const (
 	Hook Reason = "hook"
 	// ForeignKeyWait is a record whose parent row may yet come.
 	ForeignKeyWait Reason = "foreign_key_wait"
+	// IncompleteTransaction is a source transaction that Kafka does not have whole.
+	IncompleteTransaction Reason = "incomplete_transaction"
 	// TableLocked is a target that someone else's transaction locks.
 	TableLocked Reason = "table_locked"
 )
@@ -46,7 +48,7 @@ const (
 )
 
 var Reasons = []Reason{
-	Database, Setup, BadRecord, MaxBad, Hook, ForeignKeyWait, TableLocked,
+	Database, Setup, BadRecord, MaxBad, Hook, ForeignKeyWait, IncompleteTransaction, TableLocked,
 	DataLoss, OtherCluster, Unreadable, Locked, MissingOffset, Superseded,
 }
 

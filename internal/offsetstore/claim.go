@@ -39,6 +39,8 @@ type Claim struct {
 	// LastDeadLetter is the highest offset at or past the position that has a
 	// dead letter from an earlier reading, or -1.
 	LastDeadLetter int64 `db:"last_dead_letter"`
+	// Sequence is what [Store.SetSequence] has stored.
+	Sequence string `db:"sequence"`
 }
 
 // BlockedError says that a transaction which we may not end locks these rows.
@@ -98,7 +100,7 @@ func (s *Store) claim(ctx context.Context, owner offsets.Owner, args []any) (cla
 		// its dead letters, or the lease of an owner that came before us.
 		rows, _ = tx.Query(ctx, s.SQL(`
 			WITH claimed AS (
-				SELECT`+stateColumns+`, coalesce((
+				SELECT`+stateColumns+`, `+sequenceColumn+`, coalesce((
 					SELECT max("offset") FROM {schema}.kafka_dead_letters d
 					WHERE (d.consumer_group, d.topic, d.partition) = ($1, o.topic, o.partition) AND d."offset" >= o."offset"
 				), -1) AS last_dead_letter`+stateSource+claimable+`

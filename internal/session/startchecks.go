@@ -99,6 +99,8 @@ func (s *Session) CheckTopics(topology kafka.Topology, stored []offsets.State) e
 		at := []string{"kafka", "topics", strconv.Itoa(slices.Index(s.Kafka.Topics, topic))}
 		if fixed {
 			at = []string{"kafka", "partitions", topic}
+		} else if topic == s.Kafka.TransactionTopic {
+			at = []string{"kafka", "transaction_topic"}
 		}
 		if !exists {
 			names, _ := s.Cluster.TopicNames() // Only for the suggestion.

@@ -25,6 +25,8 @@ type Chunk struct {
 	kafka.Run
 	// Targets are those whose catalog entries shaped the fates: if one changes before the commit, so may they.
 	Targets []*relation.Target
+	// Stamps has one for each record, if there is a transaction topic.
+	Stamps []Stamp
 	// Findings are what its records have shown about their topic.
 	Findings []string
 	// Err says why the partition cannot go on past End: it is passing, or a [hold.Error].
@@ -72,7 +74,7 @@ func (c *Chunk) Size() int {
 	if len(c.results) == 0 {
 		return 0
 	}
-	return c.Run.Size() + int(c.results[len(c.results)-1].size-c.results[0].sizeBefore)
+	return c.Run.Size() + len(c.Stamps)*int(unsafe.Sizeof(Stamp{})) + int(c.results[len(c.results)-1].size-c.results[0].sizeBefore)
 }
 
 // Cut returns the first n records, and the rest, of which there must be some.
@@ -81,6 +83,9 @@ func (c Chunk) Cut(n int) (first, rest *Chunk) {
 	first.Run, rest.Run = c.Run.Cut(n)
 	first.results, rest.results = c.results[:n], c.results[n:]
 	rest.kept = c.kept[min(n, len(c.kept)):]
+	if c.Stamps != nil {
+		first.Stamps, rest.Stamps = c.Stamps[:n], c.Stamps[n:]
+	}
 	first.Err, rest.Took = nil, 0
 	return first, rest
 }

@@ -35,8 +35,13 @@ type Stager struct {
 	HookOnly bool
 	// Replay is nil unless the records have been read before.
 	Replay Replay
+	// TransactionTopic, if set, gives each record a stamp.
+	TransactionTopic string
 
 	record record.Record
+	// stamp is that of the record in hand, and table the last source table that was named.
+	stamp  Stamp
+	table  string
 	tables chunkTables
 }
 
@@ -82,6 +87,9 @@ func (s *Stager) Stage(ctx context.Context, job Job) (chunk *Chunk, rest kafka.R
 			size = chunk.keep(value, takes)
 		}
 		s.tables.next = s.record.Offset + 1
+		if s.TransactionTopic != "" {
+			chunk.Stamps = append(slices.Grow(chunk.Stamps, job.Len()-i), s.stamp)
+		}
 	}
 	chunk.Run, rest = job.Cut(len(chunk.results))
 	chunk.Took, s.record, s.tables = time.Since(began), record.Record{}, chunkTables{}
@@ -94,8 +102,8 @@ func (s *Stager) decide(ctx context.Context, rejectThrough int64) ([]relation.Ro
 	if s.Replay != nil && !s.Replay.Recall(rec) {
 		return nil, nil, nil
 	}
-	rows, err := s.Mapper.Map(ctx, rec, &s.tables)
-	if err == nil && slices.ContainsFunc(rows, func(row relation.Row) bool { return row.Op == relation.Truncate }) {
+	rows, err := s.mapRecord(ctx)
+	if err == nil && s.TransactionTopic == "" && slices.ContainsFunc(rows, func(row relation.Row) bool { return row.Op == relation.Truncate }) {
 		err = s.checkTruncate(ctx)
 	}
 	if err == nil && s.Replay != nil {

@@ -34,6 +34,7 @@ func Status(status admin.Status, now time.Time) string {
 		fmt.Fprintf(&out, "  %s has %s, and started %s\n",
 			show.Text(instance.Name), english.Plural(instance.Partitions, "partition", ""), ago(instance.StartedAt, now))
 	}
+	writeTransactions(&out, status.Transactions, now)
 	if len(status.DeadLetters) > 0 {
 		var counts []string
 		for _, code := range slices.Sorted(maps.Keys(status.DeadLetters)) {
@@ -45,6 +46,22 @@ func Status(status admin.Status, now time.Time) string {
 		writePartitions(&out, status.Partitions, now)
 	}
 	return out.String()
+}
+
+func writeTransactions(out *strings.Builder, t *admin.Transactions, now time.Time) {
+	switch {
+	case t == nil:
+		return
+	case !t.SnapshotLanded:
+		out.WriteString("Transactions: the snapshot has not landed yet, so readers may see states that the source did not have\n")
+	case t.SourceTime != nil:
+		fmt.Fprintf(out, "Transactions: whole and in order, up to the source's commit of %s\n", ago(*t.SourceTime, now))
+	default:
+		out.WriteString("Transactions: whole and in order, from the snapshot on\n")
+	}
+	if t.IncrementalSnapshot != nil {
+		fmt.Fprintf(out, "  That lapses during an incremental snapshot; the last row of one came %s\n", ago(*t.IncrementalSnapshot, now))
+	}
 }
 
 func condition(status admin.Status) string {

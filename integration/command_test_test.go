@@ -211,3 +211,21 @@ tests:
 		t.Errorf("it printed more than its verdicts:\n%s", printed)
 	}
 }
+
+func TestATableThatCreateMadeFollowsATestsRecordsToo(t *testing.T) {
+	env := withoutKafka(t, `SELECT`)
+	const config = "format: {value: connect-json}\ntables: [{name: made, create: true}]"
+	const tests = `
+tests:
+  - name: a new field becomes a column
+    records:
+      - value: {schema: {type: struct, fields: [{field: id, type: int32}]}, payload: {id: 1}}
+      - value: {schema: {type: struct, fields: [{field: id, type: int32}, {field: n, type: int32, optional: true}]}, payload: {id: 2, n: 7}}
+    expect: [{query: TABLE made, rows: [[1, null], [2, 7]]}]`
+	tested(t, env, 0, config, tests)
+
+	env.Topics = nil
+	env.Topic(1).Send(`{"schema":{"type":"struct","fields":[{"field":"id","type":"int32"}]},"payload":{"id":9}}`)
+	env.Drain(config)
+	tested(t, env, 0, config, tests)
+}

@@ -97,6 +97,10 @@ func TestAnInstanceWithOlderTablesStandsByEvenOnceTheNewestHasDied(t *testing.T)
 		awaitOnce(env, 6)
 		expectGaps(t, env, intoBoth, "public.added[0:2-3 1:2-3]")
 		expectWords(t, printedBy(env, 0, intoL, "status"), "GAP public.added", "this configuration lacks the table")
+
+		printedBy(env, 0, intoBoth, "rebuild", "--table", "public.added", "--execute")
+		env.DB.Expect(`SELECT string_agg(n::text, ' ' ORDER BY n) FROM added`, "1 2 3 4 5 6")
+		expectGaps(t, env, intoBoth, "")
 	})
 }
 
@@ -181,4 +185,12 @@ func TestAFirstStartRemembersWhichTablesHadRows(t *testing.T) {
 		env.Drain(intoBoth + "\nkafka: {start: earliest}")
 		env.DB.Expect(`SELECT key, value ->> 'had_rows' FROM lockstep_groups, jsonb_each(origins) ORDER BY 1`, "public.added|true", "public.l|false")
 	}
+}
+
+func TestAnInstanceWithAnOlderMappingStandsByToo(t *testing.T) {
+	t.Parallel()
+	env, topic := newLog(t, 1)
+	old := startIdle(env, topic, intoL)
+	env.Run(`tables: [{name: l, columns: {n: value.n + 1}}]`)
+	old.AwaitLog("standing by: a newer instance has other tables")
 }

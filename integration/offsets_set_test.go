@@ -200,6 +200,9 @@ func TestGoingBackWarnsWhereOldValuesCouldFail(t *testing.T) {
 	if strings.Contains(plan, "plain") {
 		t.Errorf("the plan warns of a table that nothing can go wrong in:\n%s", plan)
 	}
+	env.DB.Exec(`UPDATE t SET email = 'wrong' WHERE id = 1`)
+	printedBy(env, 0, config, "rebuild", "--table", "public.t", "--execute")
+	env.DB.Expect(`TABLE t ORDER BY id`, "1|b", "2|a")
 	env.DB.Exec(`TRUNCATE t, parent, child`)
 	if plan := printedBy(env, 0, config, "offsets", "set", "--to", "earliest"); strings.Contains(plan, "Warning") {
 		t.Errorf("the plan warns of empty tables:\n%s", plan)

@@ -10,6 +10,7 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"github.com/lockstep/lockstep/internal/list"
+	"github.com/lockstep/lockstep/internal/offsetstore"
 	"github.com/lockstep/lockstep/internal/pg"
 	"github.com/lockstep/lockstep/internal/relation"
 	"github.com/lockstep/lockstep/internal/sqlname"
@@ -91,5 +92,20 @@ func deleteRows(ctx context.Context, tx pgx.Tx, tables []string) error {
 		return nil
 	}
 	_, err := tx.Exec(ctx, `WITH `+strings.Join(deletes, ", ")+` SELECT`)
+	return err
+}
+
+// keepCreated tells a test which tables `create` has made, since those follow their records. It learns nothing else of any live group.
+func (s operation) keepCreated(ctx context.Context, test *offsetstore.Store) error {
+	err := s.Store.Transact(ctx, emptyingWait, func(tx pgx.Tx) error {
+		_, err := tx.Exec(ctx, `INSERT INTO `+test.Table("lockstep_groups").Sanitize()+s.Store.SQL(` (consumer_group, targets, go_code, sources)
+			SELECT '', '{}', false, coalesce(jsonb_object_agg(key, '{"created": true}'::jsonb), '{}')
+			FROM {schema}.lockstep_groups, jsonb_each(sources) WHERE value ? 'created'`))
+		return err
+	})
+	// A test needs none of Lockstep's tables.
+	if slices.Contains([]string{pg.UndefinedSchema, pg.UndefinedTable, pg.UndefinedColumn, pg.InsufficientPrivilege}, pg.Code(err)) {
+		return nil
+	}
 	return err
 }

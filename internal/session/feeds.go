@@ -6,12 +6,15 @@ import (
 	"encoding/hex"
 	"encoding/json/v2"
 	"fmt"
+	"maps"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/jackc/pgx/v5"
 
+	"github.com/lockstep/lockstep/internal/expr"
 	"github.com/lockstep/lockstep/internal/list"
 	"github.com/lockstep/lockstep/internal/offsetstore"
 	"github.com/lockstep/lockstep/internal/pg"
@@ -65,7 +68,20 @@ func digest[T any](settings T) string {
 }
 
 // TablesDigest is the same for two instances only if they write the same tables alike.
-func (p *Pipeline) TablesDigest() string { return digest(p.Tables) }
+// A column that is one text may differ, since that is how an instance signs its rows.
+func (p *Pipeline) TablesDigest() string {
+	return digest(list.Map(p.Tables, func(spec table.Spec) table.Spec {
+		spec.Columns = maps.Clone(spec.Columns)
+		for column, expression := range spec.Columns {
+			if oneText.MatchString(strings.TrimPrefix(expression, expr.Confidential)) {
+				spec.Columns[column] = ""
+			}
+		}
+		return spec
+	}))
+}
+
+var oneText = regexp.MustCompile(`^\s*("[^"]*"|'[^']*')\s*$`)
 
 // readFeeds finds the pipeline's feeds, and what the group remembers of each.
 func (s *Session) readFeeds(ctx context.Context, db pg.Querier) (Feeds, error) {

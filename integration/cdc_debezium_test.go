@@ -182,13 +182,13 @@ func TestDebeziumHolds(t *testing.T) {
 		partitions                int
 	}{
 		{"truncate", "", truncate, "on_truncate", 1},
-		{"truncate on several partitions", "on_truncate: truncate", truncate, "several partitions", 2},
+		{"truncate on several partitions", "on_truncate: truncate}, {name: log, mode: insert, on_truncate: skip", truncate, "several partitions", 2},
 		{"wrapper", "", `{"schema":{},"payload":` + truncate + `}`, "connect-json", 1},
 		{"bad record", "", debeziumEnvelope("c", "null", `{"id":2,"w":1}`), "unknown_field", 1},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			env := harness.New(t)
-			env.DB.Exec(`CREATE TABLE t (id bigint PRIMARY KEY); INSERT INTO t VALUES (1)`)
+			env.DB.Exec(`CREATE TABLE t (id bigint PRIMARY KEY); INSERT INTO t VALUES (1); CREATE TABLE log (id bigint)`)
 			env.Topic(c.partitions).Send(c.value)
 			env.Run("format: {envelope: debezium}\ntables: [{name: t, "+c.entry+"}]", "--until", "latest").ExpectExit(3).AwaitLog(c.cause)
 			env.DB.Expect(`TABLE t`, "1")

@@ -150,7 +150,8 @@ func TestPreviewGivesTheFateThatARunWould(t *testing.T) {
 		want           admin.Fate
 	}{
 		"a truncate on two partitions": {
-			"format: {envelope: debezium}\ntables: [{name: t, on_truncate: truncate}]", `{"op":"t","source":{}}`, etl.WouldHold,
+			"format: {envelope: debezium}\ntables: [{name: t, on_truncate: truncate}, {name: public.t, mode: insert, on_truncate: skip}]",
+			`{"op":"t","source":{}}`, etl.WouldHold,
 		},
 		"a repeat": {`tables: [{name: t, on_conflict: skip_record}]`, `{"id":1}`, etl.WouldSkip},
 	} {

@@ -13,5 +13,5 @@ END $$;
 ALTER TABLE lockstep_groups DROP rollups, DROP rollup_tables;
 ALTER TABLE lockstep_leases DROP tables_digest, DROP outlived;
 ALTER TABLE lockstep_groups DROP origins;
-ALTER TABLE kafka_offsets DROP coverage, DROP covered_to;
+ALTER TABLE kafka_offsets DROP coverage, DROP covered_to, DROP waits_for;
 ALTER TABLE lockstep_groups DROP sources;

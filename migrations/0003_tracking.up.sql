@@ -19,3 +19,6 @@ COMMENT ON COLUMN lockstep_groups.sources IS 'For each table of create or name_f
 ALTER TABLE kafka_offset_history ADD records bigint[], ADD value bytea;
 COMMENT ON COLUMN kafka_offset_history.records IS 'The offsets of the dead letters that were discarded or retried.';
 COMMENT ON COLUMN kafka_offset_history.value IS 'The corrected value of a retry, which a replay needs. It is not kept where dead letters are redacted.';
+
+ALTER TABLE kafka_offsets ADD waits_for jsonb;
+COMMENT ON COLUMN kafka_offsets.waits_for IS 'The offsets that other partitions must reach, while this one waits for them.';

@@ -41,7 +41,12 @@ func (w *Writer) commit(ctx context.Context, start, end int) error {
 	}
 	steps := list.Map(a.spans, func(s *span) offsetstore.Step { return s.step })
 	err := w.transact(ctx, a,
-		func(statements *pgx.Batch) { w.Store.Advance(statements, w.Owner, steps) },
+		func(statements *pgx.Batch) {
+			w.Store.Advance(statements, w.Owner, steps)
+			if len(w.batch.Rewinds) > 0 && steps[0].Applied > 0 {
+				w.Store.Rewind(statements, w.batch.Rewinds, "back to a truncate on "+steps[0].String())
+			}
+		},
 		func(ctx context.Context, tx pgx.Tx) error {
 			if err := w.storeLetters(ctx, tx, a); err != nil {
 				return w.holdLetters(err, a)
@@ -94,8 +99,11 @@ func (w *Writer) tally(start, end int) *attempt {
 		case e.fate == stage.Skipped:
 			s.step.Skipped++
 		default:
-			if cause := s.tolerance.admit(&w.Policy, e, now); cause != nil {
-				s.cursor.tolerance.wait = s.tolerance.wait
+			if at := w.gateOf(e); at != nil {
+				s.stopAt(e.offset, at)
+				continue
+			}
+			if cause := s.tolerance.admit(&w.Policy, e); cause != nil {
 				s.stopAt(e.offset, cause)
 				continue
 			}

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/lockstep/lockstep/internal/gate"
 	"github.com/lockstep/lockstep/internal/hold"
 	"github.com/lockstep/lockstep/internal/offsetstore"
 	"github.com/lockstep/lockstep/internal/relation"
@@ -28,6 +29,10 @@ func (c Cursor) At(row offsetstore.Claim) Cursor {
 type Batch struct {
 	Chunks  []*stage.Chunk
 	Cursors map[offsets.Partition]Cursor
+	// Waits says whether a record that lacks its parent stops its partition at that gate. If it is nil, none does.
+	Waits func(offsets.Partition, *gate.Gate) bool
+	// Rewinds are for a batch of one truncate: with it, the partitions that are past these marks go back to them.
+	Rewinds []gate.Mark
 }
 
 // Len returns the number of records.
@@ -41,7 +46,7 @@ func (b Batch) Len() (records int) {
 // An Outcome is how far a partition of a batch got.
 type Outcome struct {
 	Cursor Cursor
-	// Err is nil if all of its chunks are committed, and it can go on. Otherwise it must be claimed and read again.
+	// Err is nil if all of its chunks are committed, or the gate that it stands at. Otherwise it must be claimed and read again.
 	Err error
 }
 
@@ -56,6 +61,8 @@ type span struct {
 	// targets and findings are those of its chunks.
 	targets  []*relation.Target
 	findings []string
+	// undoubted is set once one of its entries that seemed to lack its parent has been written.
+	undoubted bool
 	// last is its last entry in the attempt in hand. step and tolerance are what that makes of the cursor.
 	last      *entry
 	step      offsetstore.Step
@@ -83,6 +90,8 @@ type entry struct {
 	fate   stage.Fate
 	// settled is set once nothing more is to be tried for the record: it is rejected, or a repeat.
 	settled bool
+	// coming is set if its parent is among the later entries of another partition.
+	coming bool
 	// refusal is why the database rejected it, if it did.
 	refusal *refusal
 	// original is the entry of the same batch that it is skipped as a repeat of, if any.
@@ -92,6 +101,7 @@ type entry struct {
 // load readies the writer for a batch.
 func (w *Writer) load(batch Batch) {
 	w.spans, w.entries, w.report = w.spans[:0], slices.Grow(w.entries[:0], batch.Len()), Report{}
+	w.batch, w.doubts = batch, nil
 	spans := make(map[offsets.Partition]*span, len(batch.Cursors))
 	for _, chunk := range batch.Chunks {
 		s := spans[chunk.Partition]
@@ -119,6 +129,7 @@ func (w *Writer) load(batch Batch) {
 func (w *Writer) unload() {
 	clear(w.entries)
 	clear(w.spans)
+	w.batch = Batch{}
 	w.planner.End()
 }
 

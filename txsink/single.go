@@ -34,7 +34,7 @@ func (w *Writer) writeOne(
 ) (stage.Fate, error) {
 	var cursor Cursor
 	cursor.Partition, cursor.Offset, cursor.RejectThrough = chunk.Partition, chunk.From, -1
-	w.load(Batch{[]*stage.Chunk{chunk}, map[offsets.Partition]Cursor{chunk.Partition: cursor}})
+	w.load(Batch{Chunks: []*stage.Chunk{chunk}, Cursors: map[offsets.Partition]Cursor{chunk.Partition: cursor}})
 	defer w.unload()
 	w.checking = plan.AtCommit
 	for s := w.spans[0]; s.err == nil; {

@@ -14,19 +14,7 @@ type tolerance struct {
 	inARow      int
 	// flooded keeps a flood's hold past its window, until a record is good again.
 	flooded bool
-	wait    wait
 }
-
-// A wait is the time for which one record's parent row has been missing.
-type wait struct {
-	offset  int64
-	lasted  time.Duration
-	triedAt time.Time
-}
-
-// longestStep is the most that one try adds to a wait. A longer silence is an
-// outage, in which the parent could not have landed either.
-const longestStep = 4 * time.Second
 
 func (t *tolerance) roll(policy *Policy, now time.Time) {
 	if now.Sub(t.windowStart) > policy.MaxBad.Window {
@@ -43,21 +31,12 @@ func (t *tolerance) noteGood() {
 
 // admit counts a rejected record, or returns the hold that keeps it from
 // becoming a dead letter.
-func (t *tolerance) admit(policy *Policy, e *entry, now time.Time) *hold.Error {
+func (t *tolerance) admit(policy *Policy, e *entry) *hold.Error {
 	if e.offset <= e.span.cursor.RejectThrough {
 		return nil
 	}
 	resolve := hold.RejectCommand(e.partition(), e.offset)
 	preview := hold.PreviewCommand(e.chunk.Topic, e.chunk.Number, e.offset) + " shows why"
-	if e.refusal != nil && e.refusal.late {
-		if t.wait.offset != e.offset || t.wait.triedAt.IsZero() {
-			t.wait = wait{offset: e.offset, triedAt: now}
-		}
-		t.wait.lasted, t.wait.triedAt = t.wait.lasted+min(now.Sub(t.wait.triedAt), longestStep), now
-		if limit := *policy.ForeignKeyWait; t.wait.lasted < limit {
-			return hold.Errorf(hold.ForeignKeyWait, "record %d needs a row that is not there (%s), and waits up to %s for it, as errors.foreign_key_wait says; %s rejects it now", e.offset, e.cause(), limit, resolve)
-		}
-	}
 	if policy.OnBadRecord == table.Hold {
 		return hold.Errorf(hold.BadRecord, "record %d is bad (%s), and errors.on_bad_record is hold; %s. Mend the table or the configuration, or make it a dead letter with %s", e.offset, e.cause(), preview, resolve)
 	}

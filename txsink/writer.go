@@ -31,7 +31,12 @@ type Writer struct {
 	timedOutAt time.Time
 	search     search
 
-	// The batch in hand.
+	// toInterleave counts down the records whose batches are interleaved, after a parent was last missing.
+	toInterleave int
+
+	// The batch in hand. doubts are the entries that seem to lack their parents, in order.
+	batch    Batch
+	doubts   []int
 	spans    []*span
 	entries  []entry
 	screened []screen.Row
@@ -100,9 +105,11 @@ func explain(err error) error {
 // isolate commits the batch attempt by attempt. A refusal narrows the suspects, and
 // only a record that fails alone, on top of all before it, is blamed.
 func (w *Writer) isolate(ctx context.Context) error {
+	w.interleave(ctx)
 	w.search.begin(len(w.entries))
 	for {
-		start, end := w.search.start, w.search.end()
+		start := w.search.start
+		end := w.isolateDoubt(start, w.search.end())
 		if start == 0 && w.resumesHold() {
 			end = 1
 		}
@@ -154,7 +161,11 @@ func (w *Writer) narrow(ctx context.Context, refused *refusal, start, end int) e
 	}
 	e := &w.entries[first]
 	err := w.settle(ctx, e, refused)
-	w.search.found(e.settled)
+	if refused.late {
+		w.toInterleave = screenedRecords
+	}
+	foreseen := len(w.doubts) > 0 && w.doubts[0] == first
+	w.search.found(e.settled && !foreseen)
 	return err
 }
 

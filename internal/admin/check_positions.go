@@ -69,7 +69,7 @@ func storedHold(state *offsets.State) error {
 	switch hold.Reason(state.HoldReason) {
 	case "":
 		return nil
-	case hold.ForeignKeyWait, hold.TableLocked:
+	case hold.ForeignKeyWait, hold.OrderWait, hold.TableLocked:
 		return warning{err}
 	case hold.DataLoss, hold.OtherCluster, hold.Unreadable:
 		return warning{fmt.Errorf("%s was held for %s, and its position is sound now", state.Partition, state.HoldReason)}

@@ -8,7 +8,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"time"
 
 	"github.com/jackc/pgx/v5"
 
@@ -79,8 +78,7 @@ func (a Console) Test(ctx context.Context, test Test) (failures []error, err err
 	if pipeline.Schema, err = migrations.Temporary(ctx, sandbox); err != nil {
 		return nil, err
 	}
-	pipeline.Policy.ForeignKeyWait = new(time.Duration(0)) // The records' order is given, so no parent can come meanwhile.
-	pipeline.Logger = slog.New(slog.DiscardHandler)        // Its news would be of tables that are not kept.
+	pipeline.Logger = slog.New(slog.DiscardHandler) // Its news would be of tables that are not kept.
 	t := &tester{operation: operation{pipeline.OpenStore()}, test: test, stopped: map[offsets.Partition]bool{}}
 	defer t.Close()
 	t.Store.Pool = sandbox

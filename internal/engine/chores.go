@@ -136,12 +136,14 @@ func (s *service) checkEnd(ctx context.Context) error {
 	for _, status := range s.monitor.snapshot().Partitions {
 		ours[status.Partition] = status
 	}
-	var held []string
+	var held, behind []string
 	for _, state := range states {
 		status, isOurs := ours[state.Partition]
 		delete(ours, state.Partition)
 		switch {
 		case !s.known[state.Partition]:
+		case status.Hold != nil && status.Hold.Reason == string(hold.BehindHold):
+			behind = append(behind, fmt.Sprintf("%s: %s", state.Partition, status.Hold.Detail))
 		case status.Hold != nil && !hold.Reason(status.Hold.Reason).IsWait():
 			held = append(held, fmt.Sprintf("%s: %s", state.Partition, status.Hold.Detail))
 		case isOurs && status.Phase == partition.Claiming, state.Offset < s.until[state.Partition],
@@ -156,6 +158,10 @@ func (s *service) checkEnd(ctx context.Context) error {
 		}
 		held = append(held, fmt.Sprintf("%s: %s", partition, status.Hold.Detail))
 	}
+	if len(held) == 0 && len(behind) > 0 {
+		return nil // The hold that they are behind has ended.
+	}
+	held = append(held, behind...)
 	if len(held) > 0 {
 		s.finish(fmt.Errorf("%w: %s", ErrHeld, strings.Join(held[:min(len(held), 10)], "\n")))
 	}

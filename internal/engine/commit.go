@@ -10,6 +10,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/lockstep/lockstep/internal/gate"
 	"github.com/lockstep/lockstep/internal/hold"
 	"github.com/lockstep/lockstep/internal/list"
 	"github.com/lockstep/lockstep/internal/offsetstore"
@@ -47,7 +48,8 @@ func (w *worker) commit(c *committer) {
 	if c.busy {
 		return
 	}
-	ready := w.queue.ready(c.takes, w.now)
+	takes := func(m *member) bool { return c.takes(m) && m.MayCommit(w.now) }
+	ready := w.queue.ready(takes, w.now)
 	if ready.pieces == 0 {
 		return
 	}
@@ -56,23 +58,24 @@ func (w *worker) commit(c *committer) {
 		w.wakeBy(due)
 		return
 	}
-	batch := txsink.Batch{Chunks: w.queue.take(c.takes, c.pace.limit()), Cursors: map[offsets.Partition]txsink.Cursor{}}
-	size := 0
+	batch := txsink.Batch{Chunks: w.takeChunks(c, takes), Cursors: map[offsets.Partition]txsink.Cursor{}}
+	size, passes := 0, map[offsets.Partition]gate.Pass{}
 	var members []*member
 	for _, chunk := range batch.Chunks {
 		size += chunk.Size()
 		if m := w.members[chunk.Partition]; !m.committing {
-			m.committing, batch.Cursors[m.name] = true, m.Cursor()
+			m.committing, batch.Cursors[m.name], passes[m.name] = true, m.Cursor(), m.Trying()
 			members = append(members, m)
 		}
 	}
 	c.busy, c.overfull, c.pace.startedAt = true, size > 2*w.service.Batch.MaxBytes, w.now
 	w.start(func() func() {
-		report := w.service.write(w.work, batch, func(verified func() error) txsink.Report { return c.writer.Commit(w.work, batch, verified) })
+		report := w.service.writeToGates(w.work, c.writer, batch, passes)
 		holds := w.service.blameOutcomes(report.Outcomes)
 		return func() {
 			c.busy, c.overfull, c.endedAt = false, false, w.now
 			c.pace.learn(batch.Len(), report)
+			w.putBack(batch, report.Outcomes)
 			for _, m := range members {
 				w.committed(m, report.Outcomes[m.name], holds[m.name])
 			}
@@ -80,14 +83,16 @@ func (w *worker) commit(c *committer) {
 	})
 }
 
-// committed acts on a partition's outcome. After anything but a commit, only its row knows where it stands.
+// committed acts on a partition's outcome. After a failure, only its row knows where it stands.
 func (w *worker) committed(m *member, outcome txsink.Outcome, cause *hold.Error) {
 	if from, log := m.Cursor().Offset, w.service.log; from < outcome.Cursor.Offset && log.Enabled(w.work, slog.LevelDebug) {
 		log.Debug("committed", "partition", m.name.String(), "from", from, "to", outcome.Cursor.Offset)
 	}
 	m.committing = false
 	m.Committed(outcome.Cursor)
-	if outcome.Err != nil {
+	if at := gateOf(outcome.Err); at != nil {
+		m.Stopped(at, w.now)
+	} else if outcome.Err != nil {
 		w.queue.drop(func(p *piece) bool { return p.member == m })
 		if isOutdated(outcome.Err) {
 			m.Outdated()
@@ -121,7 +126,7 @@ func (s *service) write(ctx context.Context, batch txsink.Batch, commit func(ver
 func (s *service) blameOutcomes(outcomes map[offsets.Partition]txsink.Outcome) map[offsets.Partition]*hold.Error {
 	holds, blamed := map[offsets.Partition]*hold.Error{}, map[string]*hold.Error{}
 	for name, outcome := range outcomes {
-		if outcome.Err == nil {
+		if outcome.Err == nil || gateOf(outcome.Err) != nil {
 			continue
 		}
 		if text := outcome.Err.Error(); !isOutdated(outcome.Err) && !errors.Is(outcome.Err, errSuspectGap) {
@@ -151,5 +156,6 @@ func (s *service) verifyTopics(ctx context.Context, cursors map[offsets.Partitio
 		// Only the text: the next claim sorts out the cause.
 		return record.Retry(errors.New("confirming the topics before a commit: " + err.Error()))
 	}
+	s.noteTopics(topology)
 	return nil
 }

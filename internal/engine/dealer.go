@@ -43,6 +43,34 @@ func (d *dealer) deal(partitions []offsets.Partition, force offsetstore.Force) {
 	}
 }
 
+// gather moves some partitions to the first worker, and returns how many were another's.
+func (d *dealer) gather(partitions []offsets.Partition) (moved int) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	to := d.workers[0]
+	for _, partition := range partitions {
+		from := d.hands[partition]
+		if from == nil || from == to {
+			continue
+		}
+		d.hands[partition], d.sizes[from], d.sizes[to], moved = to, d.sizes[from]-1, d.sizes[to]+1, moved+1
+		released := make(chan struct{})
+		from.send(order{partitions: []offsets.Partition{partition}, released: released})
+		go func() {
+			select {
+			case <-released:
+			case <-from.done:
+			}
+			d.mu.Lock()
+			defer d.mu.Unlock()
+			if d.hands[partition] == to {
+				to.send(order{partitions: []offsets.Partition{partition}})
+			}
+		}()
+	}
+	return moved
+}
+
 // Assigned displaces any owner, since the coordinator's word is the newest.
 func (d *dealer) Assigned(partitions []offsets.Partition) {
 	d.deal(partitions, offsetstore.DisplaceAny)

@@ -44,7 +44,7 @@ func (w *worker) publish(m *member) {
 		}
 		s.log.Log(context.Background(), level, "partition held",
 			"partition", m.name.String(), "offset", status.Offset, "reason", status.Hold.Reason, "cause", status.Hold.Detail)
-	case hold.Reason(status.Hold.Reason).IsWait() && status != before && w.now.Sub(status.Hold.Since) > partition.LongestPause:
+	case hold.Reason(status.Hold.Reason).IsWait() && w.now.Sub(status.Hold.Since) > partition.LongestPause:
 		s.warn("a partition waits ("+status.Hold.Reason+")", fmt.Errorf("%s: %s", m.name, status.Hold.Detail))
 	}
 }

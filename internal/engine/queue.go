@@ -42,6 +42,8 @@ func (p *piece) stalled(now time.Time) bool {
 	return p.cancel != nil && now.Sub(p.stagingAt) > stalledAfter
 }
 
+func (p *piece) waits(now time.Time) bool { return p.stalled(now) || p.member.gated }
+
 // A queue has a worker's pieces in the order in which they were fetched. It does no I/O.
 type queue struct {
 	pieces []*piece
@@ -61,10 +63,10 @@ func (l load) reaches(limit load) bool {
 	return l.records >= limit.records || l.bytes >= limit.bytes || l.pieces >= limit.pieces
 }
 
-// load returns what the queue holds, but for the stalled pieces, which must not keep other partitions from being read.
+// load returns what the queue holds, but for the pieces that are stalled or behind a gate, which must not keep others from being read.
 func (q *queue) load(now time.Time) (l load) {
 	for _, p := range q.pieces {
-		if !p.stalled(now) {
+		if !p.waits(now) {
 			l.add(p)
 		}
 	}
@@ -106,7 +108,7 @@ func (q *queue) toStage(cores, bytes int, now time.Time) (pieces []*piece, ahead
 		if isAhead = isAhead || q.frozen; p.chunk == nil && p.cancel == nil && !(isAhead && (p.waitsTurn || stalled[p.member])) {
 			pieces, ahead = append(pieces, p), append(ahead, isAhead)
 		}
-		if !p.stalled(now) {
+		if !p.waits(now) {
 			bytes -= p.size()
 		}
 	}

@@ -47,6 +47,9 @@ type service struct {
 	// until has each partition's end, if the run has one.
 	until    map[offsets.Partition]int64
 	topology atomic.Pointer[kafka.Topology]
+	// growths and deadlines are what gates are set by.
+	growths   growths
+	deadlines deadlines
 	// finish ends the run, with errFinished or a failure.
 	finish context.CancelCauseFunc
 
@@ -120,6 +123,7 @@ func (s *service) run(parent context.Context) error {
 		return err
 	}
 
+	s.prepareGates(parent)
 	ctx, finish := context.WithCancelCause(parent)
 	s.finish = finish
 	// Work in hand outlives ctx, up to a deadline.

@@ -41,6 +41,8 @@ type worker struct {
 	// resting are the members that wait for a time, and tickedAt when they were last asked.
 	resting  map[*member]bool
 	tickedAt time.Time
+	// gated are those that stand at a gate.
+	gated    map[*member]bool
 	stopping bool
 	// behind is set while it counts among the backlogs.
 	behind bool
@@ -52,6 +54,7 @@ type worker struct {
 	// usual commits for most partitions. Those in trouble have a writer of their own, so that they delay no other.
 	usual, troubled committer
 	claimer         claimer
+	judge           judge
 	// ordering is set if there is a transaction topic. It then commits, as the usual committer.
 	ordering *ordering
 }
@@ -64,6 +67,8 @@ type member struct {
 	shown partition.Status
 	// committing is set while a writer has some of its chunks.
 	committing bool
+	// gated is what the machine said after its last event.
+	gated bool
 	// gapsSafeUntil is the time up to which offsets without records can be passed unexamined.
 	gapsSafeUntil time.Time
 	// unstagedIn is the queue's last walk that met a piece of it which is not staged.
@@ -73,7 +78,7 @@ type member struct {
 func newWorker(s *service) *worker {
 	return &worker{
 		service: s, done: make(chan struct{}), ordered: make(chan struct{}, 1), finished: make(chan func(), 64),
-		members: map[offsets.Partition]*member{}, resting: map[*member]bool{},
+		members: map[offsets.Partition]*member{}, resting: map[*member]bool{}, gated: map[*member]bool{},
 		usual: newCommitter(s, false), troubled: newCommitter(s, true), ordering: newOrdering(s),
 	}
 }
@@ -115,6 +120,7 @@ func (w *worker) startSteps() {
 		w.makeRoom()
 	}
 	w.shareMemory()
+	w.trimGated()
 	w.stage()
 	if w.ordering != nil {
 		w.commitInOrder()
@@ -124,6 +130,7 @@ func (w *worker) startSteps() {
 	}
 	w.fetch()
 	w.claim()
+	w.judgeGates()
 	if len(w.resting) > 0 || len(w.queue.pieces) > 0 {
 		w.wakeBy(w.tickedAt.Add(tick))
 	}
@@ -166,11 +173,18 @@ func (w *worker) update(m *member) {
 			w.fetcher.stops = append(w.fetcher.stops, m.name)
 		case partition.Release:
 			w.publish(m)
+			delete(w.gated, m)
 			w.release(m)
 			return
 		}
 	}
 	w.publish(m)
+	m.gated = m.Gated()
+	if m.gated {
+		w.gated[m] = true
+	} else {
+		delete(w.gated, m)
+	}
 	if phase := m.Status().Phase; phase == partition.Claiming || phase == partition.Throttled {
 		w.resting[m] = true
 	} else {

@@ -27,6 +27,10 @@ const (
 	ForeignKeyWait Reason = "foreign_key_wait"
 	// IncompleteTransaction is a source transaction that Kafka does not have whole.
 	IncompleteTransaction Reason = "incomplete_transaction"
+	// OrderWait is a record that must not pass the earlier ones of other partitions.
+	OrderWait Reason = "order_wait"
+	// BehindHold is a record that waits for a partition which is held.
+	BehindHold Reason = "behind_hold"
 	// TableLocked is a target that someone else's transaction locks.
 	TableLocked Reason = "table_locked"
 )
@@ -48,7 +52,7 @@ const (
 )
 
 var Reasons = []Reason{
-	Database, Setup, BadRecord, MaxBad, Hook, ForeignKeyWait, IncompleteTransaction, TableLocked,
+	Database, Setup, BadRecord, MaxBad, Hook, ForeignKeyWait, OrderWait, BehindHold, IncompleteTransaction, TableLocked,
 	DataLoss, OtherCluster, Unreadable, Locked, MissingOffset, Superseded,
 }
 
@@ -58,7 +62,7 @@ func (r Reason) AtRecord() bool {
 }
 
 // IsWait reports whether the hold is expected to end with no one's help.
-func (r Reason) IsWait() bool { return r == ForeignKeyWait || r == TableLocked }
+func (r Reason) IsWait() bool { return r == ForeignKeyWait || r == OrderWait || r == TableLocked }
 
 // An Error is the cause of a hold. Its text names the remedy, and quotes no record.
 type Error struct {

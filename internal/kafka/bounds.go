@@ -24,18 +24,11 @@ func (c *Cluster) Bounds(ctx context.Context, partitions []offsets.Partition, st
 	if stable {
 		isolation = kafka.IsolationLevelReadCommitted
 	}
-	offsetsAt := func(spec kafka.OffsetSpec) (map[offsets.Partition]int64, error) {
-		asked := make(map[offsets.Partition]kafka.OffsetSpec, len(partitions))
-		for _, partition := range partitions {
-			asked[partition] = spec
-		}
-		return c.listOffsets(ctx, asked, isolation)
-	}
-	lows, err := offsetsAt(kafka.EarliestOffsetSpec)
+	lows, err := c.listOffsets(ctx, sameSpec(partitions, kafka.EarliestOffsetSpec), isolation)
 	if len(lows) == 0 {
 		return nil, err
 	}
-	highs, highErr := offsetsAt(kafka.LatestOffsetSpec)
+	highs, highErr := c.listOffsets(ctx, sameSpec(partitions, kafka.LatestOffsetSpec), isolation)
 	bounds := make(map[offsets.Partition]Bounds, len(lows))
 	for partition, low := range lows {
 		if high, answered := highs[partition]; answered {
@@ -48,6 +41,17 @@ func (c *Cluster) Bounds(ctx context.Context, partitions []offsets.Partition, st
 func (c *Cluster) listOffsets(
 	ctx context.Context, asked map[offsets.Partition]kafka.OffsetSpec, isolation kafka.IsolationLevel,
 ) (map[offsets.Partition]int64, error) {
+	records, err := c.listRecords(ctx, asked, isolation)
+	found := make(map[offsets.Partition]int64, len(records))
+	for partition, info := range records {
+		found[partition] = int64(info.Offset)
+	}
+	return found, err
+}
+
+func (c *Cluster) listRecords(
+	ctx context.Context, asked map[offsets.Partition]kafka.OffsetSpec, isolation kafka.IsolationLevel,
+) (map[offsets.Partition]kafka.ListOffsetsResultInfo, error) {
 	if len(asked) == 0 {
 		return nil, nil
 	}
@@ -59,10 +63,10 @@ func (c *Cluster) listOffsets(
 		return c.admin.ListOffsets(ctx, specs,
 			kafka.SetAdminIsolationLevel(isolation), kafka.SetAdminRequestTimeout(requestTimeout-time.Second))
 	})
-	found, stale := make(map[offsets.Partition]int64, len(asked)), map[string]bool{}
+	found, stale := make(map[offsets.Partition]kafka.ListOffsetsResultInfo, len(asked)), map[string]bool{}
 	for answered, info := range result.ResultInfos {
 		if partition := partitionOf(answered); info.Error.Code() == kafka.ErrNoError {
-			found[partition] = int64(info.Offset)
+			found[partition] = info
 		} else {
 			err, stale[partition.Topic] = fmt.Errorf("the offsets of %s: %w", partition, info.Error), true
 		}

@@ -94,6 +94,14 @@ func tie(child, parent *profile, foreign relation.ForeignKey) {
 	}
 }
 
+// Identify hashes the row of a table that has some values as its key.
+func Identify(seed maphash.Seed, table uint32, values []relation.Cell) (identity uint64) {
+	for i := range values {
+		identity = identity*31 + reference{table, []int{i}}.identify(seed, values)
+	}
+	return identity
+}
+
 // identify hashes the row that a reference picks. A collision only adds order
 // that was not needed.
 func (r reference) identify(seed maphash.Seed, cells []relation.Cell) uint64 {

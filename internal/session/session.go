@@ -133,6 +133,7 @@ func (s *Session) Close() {
 func (s *Session) NewStager(tables stage.Catalog) *stage.Stager {
 	return &stage.Stager{
 		Mapper: s.Program.NewMapper(s.Formats), Catalog: tables, HookOnly: len(s.Tables) == 0, TransactionTopic: s.Kafka.TransactionTopic, Replay: s.Replay,
+		CheckTruncate: s.checkTruncate,
 		Partitions: func(ctx context.Context, topic string) (int32, error) {
 			topology, err := s.Cluster.Describe(ctx, []string{topic})
 			return topology.Topics[topic].Partitions, err

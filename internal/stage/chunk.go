@@ -31,6 +31,8 @@ type Chunk struct {
 	Findings []string
 	// Err says why the partition cannot go on past End: it is passing, or a [hold.Error].
 	Err error
+	// Truncates is set if its only record empties a table, and must be placed among those of other partitions.
+	Truncates bool
 	// Took is the time that staging took.
 	Took time.Duration
 
@@ -77,7 +79,7 @@ func (c *Chunk) Size() int {
 	return c.Run.Size() + len(c.Stamps)*int(unsafe.Sizeof(Stamp{})) + int(c.results[len(c.results)-1].size-c.results[0].sizeBefore)
 }
 
-// Cut returns the first n records, and the rest, of which there must be some.
+// Cut returns the first n records, and the rest.
 func (c Chunk) Cut(n int) (first, rest *Chunk) {
 	first, rest = new(c), new(c)
 	first.Run, rest.Run = c.Run.Cut(n)
@@ -88,6 +90,18 @@ func (c Chunk) Cut(n int) (first, rest *Chunk) {
 	}
 	first.Err, rest.Took = nil, 0
 	return first, rest
+}
+
+// Within returns the part from one offset up to another.
+func (c Chunk) Within(from, until int64) *Chunk {
+	later, run := c.Run.Within(from, c.End), c.Run.Within(from, until)
+	_, rest := c.Cut(c.Len() - later.Len())
+	part, _ := rest.Cut(run.Len())
+	part.Run, part.Truncates = run, c.Truncates && run.Len() > 0
+	if until == c.End {
+		part.Err = c.Err
+	}
+	return part
 }
 
 // Result returns what a chunk of one record came to: its rows, or else its Err or its rejection.

@@ -31,6 +31,8 @@ type Stager struct {
 	Catalog Catalog
 	// Partitions returns how many a topic has.
 	Partitions func(ctx context.Context, topic string) (int32, error)
+	// CheckTruncate says whether a truncate on one of several must be placed among the others, and fails if it cannot be.
+	CheckTruncate func(topic string, rows []relation.Row) (gated bool, err error)
 	// HookOnly is set if there are no tables, so that the hook is all that applies a record.
 	HookOnly bool
 	// Replay is nil unless the records have been read before.
@@ -67,7 +69,7 @@ func (s *Stager) Stage(ctx context.Context, job Job) (chunk *Chunk, rest kafka.R
 	chunk = &Chunk{results: make([]result, 0, job.Len()), rows: packedRows{places: make([]place, 0, job.Len())}}
 	s.tables = chunkTables{catalog: s.Catalog, chunk: chunk, topic: job.Topic, ahead: job.Ahead, next: job.From, known: map[use]*relation.Target{}}
 	size := 0
-	for i := 0; i < job.Len() && size < fullSize; i++ {
+	for i := 0; i < job.Len() && size < fullSize && !chunk.Truncates; i++ {
 		if i&(i-1) == 0 || i%clockEvery == 0 {
 			if ctx.Err() != nil {
 				chunk.Err = record.Retry(ctx.Err())
@@ -80,6 +82,10 @@ func (s *Stager) Stage(ctx context.Context, job Job) (chunk *Chunk, rest kafka.R
 		rows, reject, err := s.decide(ctx, job.RejectThrough)
 		if err != nil {
 			chunk.Err = err
+			break
+		}
+		if chunk.Truncates && i > 0 {
+			chunk.Truncates = false // It gets a chunk of its own.
 			break
 		}
 		size = chunk.add(rows, reject, s.record.Offset, s.HookOnly, size)
@@ -104,7 +110,7 @@ func (s *Stager) decide(ctx context.Context, rejectThrough int64) ([]relation.Ro
 	}
 	rows, err := s.mapRecord(ctx)
 	if err == nil && s.TransactionTopic == "" && slices.ContainsFunc(rows, func(row relation.Row) bool { return row.Op == relation.Truncate }) {
-		err = s.checkTruncate(ctx)
+		err = s.checkTruncate(ctx, rows, rejectThrough)
 	}
 	if err == nil && s.Replay != nil {
 		rows = s.Replay.Keep(rec, rows)
@@ -131,13 +137,17 @@ func (s *Stager) decide(ctx context.Context, rejectThrough int64) ([]relation.Ro
 	return nil, nil, cause.At(offsets.Partition{Topic: rec.Topic, Number: rec.Partition}, rec.Offset)
 }
 
-func (s *Stager) checkTruncate(ctx context.Context) error {
+func (s *Stager) checkTruncate(ctx context.Context, rows []relation.Row, rejectThrough int64) error {
 	partitions, err := s.Partitions(ctx, s.record.Topic)
 	if err != nil || partitions <= 1 {
 		return err
 	}
-	return errors.New("it truncates a table, and a topic of several partitions cannot tell which of their records came before; " +
-		"set on_truncate: skip, and once Lockstep has caught up delete the rows that the source no longer has")
+	gated, err := s.CheckTruncate(s.record.Topic, rows)
+	if gated && s.record.Offset <= rejectThrough {
+		return errors.New("it truncates a table, and waited for other partitions")
+	}
+	s.tables.chunk.Truncates = gated
+	return err
 }
 
 // StageOne returns the chunk of a record by itself. It has no record if it has an Err.

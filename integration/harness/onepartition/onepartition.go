@@ -3,7 +3,6 @@ package onepartition
 
 import (
 	"testing"
-	"time"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgxpool"
@@ -40,7 +39,7 @@ func New(t testing.TB, pool *pgxpool.Pool) *Rig {
 	must(t, migrations.Up(ctx, pool, "public"))
 	sink := &txsink.Sink{Store: offsetstore.NewStore(pool, "public", string(owner)), Owner: owner}
 	t.Cleanup(func() { must(t, sink.Store.Close()) })
-	sink.Policy = txsink.Policy{MaxBad: txsink.MaxBad{Records: 1 << 30}, ForeignKeyWait: new(time.Duration(0))}
+	sink.Policy = txsink.Policy{MaxBad: txsink.MaxBad{Records: 1 << 30}}
 	must(t, sink.Policy.Resolve(txsink.DeadLetter))
 	start := []offsets.Position{{Partition: offsets.Partition{Topic: "t"}}}
 	must(t, sink.Store.Seed(ctx, start, func(pgx.Tx) ([]offsets.Position, error) { return start, nil }))

@@ -19,6 +19,7 @@ func (m *Machine) Granted(row offsetstore.Claim, wasOurs bool) {
 	if !wasOurs || !m.owned {
 		m.cursor.Counts = row.Counts
 	}
+	m.forgetGates(row.Offset < m.cursor.Offset)
 	m.moveTo(m.cursor.At(row))
 	m.owned, m.next = true, row.Offset
 }

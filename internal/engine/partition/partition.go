@@ -9,6 +9,7 @@ import (
 	"math"
 	"time"
 
+	"github.com/lockstep/lockstep/internal/gate"
 	"github.com/lockstep/lockstep/internal/hold"
 	"github.com/lockstep/lockstep/internal/offsetstore"
 	"github.com/lockstep/lockstep/offsets"
@@ -102,7 +103,10 @@ type Machine struct {
 	hold     *Hold
 	// holdUnsaved is set while the row does not show hold.
 	holdUnsaved bool
-	rate        bucket
+	// waiting is nil unless the cursor is at a gate. pass is what those before it have shown.
+	waiting *waiting
+	pass    gate.Pass
+	rate    bucket
 }
 
 // New returns the machine of a partition that is read up to until, at up to rate records a second if that is not 0.
@@ -119,7 +123,7 @@ func (m *Machine) Next(now time.Time) Action {
 	case m.fetching == on && (m.phase != Reading || m.paused):
 		m.fetching = off
 		return StopFetch
-	case m.phase == Throttled && rested && (m.Keeps || !m.inHand()):
+	case m.phase == Throttled && rested && (m.Keeps || !m.inHand()) && m.MayCommit(now):
 		m.phase = Reading
 		return m.Next(now)
 	case m.phase == Reading && m.fetching == off && !m.paused:
@@ -132,6 +136,7 @@ func (m *Machine) Next(now time.Time) Action {
 		return SaveHold
 	case m.phase == Claiming && rested:
 		m.claiming, m.force = &offsetstore.Request{Partition: m.cursor.Partition, Force: m.force}, offsetstore.DisplaceNone
+		m.waiting = nil
 		return Claim
 	case m.phase == Leaving:
 		return Release
@@ -183,14 +188,19 @@ func (m *Machine) fail(cause *hold.Error, now time.Time) {
 	m.failures++
 	m.wakeAt = now.Add(Pause(m.failures))
 	m.reclaim()
-	if cause == nil {
-		return
+	if cause != nil && m.setHold(cause, now) {
+		m.holdUnsaved = true
 	}
+}
+
+func (m *Machine) setHold(cause *hold.Error, now time.Time) (changed bool) {
 	next := Hold{string(cause.Reason), cause.Error(), now}
 	if m.hold != nil {
 		next.Since = m.hold.Since
 	}
-	if m.hold == nil || *m.hold != next {
-		m.hold, m.holdUnsaved = &next, true
+	if m.hold != nil && *m.hold == next {
+		return false
 	}
+	m.hold = &next
+	return true
 }

@@ -84,7 +84,7 @@ func (m *Machine) Outdated() {
 // Failed says that the records in hand could not all be committed. None is in hand any more.
 // cause is nil if the failure is passing. With probe, the next claim takes a closer look at the log.
 func (m *Machine) Failed(cause *hold.Error, probe bool, now time.Time) {
-	m.next, m.probe = m.cursor.Offset, m.probe || probe
+	m.next, m.probe, m.waiting = m.cursor.Offset, m.probe || probe, nil
 	m.fail(cause, now)
 }
 
@@ -92,7 +92,7 @@ func (m *Machine) moveTo(cursor txsink.Cursor) {
 	// A restore or a retried dead letter takes the row's counts back, and ours must not go.
 	m.counts = m.counts.Plus(Growth(m.cursor.Counts, cursor.Counts))
 	if cursor.Offset != m.cursor.Offset {
-		m.failures, m.hold, m.holdUnsaved = 0, nil, false
+		m.failures, m.hold, m.holdUnsaved, m.waiting = 0, nil, false, nil
 	}
 	m.cursor = cursor
 }

@@ -152,7 +152,7 @@ func (p *player) play(words []string) string {
 	case "counted":
 		return fmt.Sprint(p.Status().Counts.Applied)
 	default:
-		return "an unknown event"
+		return p.playGate(words[0], a)
 	}
 	return p.describe(append(seen, p.actions()...))
 }

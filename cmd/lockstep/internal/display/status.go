@@ -15,6 +15,7 @@ import (
 	"github.com/lockstep/lockstep/cmd/lockstep/internal/show"
 	"github.com/lockstep/lockstep/etl"
 	"github.com/lockstep/lockstep/internal/admin"
+	"github.com/lockstep/lockstep/internal/hold"
 	"github.com/lockstep/lockstep/internal/session"
 	"github.com/lockstep/lockstep/offsets"
 )
@@ -76,6 +77,14 @@ func condition(status admin.Status) string {
 	return "never started"
 }
 
+// stateOf tells a hold that ends by itself from one that needs a person.
+func stateOf(h *etl.HoldStatus) string {
+	if hold.Reason(h.Reason).IsWait() {
+		return "waiting"
+	}
+	return "held"
+}
+
 // writeHolds tells a cause once, however many partitions it holds.
 func writeHolds(out *strings.Builder, partitions []admin.PartitionReport, now time.Time) {
 	var holds []*etl.HoldStatus
@@ -90,7 +99,7 @@ func writeHolds(out *strings.Builder, partitions []admin.PartitionReport, now ti
 		held[p.Hold.Detail] = append(held[p.Hold.Detail], show.Text(p.Partition.String()))
 	}
 	for _, hold := range holds {
-		fmt.Fprintf(out, "HELD %s (%s, since %s)\n  %s\n\n",
+		fmt.Fprintf(out, "%s %s (%s, since %s)\n  %s\n\n", strings.ToUpper(stateOf(hold)),
 			strings.Join(held[hold.Detail], ", "), show.Text(hold.Reason), ago(hold.Since, now), Lines(hold.Detail, "  "))
 	}
 }
@@ -106,7 +115,7 @@ func writePartitions(out *strings.Builder, partitions []admin.PartitionReport, n
 			last = ago(*p.RecordTime, now)
 		}
 		if p.Hold != nil {
-			owner += " (held)"
+			owner += " (" + stateOf(p.Hold) + ")"
 		}
 		if total = total.Plus(p.Counts); p.Lag != nil {
 			lag = new(*cmp.Or(lag, new(int64)) + *p.Lag)

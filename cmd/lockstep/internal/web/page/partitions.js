@@ -5,7 +5,7 @@ const rowsAtOnce = 50;
 const tones = {held: 'bad', waiting: 'warn', unowned: 'warn', reading: 'good'};
 
 function stateOf({hold, phase, owner}) {
-  if (hold) return ['foreign_key_wait', 'table_locked'].includes(hold.reason) ? 'waiting' : 'held';
+  if (hold) return ['foreign_key_wait', 'order_wait', 'table_locked'].includes(hold.reason) ? 'waiting' : 'held';
   return phase ?? (owner ? 'elsewhere' : 'unowned');
 }
 

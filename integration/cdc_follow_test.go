@@ -350,3 +350,13 @@ func TestInsertsAfterATruncateInOneBatchStay(t *testing.T) {
 		want: map[string][]string{`TABLE t`: {"2"}},
 	}.run(t)
 }
+
+func TestInfinitiesAsStrings(t *testing.T) {
+	t.Parallel()
+	env := harness.New(t)
+	source := tableOf(`day string "name":"io.debezium.time.IsoDate"`, `at string "name":"io.debezium.time.IsoTimestamp"`)
+	env.Topic(1).Produce(source.insert(0, `1|"+5877611-06-21Z"|"+292278994-08-16T23:00:00Z"`),
+		source.insert(0, `2|"-5877611-06-22Z"|"-292275055-05-16T23:00:00Z"`))
+	env.Drain(createsT)
+	env.DB.Expect(`TABLE t ORDER BY id`, "1|infinity|infinity", "2|-infinity|-infinity")
+}

@@ -73,3 +73,23 @@ func carry(t *testing.T, all []loss, remedied bool) (original, mirrored []string
 	}
 	return original, mirrored
 }
+
+func TestGeometriesAndTimesAsStrings(t *testing.T) {
+	const columns = `id int PRIMARY KEY, shape geometry, place geography, day date, at timestamp, at3 timestamp(3), zoned timestamptz`
+	src := newSource(t)
+	src.Exec(`CREATE EXTENSION postgis`)
+	src.add("t", columns, 1)
+	insert := func(first int) {
+		src.Exec(`INSERT INTO t SELECT $1 + row_number() OVER (), shape::geometry, 'POINT(1 2)', at, at, at, at FROM (VALUES
+			('POINT(1 2)', timestamp 'infinity'), ('SRID=3857;LINESTRING Z(0 0 1,1 1 2)', '-infinity'),
+			('POLYGON EMPTY', '0044-03-15 12:00 BC'), (NULL, '12345-01-01')) v(shape, at)`, first)
+	}
+	insert(0)
+	src.capture("time.precision.mode=isostring\ntable.exclude.list=public.spatial_ref_sys")
+	insert(10)
+	src.flush()
+	env := src.target(t)
+	env.DB.Exec(`CREATE EXTENSION postgis; CREATE TABLE t (` + columns + `)`)
+	env.Drain(manualMirror(t))
+	env.DB.Expect(`TABLE t ORDER BY id`, src.Rows(`TABLE t ORDER BY id`)...)
+}

@@ -45,7 +45,7 @@ var sampleTypes = func() map[string]*Type {
 		"bool": pgtype.BoolOID, "text": pgtype.TextOID, "bpchar": pgtype.BPCharOID, "uuid": pgtype.UUIDOID, "bytea": pgtype.ByteaOID, "json": pgtype.JSONOID, "jsonb": pgtype.JSONBOID,
 		"date": pgtype.DateOID, "time": pgtype.TimeOID, "timetz": pgtype.TimetzOID, "timestamp": pgtype.TimestampOID, "timestamptz": pgtype.TimestamptzOID,
 		"interval": pgtype.IntervalOID, "varbit": pgtype.VarbitOID, "money": moneyOID, "point": pgtype.PointOID, "oid": pgtype.OIDOID, "name": pgtype.NameOID, "inet": 869,
-		"citext": firstUserOID, "hstore": firstUserOID, "vector": firstUserOID,
+		"citext": firstUserOID, "hstore": firstUserOID, "vector": firstUserOID, "sparsevec": firstUserOID,
 	} {
 		types[name] = baseType(oid, name, -1)
 	}

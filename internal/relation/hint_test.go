@@ -30,6 +30,7 @@ func TestHintFitsTheValue(t *testing.T) {
 		{"uuid", parsed(`""`), `nullif(value.FIELD, "")`, "types"},
 		{"int4[]", parsed(`"[1]"`), "set types to json", "nullif"},
 		{"int4[]", parsed(`"1;2"`), "an array", "json"},
+		{"sparsevec", parsed(`{"dimensions":3,"vector":[[1,0.5]]}`), "make the column jsonb", "types"},
 		{"time", typed(record.Time, 100*record.MicrosPerHour), "interval", "widen"},
 	} {
 		_, err := sampleCodec(t, c.column, "", "").Append(nil, &c.value)

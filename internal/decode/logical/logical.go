@@ -3,6 +3,7 @@
 package logical
 
 import (
+	"errors"
 	"fmt"
 	"math"
 	"slices"
@@ -68,9 +69,9 @@ var connectIntegers = map[string]Type{
 var connectStrings = map[string]Type{
 	"io.debezium.time.ZonedTimestamp": Of(record.TypeInstant, nil),
 	"io.debezium.time.ZonedTime":      Of(record.TypeZonedTime, nil),
-	"io.debezium.time.IsoDate":        Of(record.TypeDate, withoutZone),
+	"io.debezium.time.IsoDate":        Of(record.TypeDate, isoDate),
 	"io.debezium.time.IsoTime":        Of(record.TypeTime, withoutZone),
-	"io.debezium.time.IsoTimestamp":   Of(record.TypeTimestamp, nil),
+	"io.debezium.time.IsoTimestamp":   Of(record.TypeTimestamp, isoInfinity),
 	"io.debezium.time.Interval":       Of(record.TypeInterval, nil),
 	"io.debezium.data.Uuid":           Of(record.TypeUUID, nil),
 	"io.debezium.data.Xml":            Of(record.TypeXML, nil),
@@ -105,6 +106,21 @@ func document(v *record.Value, _ *arena.Arena) error {
 // withoutZone drops the Z that Debezium puts even on what has no zone.
 func withoutZone(v *record.Value, _ *arena.Arena) error {
 	v.Text = strings.TrimSuffix(v.Text, "Z")
+	return nil
+}
+
+func isoDate(v *record.Value, a *arena.Arena) error {
+	return errors.Join(withoutZone(v, a), isoInfinity(v, a))
+}
+
+// isoInfinity knows the years that stand for the infinities. PostgreSQL has none of them.
+func isoInfinity(v *record.Value, _ *arena.Arena) error {
+	switch {
+	case strings.HasPrefix(v.Text, "+5877611-"), strings.HasPrefix(v.Text, "+292278994-"):
+		v.Text = "infinity"
+	case strings.HasPrefix(v.Text, "-5877611-"), strings.HasPrefix(v.Text, "-292275055-"):
+		v.Text = "-infinity"
+	}
 	return nil
 }
 

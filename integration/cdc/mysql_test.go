@@ -6,6 +6,7 @@ import (
 	"context"
 	"fmt"
 	"math/rand/v2"
+	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
@@ -16,33 +17,44 @@ import (
 	"github.com/lockstep/lockstep/integration/harness/daemon"
 )
 
-// A mariaDB is a server of the test's own, which writes a binary log.
-type mariaDB struct {
+// A mySQL is a server of the test's own, which writes a binary log.
+type mySQL struct {
 	t    *testing.T
+	bin  string
 	port int
 }
 
-func newMariaDB(t *testing.T) *mariaDB {
-	server, err := exec.LookPath("mariadbd")
-	if err != nil {
-		server = "/usr/sbin/mariadbd"
+// installMySQL returns the folder of its programs. Debian has only MariaDB, which this connector refuses.
+func installMySQL(t *testing.T) string {
+	// Not in the user's cache, which the server's account may be unable to read.
+	prefix := filepath.Join(os.TempDir(), "lockstep-mysql")
+	bin := filepath.Join(prefix, "bin")
+	if _, err := exec.LookPath(filepath.Join(bin, "mysqld")); err != nil {
+		install := exec.Command("micromamba", "create", "--yes", "--quiet", "--prefix", prefix,
+			"--channel", "conda-forge", "mysql-server=9", "mysql-client=9")
+		if err := daemon.Run(install); err != nil {
+			t.Fatalf("no MySQL: install micromamba, which fetches it: %v", err)
+		}
 	}
-	dir, err := daemon.TempDir("mariadb")
+	return bin
+}
+
+func newMySQL(t *testing.T) *mySQL {
+	db := &mySQL{t: t, bin: installMySQL(t)}
+	server := filepath.Join(db.bin, "mysqld")
+	dir, err := daemon.TempDir("mysql")
 	must(t, err)
 	t.Cleanup(dir.Remove)
 	account, err := daemon.Unprivileged()
 	must(t, err)
 	must(t, account.Own(dir.Path))
 	data := "--datadir=" + filepath.Join(dir.Path, "data")
-	if err := daemon.Run(account.Command(dir.Path, "mariadb-install-db", "--no-defaults", data, "--auth-root-authentication-method=normal")); err != nil {
-		t.Fatalf("install the packages mariadb-server-core and mariadb-client-core: %v", err)
-	}
-	db := &mariaDB{t: t}
+	must(t, daemon.Run(account.Command(dir.Path, server, "--no-defaults", data, "--initialize-insecure")))
 	db.port, err = daemon.FreePort()
 	must(t, err)
 	process, err := daemon.Start(account.Command(dir.Path, server, "--no-defaults", data, "--socket="+filepath.Join(dir.Path, "socket"),
-		"--bind-address="+daemon.Loopback, fmt.Sprint("--port=", db.port), "--log-bin=binlog", "--binlog-format=ROW", "--server-id=1",
-		"--innodb-flush-log-at-trx-commit=0", "--default-time-zone=+00:00"), filepath.Join(t.TempDir(), "log"), syscall.SIGKILL)
+		"--bind-address="+daemon.Loopback, fmt.Sprint("--port=", db.port), "--mysqlx=OFF", "--gtid-mode=ON", "--enforce-gtid-consistency",
+		"--sync-binlog=0", "--innodb-flush-log-at-trx-commit=0", "--default-time-zone=+00:00"), filepath.Join(t.TempDir(), "log"), syscall.SIGKILL)
 	must(t, err)
 	t.Cleanup(process.Kill)
 	must(t, process.AwaitReady(func(context.Context) error {
@@ -52,8 +64,9 @@ func newMariaDB(t *testing.T) *mariaDB {
 	return db
 }
 
-func (db *mariaDB) try(script string) (string, error) {
-	client := exec.Command("mariadb", "--no-defaults", "--host", daemon.Loopback, fmt.Sprint("--port=", db.port), "--user=root", "--batch", "-N")
+func (db *mySQL) try(script string) (string, error) {
+	client := exec.Command(filepath.Join(db.bin, "mysql"),
+		"--no-defaults", "--host", daemon.Loopback, fmt.Sprint("--port=", db.port), "--user=root", "--batch", "-N")
 	client.Stdin = strings.NewReader(script)
 	output, err := client.CombinedOutput()
 	if err != nil {
@@ -63,31 +76,31 @@ func (db *mariaDB) try(script string) (string, error) {
 }
 
 // run returns the rows of a script, with | between their columns.
-func (db *mariaDB) run(script string) []string {
+func (db *mySQL) run(script string) []string {
 	db.t.Helper()
-	output, err := db.try("USE shop; " + script)
+	output, err := db.try("USE shop; SET group_concat_max_len = 1000000; " + script)
 	must(db.t, err)
 	return strings.Fields(strings.ReplaceAll(output, "\t", "|"))
 }
 
 var bankTables = []string{"clock", "accounts", "transfers", "notes"}
 
-// bankState digests every table in one statement. aggregate joins the texts r in order.
+// bankState spells out every table in one statement. aggregate joins the texts r in order.
 func bankState(aggregate string) string {
 	var parts []string
 	for _, table := range bankTables {
-		parts = append(parts, fmt.Sprintf("(SELECT %s FROM (SELECT md5(concat(id, '/', n)) AS r FROM shop.%s) t)", aggregate, table))
+		parts = append(parts, fmt.Sprintf("(SELECT %s FROM (SELECT concat(id, '/', n) AS r FROM shop.%s) t)", aggregate, table))
 	}
-	return "SELECT md5(concat_ws(';', " + strings.Join(parts, ", ") + "))"
+	return "SELECT concat_ws(';', " + strings.Join(parts, ", ") + ")"
 }
 
-func TestMariaDBIsMirroredInWholeTransactions(t *testing.T) {
-	db, random := newMariaDB(t), rand.New(rand.NewPCG(*seed, 2))
-	sourceState, mirrorState := bankState("group_concat(r ORDER BY r SEPARATOR '')"), bankState(`string_agg(r, '' ORDER BY r COLLATE "C")`)
+func TestMySQLIsMirroredInWholeTransactions(t *testing.T) {
+	db, random := newMySQL(t), rand.New(rand.NewPCG(*seed, 2))
+	sourceState, mirrorState := bankState("group_concat(r ORDER BY CAST(r AS BINARY))"), bankState(`string_agg(r, ',' ORDER BY r COLLATE "C")`)
 	history := db.run(`
 		CREATE TABLE clock (id int PRIMARY KEY, n int); INSERT INTO clock VALUES (1, 0);
 		CREATE TABLE accounts (id int PRIMARY KEY, n decimal(12, 2), owner varchar(20) DEFAULT 'nobody', rate float, old int);
-		INSERT INTO accounts (id, n, rate) SELECT seq, 100, seq / 8 FROM seq_0_to_9;
+		INSERT INTO accounts (id, n, rate) WITH RECURSIVE s (n) AS (SELECT 0 UNION SELECT n + 1 FROM s WHERE n < 9) SELECT n, 100, n / 8 FROM s;
 		CREATE TABLE transfers (id int PRIMARY KEY, n int, FOREIGN KEY (n) REFERENCES accounts (id)); INSERT INTO transfers VALUES (0, 0);
 		CREATE TABLE notes (id int, n int); INSERT INTO notes VALUES (1, 1), (1, 1);` + sourceState)
 	work := func(transactions int) []string {
@@ -103,7 +116,7 @@ func TestMariaDBIsMirroredInWholeTransactions(t *testing.T) {
 		return history
 	}
 
-	c := newConnector(t, "mysql", "Keepalive thread is running")
+	c := newConnector(t, "mysql", "Connected to binlog at")
 	broker.NewNamedTopic(t, broker.Shared(t), c.prefix, 1)
 	for _, table := range bankTables {
 		c.topic("shop."+table, 3)
@@ -140,7 +153,7 @@ schema.history.internal.file.filename=%s
 	whole.followRename()
 	work(20)
 	whole.await(history[len(history)-1])
-	whole.expectWhole("MariaDB", history)
+	whole.expectWhole("MySQL", history)
 	const accounts = `SELECT id, n, holder, rate, tier FROM shop.accounts ORDER BY id`
 	whole.DB.Expect(accounts, db.run(accounts)...)
 }

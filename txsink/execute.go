@@ -4,12 +4,12 @@ import (
 	"context"
 	"errors"
 	"regexp"
-	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/jackc/pgx/v5/pgconn"
 
+	"github.com/lockstep/lockstep/internal/pg"
 	"github.com/lockstep/lockstep/internal/plan"
 	"github.com/lockstep/lockstep/internal/relation"
 )
@@ -157,7 +157,7 @@ func (w *Writer) sendTogether(ctx context.Context, conn *pgconn.PgConn, steps []
 	answers := make([]int, len(steps))
 	for i, step := range steps {
 		params := w.encoder.Params(step)
-		conn.Frontend().Send(roomFor(params))
+		conn.Frontend().Send(pg.RoomFor(params))
 		answers[i] = prepared.send(pipeline, step, params)
 	}
 	if err := pipeline.Sync(); err != nil {
@@ -175,25 +175,6 @@ func (w *Writer) sendTogether(ctx context.Context, conn *pgconn.PgConn, steps []
 		}
 	}
 	return nil
-}
-
-// roomFor is a message of no bytes, which grows pgx's buffer once for some parameters.
-// pgx would grow it for each, and so leave several times their size as garbage.
-type roomFor [][]byte
-
-func (roomFor) Frontend()           {}
-func (roomFor) Decode([]byte) error { return errors.ErrUnsupported }
-
-func (params roomFor) Encode(buffer []byte) ([]byte, error) {
-	const besides = 4096
-	size := 0
-	for _, param := range params {
-		size += len(param)
-	}
-	if size > besides {
-		buffer = slices.Grow(buffer, size+besides)
-	}
-	return buffer, nil
 }
 
 // readAnswer returns the number of the row whose stored one is missing, or 0.

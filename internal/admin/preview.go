@@ -6,6 +6,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
+	"github.com/lockstep/lockstep/internal/list"
 	"github.com/lockstep/lockstep/internal/offsetstore"
 	"github.com/lockstep/lockstep/internal/pg"
 	"github.com/lockstep/lockstep/internal/plan"
@@ -49,7 +50,8 @@ type Preview struct {
 // A PreviewRow is one row that a record makes.
 type PreviewRow struct {
 	Table string `json:"table"`
-	// Action is the entry's mode, or delete, soft delete or truncate.
+	// Action is the entry's mode, or delete, soft delete or truncate. For a roll-up it says
+	// how many rows the group counts or takes back, and the cells are its key and the functions' arguments.
 	Action string        `json:"action"`
 	Cells  []PreviewCell `json:"cells"`
 }
@@ -82,7 +84,7 @@ func (a *Admin) Preview(ctx context.Context, records []record.Record) ([]Preview
 	defer s.Close()
 	stored, err := s.storedStates(ctx)
 	if err == nil {
-		_, err = s.CheckTargets(ctx)
+		err = imagineRollups(ctx, s.Session)
 	}
 	if err != nil {
 		return nil, err
@@ -138,6 +140,9 @@ func (s operation) fillPreview(ctx context.Context, r *dryRun, writer *txsink.Wr
 		default:
 			return 0, record.Rejectf(relation.InvalidValue, "table %s: %v", row.Target.Table.Name, err)
 		}
+	}
+	if preview.Tried && verdict == nil {
+		preview.Rows = append(preview.Rows, list.Map(writer.Trials(), describeTrial)...)
 	}
 	return fate, verdict
 }

@@ -58,6 +58,13 @@ type Plan struct {
 // A row that is equal at one position stays so, since the same records follow on both sides. So the rows to
 // change are found beside the running group, which waits only while the replay catches up and they are written.
 func Rebuild(ctx context.Context, live *session.Session, name string, options RebuildOptions) (Plan, error) {
+	rollups, _, err := splitRollups(ctx, live, []string{name})
+	if err != nil {
+		return Plan{}, err
+	}
+	if len(rollups) > 0 {
+		return rebuildRollup(ctx, live, rollups[0], options)
+	}
 	return attempt(ctx, live, []string{name}, purpose{changes: true, truth: options.DeleteExtra}, func(r *Replay) (Plan, error) {
 		if options.Execute {
 			if alone, err := r.space.Hold(ctx, "rebuild "+r.only[0].String()); !alone {
@@ -133,7 +140,7 @@ func (r *Replay) execute(ctx context.Context, c *comparison, plan *Plan) error {
 		if err := r.checkInStep(ctx, c, compared); err != nil {
 			return err
 		}
-		if err := r.change(ctx, tx, c, plan); err != nil {
+		if err := r.changeWithRollups(ctx, tx, c, plan); err != nil {
 			return err
 		}
 		return r.checkSpace(ctx)

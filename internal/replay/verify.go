@@ -61,24 +61,40 @@ type Rows struct {
 	Samples []string `json:"samples,omitempty"`
 }
 
-// Verify compares the named tables, or else all, with their replay.
-func Verify(ctx context.Context, live *session.Session, names []string) (Report, error) {
+// Verify compares the named tables, or else all, with their replay, and roll-ups with their GROUP BY.
+func Verify(ctx context.Context, live *session.Session, names []string) (report Report, err error) {
+	rollups, tables, err := splitRollups(ctx, live, names)
+	if err == nil && (len(names) == 0 || len(tables) > 0) {
+		report, err = verifyTables(ctx, live, tables)
+	}
+	for _, spec := range rollups {
+		if err != nil {
+			break
+		}
+		var t Table
+		t, err = compareRollup(ctx, live, spec)
+		report.Tables = append(report.Tables, t)
+	}
+	if report.Verdict = Equal; report.Unchecked != nil {
+		report.Verdict = Partial
+	}
+	for _, t := range report.Tables {
+		if t.Verdict != Equal && report.Verdict != Differs {
+			report.Verdict = t.Verdict
+		}
+	}
+	return report, err
+}
+
+func verifyTables(ctx context.Context, live *session.Session, names []string) (Report, error) {
 	return attempt(ctx, live, names, purpose{}, func(r *Replay) (Report, error) {
 		comparisons, records, err := r.compare(ctx)
-		report := Report{Verdict: Equal, Records: records, Tables: list.Map(comparisons, func(c *comparison) Table { return c.report })}
+		report := Report{Records: records, Tables: list.Map(comparisons, func(c *comparison) Table { return c.report })}
 		if live.Hook != nil && len(names) == 0 {
 			report.Unchecked = append(report.Unchecked, "what the Go hook writes, since a replay does not run it")
 		}
 		if r.miscounted != "" {
 			report.Unchecked = append(report.Unchecked, "whether a topic was once compacted, since "+r.miscounted)
-		}
-		if report.Unchecked != nil {
-			report.Verdict = Partial
-		}
-		for _, t := range report.Tables {
-			if t.Verdict != Equal && report.Verdict != Differs {
-				report.Verdict = t.Verdict
-			}
 		}
 		return report, err
 	})

@@ -80,6 +80,7 @@ func (r *Rollup) addChanges(ctx context.Context, run *runner, c *changes) error 
 		return err
 	}
 	inputs, types, params := r.inputsOf(c)
+	run.Frontend().Send(pg.RoomFor(params))
 	merged := run.ExecParams(ctx, r.merge(inputs), params, types, []int16{pgx.BinaryFormatCode}, nil).Read()
 	if merged.Err != nil {
 		return merged.Err

@@ -32,23 +32,10 @@ type Rollup struct {
 	// groupBy has the SQL of each key, in the type of its column.
 	groupBy  []string
 	measures []measure
-	// values has the SQL of each output, over the totals d.
-	values []string
+	// values has the SQL of each output over the totals d, and aggregates over the rows of a group.
+	values, aggregates []string
 	// types has, by name, the type of each key and output.
 	types map[string]string
-}
-
-// A measure is what the totals keep for one or more outputs.
-//
-//	count           n counts the values
-//	sum             v is their sum, and n counts them
-//	min, max        v is that value, and n counts the rows that have it
-//	count distinct  n counts the values, each of which has a row in a table of their own
-type measure struct {
-	function function
-	sql      string
-	// typ is that of v.
-	typ string
 }
 
 // A source is a table that roll-ups follow.
@@ -216,54 +203,16 @@ func (r *Rollup) bindOutput(ctx context.Context, tx pgx.Tx, output field) error 
 	if err != nil {
 		return err
 	}
-	value, typ, err := r.measureFor(ctx, tx, output)
+	value, aggregate, typ, err := r.measure(ctx, tx, output)
 	if err != nil {
 		return err
 	}
-	r.values, r.types[output.name] = append(r.values, value), typ
-	if c != nil {
+	r.values, r.aggregates = append(r.values, "("+value+")::"+typ), append(r.aggregates, "("+aggregate+")::"+typ)
+	if r.types[output.name] = typ; c != nil {
 		sql := "UPDATE " + r.result.name.SQL() + " SET " + sqlname.Quote(c.Name) + " = NULL::" + typ
 		_, err = tx.Conn().PgConn().Prepare(ctx, "", sql, nil)
 	}
 	return err
-}
-
-// measureFor adds what an output needs to the totals, and returns its value over them, and its type.
-func (r *Rollup) measureFor(ctx context.Context, tx pgx.Tx, output field) (value, typ string, err error) {
-	m := measure{function: output.function, sql: output.sql}
-	value, typ = "d.n%[1]d", "bigint"
-	switch output.function {
-	case count:
-		if output.sql == "" {
-			return "d.n", typ, nil
-		}
-	case countDistinct:
-		m.typ, err = r.source.groupable(ctx, tx, m.sql)
-	case least, greatest:
-		_, typ, err = r.source.typeOf(ctx, tx, string(m.function)+m.sql)
-		value, m.typ = "d.v%[1]d", typ
-	case sum, avg:
-		var oid uint32
-		oid, typ, err = r.source.typeOf(ctx, tx, string(m.function)+m.sql)
-		value, m.function, m.typ = "d.v%[1]d", sum, "numeric"
-		switch oid {
-		case pgtype.Float4OID, pgtype.Float8OID:
-			// What is taken back from a sum of floats would leave a rest.
-			value, m.sql = value+"::float8", "("+m.sql+"::float8::numeric)"
-		case pgtype.IntervalOID:
-			m.typ = typ
-		case pgtype.Int8OID, pgtype.NumericOID, 0:
-		default:
-			err = fmt.Errorf("%s needs a number or an interval, not %s; cast it to numeric", output.function, typ)
-		}
-		if output.function == avg {
-			value += " / nullif(d.n%[1]d, 0)"
-		}
-	}
-	if !slices.Contains(r.measures, m) {
-		r.measures = append(r.measures, m)
-	}
-	return "(" + fmt.Sprintf(value, slices.Index(r.measures, m)) + ")::" + typ, typ, err
 }
 
 func (r *Rollup) checkResult() error {

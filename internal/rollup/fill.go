@@ -97,24 +97,39 @@ func dropTotals(ctx context.Context, tx pgx.Tx, totals sqlname.Name) error {
 
 // fill makes the totals anew from the source, and the result equal to them. Its rows that are right are not written.
 func (r *Rollup) fill(ctx context.Context, tx pgx.Tx) error {
-	return inUTC(ctx, tx, func(run *runner) (err error) {
-		if err := run.do(ctx, r.alterations()...); err != nil {
-			return r.failed(err)
-		}
-		if r.result, err = describe(ctx, tx, r.Name); err != nil {
+	return inUTC(ctx, tx, func(run *runner) error {
+		if err := r.empty(ctx, tx, run, false); err != nil {
 			return err
-		}
-		if err := dropTotals(ctx, tx, r.totals); err != nil {
-			return r.failed(err)
-		}
-		if err := run.do(ctx, r.createTotals()...); err != nil {
-			return r.failed(err)
 		}
 		return r.addTable(ctx, run, 1)
 	})
 }
 
-// createTotals gives each group of the result a total of no rows, so that it goes unless some are counted.
+// empty makes totals of no rows, for the groups of the result that are to go unless some are counted.
+// With keepExtra, those are only the ones that the source has now.
+func (r *Rollup) empty(ctx context.Context, tx pgx.Tx, run *runner, keepExtra bool) (err error) {
+	if err := run.do(ctx, r.alterations()...); err != nil {
+		return r.failed(err)
+	}
+	if r.result, err = describe(ctx, tx, r.Name); err != nil {
+		return err
+	}
+	if err := dropTotals(ctx, tx, r.totals); err != nil {
+		return r.failed(err)
+	}
+	result, keys := r.result.name.SQL(), strings.Join(list.Map(names(r.keys), sqlname.Quote), ", ")
+	groups := "SELECT " + keys + ", 0 FROM " + result
+	if keepExtra {
+		groups = "SELECT DISTINCT " + r.keyList("") + ", 0 FROM (" + r.inputs(1, r.source.from(), "") + ") r"
+	}
+	// A unique index lets a NULL key repeat.
+	repeats := "SELECT tableoid, ctid FROM (SELECT tableoid, ctid, row_number() OVER (PARTITION BY " + keys + ") FROM " + result +
+		" WHERE num_nulls(" + keys + ") > 0) x WHERE row_number > 1"
+	return r.failed(run.do(ctx, append(r.createTotals(),
+		"DELETE FROM "+result+" WHERE (tableoid, ctid) IN ("+repeats+")",
+		"INSERT INTO "+r.totals.SQL()+" ("+r.keyList("")+", n) "+groups)...))
+}
+
 func (r *Rollup) createTotals() (statements []string) {
 	keys, totals := r.keyList(""), r.totals.SQL()
 	create := func(table, query, columns string) {
@@ -128,10 +143,5 @@ func (r *Rollup) createTotals() (statements []string) {
 			create(r.valuesOf(i), r.distinctValues(i), keys+", v")
 		}
 	}
-	present := strings.Join(list.Map(names(r.keys), sqlname.Quote), ", ")
-	return append(statements, "COMMENT ON TABLE "+totals+" IS '"+r.comment()+"'",
-		// A unique index lets a NULL key repeat.
-		"DELETE FROM "+r.result.name.SQL()+" WHERE (tableoid, ctid) IN (SELECT tableoid, ctid FROM (SELECT tableoid, ctid, row_number() OVER (PARTITION BY "+
-			present+") FROM "+r.result.name.SQL()+" WHERE num_nulls("+present+") > 0) x WHERE row_number > 1)",
-		"INSERT INTO "+totals+" ("+keys+", n) SELECT "+present+", 0 FROM "+r.result.name.SQL())
+	return append(statements, "COMMENT ON TABLE "+totals+" IS '"+r.comment()+"'")
 }

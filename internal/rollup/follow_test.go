@@ -169,7 +169,7 @@ func TestColumnsOfAnyTypeAreFollowed(t *testing.T) {
 		Name: `"By Mood"`, Of: `"Odd"`, Create: true, GroupBy: sql{`"Mood"`: "sign", "tags": "tags", "kind": "doc -> 'kind' /* ) */"},
 		Columns: sql{
 			"a": "sum(r)", "b": "avg(took)", "c": "sum(ratio)", "d": `sum("N")`, "e": "max(twice)", "f": "min(k0)", "g": "count(DISTINCT k0)",
-			"h": "max(sign)", "i": "avg(big)", "j": "sum(big)", "k": "avg(ratio)",
+			"h": "max(sign)", "i": "avg(big)", "j": "sum(big)", "k": "avg(ratio)", "l": `avg("N" / 3)`,
 		},
 	})
 	long := rand.New(rand.NewPCG(1, 2)).Perm(1500)
@@ -177,6 +177,7 @@ func TestColumnsOfAnyTypeAreFollowed(t *testing.T) {
 		`{"id":2,"sign":"sad","tags":["a",null],"doc":{"kind":null},"r":2,"took":"01:00:00","ratio":0.25,"N":2,"k0":"b","big":-9223372036854775808}`,
 		`{"id":3,"sign":"sad","tags":[],"doc":{}}`, `{"id":4}`)
 	r.write(`{"id":1,"N":"Infinity","ratio":0.5}`, `{"id":2,"big":7}`)
+	r.write(`{"id":1,"N":0.00001}`)
 	r.write("-1", "-3")
 	r.expectRecounts(false)
 }

@@ -54,8 +54,8 @@ type Follower struct {
 type followed struct {
 	changes
 	// told is what the statements have answered, and counted what Postgres had counted before them.
-	told, counted tally
-	recounts      bool
+	told, counted       tally
+	recounts, truncated bool
 }
 
 type tally struct{ come, gone int64 }
@@ -80,7 +80,7 @@ func (f *Follower) Begin(ctx context.Context, writes bool) (watches map[uint32]*
 	}
 	for i := range f.sources {
 		s := &f.sources[i]
-		s.come.count, s.gone.count, s.told = 0, 0, tally{}
+		s.come.count, s.gone.count, s.told, s.truncated = 0, 0, tally{}, false
 		s.recounts = s.recounts && f.method == recount
 	}
 	return f.set.watches, nil
@@ -88,25 +88,28 @@ func (f *Follower) Begin(ctx context.Context, writes bool) (watches map[uint32]*
 
 func (f *Follower) follows() bool { return f.set != nil && len(f.set.Rollups) > 0 }
 
-// Plan chooses the method that some steps are known to need, unless the transaction is under way.
+// Plan chooses the method that some steps are known to need. If the transaction is under way, that may be for its next run.
 func (f *Follower) Plan(steps []*plan.Step) {
 	if !f.follows() {
 		return
 	}
 	for _, step := range steps {
-		f.deferred = f.deferred || step.Target() != nil && step.Target().Table.DeferredTriggers
-		if f.opened {
+		target := step.Target()
+		if target == nil {
 			continue
 		}
-		if step.Truncates() && f.set.watches[step.Target().Table.OID] != nil {
-			for _, capture := range f.set.watches[step.Target().Table.OID].Deletes {
-				f.method, f.sources[capture.Table].recounts = recount, true
+		f.deferred = f.deferred || target.Table.DeferredTriggers
+		if watch := f.set.watches[target.Table.OID]; watch != nil && step.Truncates() {
+			for _, capture := range watch.Deletes {
+				f.sources[capture.Table].truncated = true
+				if !f.opened {
+					f.method, f.sources[capture.Table].recounts = recount, true
+				}
 			}
 		}
-		for _, capture := range step.Captures {
-			if f.set.sources[capture.Table].oid != int64(step.Target().Table.OID) {
-				f.method = max(f.method, alone) // The rows that a cascade reaches are read without their locks.
-			}
+		cascades := func(c plan.Capture) bool { return f.set.sources[c.Table].oid != int64(target.Table.OID) }
+		if !f.opened && slices.ContainsFunc(step.Captures, cascades) {
+			f.method = max(f.method, alone) // The rows that it reaches are read without their locks.
 		}
 	}
 }
@@ -127,11 +130,11 @@ func (f *Follower) Open(statements *pgx.Batch) {
 		f.keeper.set.CompareAndSwap(f.set, nil)
 		return ErrAgain
 	})
-	f.count(statements, func(s *followed, counted tally) { s.counted = counted })
+	f.count(statements, func(source int, counted tally) { f.sources[source].counted = counted })
 }
 
 // count queues a question for the rows that this connection has added to each source, and removed.
-func (f *Follower) count(statements *pgx.Batch, answer func(*followed, tally)) {
+func (f *Follower) count(statements *pgx.Batch, answer func(source int, counted tally)) {
 	for i, source := range f.set.sources {
 		statements.Queue(`
 			SELECT sum(pg_stat_get_xact_tuples_inserted(id) + pg_stat_get_xact_tuples_updated(id))::bigint,
@@ -139,7 +142,7 @@ func (f *Follower) count(statements *pgx.Batch, answer func(*followed, tally)) {
 			FROM unnest($1::bigint[]::oid[]) id`, source.parts).QueryRow(func(row pgx.Row) error {
 			var counted tally
 			err := row.Scan(&counted.come, &counted.gone)
-			answer(&f.sources[i], counted)
+			answer(i, counted)
 			return err
 		})
 	}
@@ -215,10 +218,10 @@ func (f *Follower) Finish(ctx context.Context, tx pgx.Tx) error {
 
 func (f *Follower) apply(ctx context.Context, tx pgx.Tx, isLast bool) error {
 	var statements pgx.Batch
-	var missed []*followed
-	f.count(&statements, func(s *followed, now tally) {
-		if !s.recounts && s.told != (tally{now.come - s.counted.come, now.gone - s.counted.gone}) {
-			missed = append(missed, s)
+	var missed []int
+	f.count(&statements, func(source int, now tally) {
+		if s := &f.sources[source]; !s.recounts && s.told != (tally{now.come - s.counted.come, now.gone - s.counted.gone}) {
+			missed = append(missed, source)
 		}
 	})
 	changed := slices.ContainsFunc(f.sources, func(s followed) bool { return s.recounts || !s.isEmpty() })
@@ -253,24 +256,22 @@ func (f *Follower) apply(ctx context.Context, tx pgx.Tx, isLast bool) error {
 }
 
 // escalate has the transaction run again by the next method.
-func (f *Follower) escalate(missed []*followed) error {
+func (f *Follower) escalate(missed []int) error {
 	k, now := f.keeper, time.Now().UnixNano()
-	k.missedAt.Store(now)
-	if f.least = min(f.method+1, recount); f.least < recount {
+	unforeseen := slices.IndexFunc(missed, func(i int) bool { return !f.sources[i].truncated })
+	if unforeseen >= 0 {
+		k.missedAt.Store(now)
+	}
+	if f.least = alone; f.method == beside && unforeseen >= 0 {
 		return ErrAgain
 	}
-	for _, s := range missed {
-		s.recounts = true
+	for _, i := range missed {
+		f.least, f.sources[i].recounts = recount, true
 	}
-	if time.Duration(now-k.warnedAt.Load()) < aloneFor {
-		return ErrAgain
-	}
-	k.warnedAt.Store(now)
-	for i, source := range f.set.sources {
-		if slices.Contains(missed, &f.sources[i]) {
-			k.log.Warn("a trigger, a foreign key or a hook changes a table beside Lockstep's statements, or track_counts is off; "+
-				"its roll-ups stay right, but each such batch reads the whole table twice", "table", source.name.String())
-		}
+	if unforeseen >= 0 && time.Duration(now-k.warnedAt.Load()) > aloneFor {
+		k.warnedAt.Store(now)
+		k.log.Warn("a trigger, a foreign key or a hook changes a table beside Lockstep's statements, or track_counts is off; "+
+			"its roll-ups stay right, but each such batch reads the whole table twice", "table", f.set.sources[missed[unforeseen]].name.String())
 	}
 	return ErrAgain
 }

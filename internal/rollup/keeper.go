@@ -22,6 +22,8 @@ const (
 	lockTimeout = 5 * time.Second
 	// readTimeout leaves a dead connection behind. Filling has no such bound.
 	readTimeout = 20 * time.Second
+	// patient is for what takes as long as a table is large.
+	patient = `SET LOCAL statement_timeout = 0`
 )
 
 // A Set is a group's roll-ups, bound to the tables as they were at one time.
@@ -120,7 +122,7 @@ const versionSQL = `
 	SELECT coalesce((SELECT rollups::text FROM {schema}.lockstep_groups WHERE consumer_group = $1), '[]') || ARRAY(
 		SELECT {schema}.lockstep_catalog_version(to_regclass(name), ARRAY[to_regclass(name)::oid]) FROM unnest($2::text[]) name)::text`
 
-// read returns the stored roll-ups, and those of them that need filling. The transaction must have one of the locks.
+// read returns the stored roll-ups, and those of them that need filling.
 func (k *Keeper) read(ctx context.Context, tx pgx.Tx) (set *Set, unfilled []*Rollup, err error) {
 	s, err := k.readStored(ctx, tx)
 	if err != nil {
@@ -178,7 +180,7 @@ func (k *Keeper) current(ctx context.Context) (set *Set, err error) {
 		})
 		cancel()
 		if err == nil && unfilled != nil {
-			err = k.locked(ctx, true, func(tx pgx.Tx) error { return k.Fill(ctx, tx) })
+			err = k.locked(ctx, true, func(tx pgx.Tx) error { return k.fill(ctx, tx) })
 		} else if err == nil {
 			k.set.Store(set)
 			return set, nil
@@ -190,19 +192,18 @@ func (k *Keeper) current(ctx context.Context) (set *Set, err error) {
 	return k.set.Load(), nil
 }
 
-// Fill fills the roll-ups that need it, and those of some names. The transaction must have the lock alone.
-func (k *Keeper) Fill(ctx context.Context, tx pgx.Tx, anew ...sqlname.Name) error {
+// fill fills the roll-ups that need it. The transaction must have the lock alone.
+func (k *Keeper) fill(ctx context.Context, tx pgx.Tx) error {
 	set, unfilled, err := k.read(ctx, tx)
 	if err != nil {
 		return err
 	}
-	// It takes as long as the table is large.
-	if _, err := tx.Exec(ctx, `SET LOCAL statement_timeout = 0`); err != nil {
+	if _, err := tx.Exec(ctx, patient); err != nil || unfilled == nil {
 		return err
 	}
 	filled := []int64{}
 	for _, r := range set.Rollups {
-		if slices.Contains(unfilled, r) || slices.Contains(anew, r.Name) {
+		if slices.Contains(unfilled, r) {
 			k.log.Info("filling a roll-up", "rollup", r.Name.String(), "of", r.source.name.String())
 			if err := r.fill(ctx, tx); err != nil {
 				return err
@@ -233,7 +234,7 @@ func (k *Keeper) Declare(ctx context.Context, specs []table.Rollup) error {
 			if err != nil {
 				return err
 			}
-			return k.Fill(ctx, tx)
+			return k.fill(ctx, tx)
 		})
 	}
 	if k.set.Store(nil); err == nil {

@@ -35,22 +35,6 @@ func (r *Rollup) eachMeasure(write func(measure) string) string {
 	})
 }
 
-func (m measure) isExtreme() bool { return m.function == least || m.function == greatest }
-
-// hasValue reports whether the totals have a v for the measure.
-func (m measure) hasValue() bool { return m.function == sum || m.isExtreme() }
-
-// lost is true where the totals cannot tell the value, and the group's rows must be read.
-func (m measure) lost() string {
-	switch {
-	case m.isExtreme():
-		return "(s.n# <= 0 AND s.v# IS NOT NULL)"
-	case m.function == sum && m.typ == "numeric":
-		return "(s.v# = 'NaN') IS TRUE"
-	}
-	return ""
-}
-
 // valuesOf names the table that counts the rows of each distinct value in each group.
 func (r *Rollup) valuesOf(measure int) string {
 	return sqlname.Name{Schema: r.totals.Schema, Table: fmt.Sprint(r.totals.Table, "_", measure)}.SQL()

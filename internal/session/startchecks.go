@@ -181,7 +181,11 @@ func (s *Session) RoutedTargets(ctx context.Context, db pg.Querier) (targets []*
 		for i := range names {
 			name := sqlname.Name{Schema: schemas[i], Table: names[i]}
 			allowed := s.Program.Allows(entry, name) || visible[i] && s.Program.Allows(entry, sqlname.Name{Table: name.Table})
-			if allowed && !s.Store.Owns(name.Schema, name.Table) {
+			isRollup := func(spec table.Rollup) bool {
+				written, _ := sqlname.ParseName(spec.Name) // The spec is resolved.
+				return written == name || visible[i] && written == sqlname.Name{Table: name.Table}
+			}
+			if allowed && !s.Store.Owns(name.Schema, name.Table) && !slices.ContainsFunc(s.Rollups, isRollup) {
 				targets = append(targets, &relation.Target{Spec: spec, Table: &relation.Table{Name: name, Relations: oids[i : i+1]}})
 			}
 		}

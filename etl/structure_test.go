@@ -27,7 +27,7 @@ var layers = [][]string{
 	{"internal/engine"},
 	{"internal/session"},
 	{"txsink", "internal/letterstore"},
-	{"internal/stage", "internal/plan", "internal/catalog", "internal/screen", "internal/rollup"},
+	{"internal/stage", "internal/sequence", "internal/plan", "internal/catalog", "internal/screen", "internal/rollup"},
 	{"transform", "internal/mapping", "internal/kafka"},
 	{"internal", "transform/format", "migrations"},
 	{"etl/source", "txsink/table", "txsink/deadletter", "transform/format/registry"},

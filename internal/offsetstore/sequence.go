@@ -9,7 +9,7 @@ import (
 )
 
 // sequenceColumn is void once someone else has moved the offset.
-const sequenceColumn = `'' AS sequence`
+const sequenceColumn = `CASE WHEN o.sequence_at = o."offset" THEN o.sequence::text ELSE '' END AS sequence`
 
 // SetSequence queues the statement that stores, as JSON, where the source's transactions stand. It follows [Store.Advance].
 func (s *Store) SetSequence(statements *pgx.Batch, markers offsets.Partition, state []byte) {

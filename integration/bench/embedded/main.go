@@ -1,19 +1,30 @@
-// Embedded is the benchmark's user of the library. Its transform changes a field
+// Embedded is the benchmark's user of the library. Its handler changes a field
 // of each order, and its hook stores a receipt for each. It leaves Go's garbage
 // collector on its defaults, as most programs do.
 package main
 
 import (
 	"context"
+	"encoding/json"
 	"flag"
 	"log"
-	"log/slog"
 	"strings"
+	"time"
 
 	"github.com/lockstep/lockstep/etl"
-	"github.com/lockstep/lockstep/record"
-	"github.com/lockstep/lockstep/transform"
 )
+
+type order struct {
+	ID        int64       `json:"id"`
+	UserID    int64       `json:"user_id"`
+	Status    string      `json:"status"`
+	Country   string      `json:"country"`
+	Amount    json.Number `json:"amount"`
+	Qty       int32       `json:"qty"`
+	Paid      bool        `json:"paid"`
+	CreatedAt time.Time   `json:"created_at"`
+	Note      string      `json:"note"`
+}
 
 func main() {
 	brokers := flag.String("brokers", "", "Kafka's address")
@@ -21,34 +32,21 @@ func main() {
 	url := flag.String("postgres", "", "the database's URL")
 	flag.Parse()
 
-	pool, err := etl.Postgres{URL: *url}.Connect(0)
-	if err != nil {
-		log.Fatal(err)
-	}
-	pipeline, err := etl.New(pool, etl.Config{
-		Group:     "bench",
-		Kafka:     etl.Kafka{Brokers: []string{*brokers}, Topics: []string{*topic}},
-		Tables:    []etl.Table{{Name: "orders"}},
-		Transform: lowerCountry,
-		Hook:      storeReceipts,
-		Logger:    slog.Default(),
-	})
-	if err != nil {
-		log.Fatal(err)
-	}
-	log.Fatal(pipeline.Run(context.Background()))
+	log.Fatal(etl.Run(context.Background(), etl.Config{
+		Group:    "bench",
+		Kafka:    etl.Kafka{Brokers: []string{*brokers}, Topics: []string{*topic}},
+		Postgres: etl.Postgres{URL: *url},
+		Tables:   []etl.Table{{Name: "orders"}},
+		Handler:  etl.Typed[order]{Handle: lowerCountry, Hook: storeReceipts},
+	}))
 }
 
-func lowerCountry(_ context.Context, m *etl.Message) error {
-	order, err := m.Value()
-	if err != nil {
-		return err
-	}
-	m.SetValue(transform.With(order, transform.Field("country", strings.ToLower(order.Field("country").Text))))
-	return nil
+func lowerCountry(_ context.Context, r *etl.Record[order]) ([]etl.Row, error) {
+	r.Value.Country = strings.ToLower(r.Value.Country)
+	return []etl.Row{{Table: "orders", Value: &r.Value}}, nil
 }
 
-func storeReceipts(ctx context.Context, tx etl.Tx, records []record.Record) error {
+func storeReceipts(ctx context.Context, tx etl.Tx, records []*etl.Record[order]) error {
 	partitions, offsets := make([]int32, len(records)), make([]int64, len(records))
 	for i, r := range records {
 		partitions[i], offsets[i] = r.Partition, r.Offset

@@ -7,25 +7,21 @@
 // in kafka_dead_letters. A transform may run more than once for a record; its
 // effects on the database never do.
 //
-// [New] checks a [Config], and [Pipeline.Run] runs it:
+// [Run] runs a [Config], and [New] does so on a pool of the program's own:
 //
-//	pipeline, err := etl.New(pool, etl.Config{
-//		Group:  "orders",
-//		Kafka:  etl.Kafka{Brokers: []string{"localhost:9092"}, Topics: []string{"orders"}},
-//		Tables: []etl.Table{{Name: "orders"}},
+//	err := etl.Run(ctx, etl.Config{
+//		Group:    "orders",
+//		Kafka:    etl.Kafka{Brokers: []string{"localhost:9092"}, Topics: []string{"orders"}},
+//		Postgres: etl.Postgres{URL: "postgres://localhost/shop"},
+//		Tables:   []etl.Table{{Name: "orders"}},
+//		Handler:  etl.Typed[Order]{Handle: makeRows, Hook: queueJobs},
 //	})
-//	if err != nil {
-//		return err
-//	}
-//	return pipeline.Run(ctx)
 //
-// Go code takes part in two ways. A [Transform] sees each record, and can change
-// it, drop it, or make its rows. A [Hook] runs inside each transaction. Their
-// errors assign blame, as package record describes: to the record, to a passing
-// fault, or else to the operator, which holds the partition.
+// Go code takes part through [Typed]. Its Handle gets each [Record] as a type of
+// the program's, and returns a [Row] for each write. Its Hook gets the same
+// records inside each transaction. A [Transform] and a [Hook] do the same for
+// records that have no one type.
 //
-// That is all that most programs need: [Config] with its [Kafka] and [Table],
-// [Transform] with its [Message], and [Hook] with its [Tx]. The lockstep command
-// is a thin user of this package; the other methods of [Pipeline], and the other
-// types, are its commands and their results.
+// That is all that most programs need. The lockstep command is a thin user of this
+// package; the other methods of [Pipeline], and the other types, are its commands.
 package etl

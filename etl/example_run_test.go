@@ -1,11 +1,15 @@
 package etl_test
 
 import (
+	"context"
+	"errors"
+	"log"
 	"os"
 	"regexp"
 	"strings"
 	"testing"
 
+	"github.com/lockstep/lockstep/etl"
 	"github.com/lockstep/lockstep/integration/harness"
 )
 
@@ -25,6 +29,11 @@ func TestExamplesThatNeedServers(t *testing.T) {
 			"package", Example, `CREATE TABLE orders (id int PRIMARY KEY, status text)`,
 			[]string{`{"id":1,"status":"new"}`, `{"id":1,"status":"paid"}`},
 			`TABLE orders`, []string{"1|paid"},
+		},
+		{
+			"handler", ExampleRun, `CREATE TABLE orders (id int, total numeric, placed_at timestamptz); CREATE TABLE items (order_id int, sku text)`,
+			[]string{`{"id":1,"total":1.50,"placed_at":"2026-03-01T10:00:00Z","items":[{"sku":"tea"}]}`, `{"id":2}`},
+			`SELECT orders.*, items.*, code FROM orders, items, kafka_dead_letters`, []string{"1|1.50|2026-03-01 10:00:00+00|1|tea|no_items"},
 		},
 		{
 			"transform", ExampleTransform, `CREATE TABLE users (id int PRIMARY KEY, email text)`,
@@ -69,7 +78,7 @@ func TestTheManualQuotesTheExamples(t *testing.T) {
 		}
 		return strings.Join(strings.Fields(string(text)), " ")
 	}
-	examples := read("example_test.go")
+	examples := read("example_test.go") + read("example_typed_test.go") + read("../integration/river/program.go")
 	blocks := regexp.MustCompile("```go (.*?) ```").FindAllStringSubmatch(read("../docs/library.md"), -1)
 	if len(blocks) == 0 {
 		t.Fatal("the manual has no Go code")
@@ -78,5 +87,23 @@ func TestTheManualQuotesTheExamples(t *testing.T) {
 		if !strings.Contains(examples, block[1]) {
 			t.Errorf("no example has this code of the manual: %s", block[1])
 		}
+	}
+}
+
+func TestAHoldIsLoggedByDefault(t *testing.T) {
+	env := harness.New(t)
+	env.Topic(1).Send(`{}`)
+	var logged strings.Builder
+	log.SetOutput(&logged) // where slog's default logger writes
+	defer log.SetOutput(os.Stderr)
+	err := etl.Run(t.Context(), etl.Config{
+		Group:    env.Group,
+		Kafka:    etl.Kafka{Brokers: strings.Split(env.Brokers, ","), Topics: env.Topics},
+		Postgres: etl.Postgres{URL: env.DatabaseURL},
+		Handler:  etl.Typed[Order]{Hook: func(context.Context, etl.Tx, []*etl.Record[Order]) error { return errors.New("out of order") }},
+		Until:    etl.Latest(),
+	})
+	if !errors.Is(err, etl.ErrHeld) || !regexp.MustCompile(`partition held.*out of order`).MatchString(logged.String()) {
+		t.Errorf("got %v, and the log:\n%s", err, &logged)
 	}
 }

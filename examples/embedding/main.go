@@ -3,36 +3,34 @@ package main
 
 import (
 	"context"
-	"errors"
 	"log"
 	"os"
 	"os/signal"
 	"strings"
 
 	"github.com/lockstep/lockstep/etl"
-	"github.com/lockstep/lockstep/transform"
 )
 
+type reading struct{ Sensor, Celsius string }
+
+func parse(_ context.Context, r *etl.Record[string]) ([]etl.Row, error) {
+	sensor, celsius, _ := strings.Cut(r.Value, "=")
+	return []etl.Row{{Table: "readings", Value: reading{sensor, celsius}}}, nil
+}
+
 var config = etl.Config{
-	Group:  "readings",
-	Kafka:  etl.Kafka{Brokers: []string{os.Getenv("KAFKA_BROKERS")}, Topics: []string{os.Getenv("TOPIC")}},
-	Tables: []etl.Table{{Name: "readings"}},
-	Transform: func(_ context.Context, m *etl.Message) error {
-		sensor, celsius, _ := strings.Cut(string(m.Record.Value), "=")
-		m.Emit("readings", transform.Field("sensor", sensor), transform.Field("celsius", celsius))
-		return nil
-	},
+	Group:    "readings",
+	Kafka:    etl.Kafka{Brokers: []string{os.Getenv("KAFKA_BROKERS")}, Topics: []string{os.Getenv("TOPIC")}},
+	Postgres: etl.Postgres{URL: os.Getenv("DATABASE_URL")},
+	Format:   etl.Format{Value: "text"},
+	Tables:   []etl.Table{{Name: "readings"}},
+	Handler:  etl.Typed[string]{Handle: parse},
 }
 
 func main() {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
 	defer stop()
-	pool, err := etl.Postgres{URL: os.Getenv("DATABASE_URL")}.Connect(0)
-	pipeline, faults := etl.New(pool, config)
-	if err = errors.Join(err, faults); err == nil {
-		err = pipeline.Run(ctx)
-	}
-	if err != nil {
+	if err := etl.Run(ctx, config); err != nil {
 		log.Fatal(err)
 	}
 }

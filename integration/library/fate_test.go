@@ -29,6 +29,6 @@ func TestAHookAloneAppliesInAPreviewToo(t *testing.T) {
 	previews, err := pipeline.Preview(t.Context(), []record.Record{{Topic: r.topic.Name, Value: []byte(`{}`)}})
 	must(t, err)
 	if previews[0].Fate != etl.WouldApply {
-		t.Errorf("it would be %s", previews[0].Fate)
+		t.Errorf("it would be %s: %s", previews[0].Fate, previews[0].Reason)
 	}
 }

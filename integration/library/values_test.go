@@ -18,6 +18,7 @@ import (
 	"github.com/jackc/pgx/v5/pgtype"
 
 	"github.com/lockstep/lockstep/etl"
+	"github.com/lockstep/lockstep/etl/source"
 )
 
 type (
@@ -94,7 +95,7 @@ func TestAValueIsStoredAsPgxWouldStoreIt(t *testing.T) {
 			rows = append(rows, etl.Row{Table: "t", Value: map[string]any{"n": len(rows), "by": "handler", column: value}})
 		}
 	}
-	r.config.Tables = []etl.Table{{Name: "t"}}
+	r.config.Tables, r.config.Kafka.Start = []etl.Table{{Name: "t"}}, source.Earliest()
 	r.config.Handler = etl.Typed[numbered]{Handle: func(_ context.Context, r *etl.Record[numbered]) ([]etl.Row, error) {
 		return rows[r.Value.N:][:1], nil
 	}}

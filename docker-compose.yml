@@ -3,6 +3,7 @@
 #   docker compose up --build --detach
 #   docker compose exec postgres psql -U lockstep -c 'SELECT count(*) FROM orders'
 #   docker compose kill lockstep && docker compose start lockstep
+#   docker compose kill --signal HUP lockstep    # after an edit of examples/orders/lockstep.yaml
 #   docker compose down --volumes
 #
 # The status page is at http://localhost:9464.
@@ -18,7 +19,8 @@ x-lockstep: &lockstep
     DATABASE_URL: postgres://lockstep:lockstep@postgres:5432/lockstep?sslmode=disable
     LOCKSTEP_HTTP_LISTEN: 0.0.0.0:9464
   volumes:
-    - ./examples/orders/lockstep.yaml:/etc/lockstep/lockstep.yaml:ro
+    # The folder, since an editor replaces the file.
+    - ./examples/orders:/etc/lockstep:ro
 
 services:
   kafka:

@@ -1,4 +1,4 @@
-# Prometheus alert rules. They expect one scrape job a pipeline, whose name begins with "lockstep".
+# Prometheus alert rules. They expect one scrape job for the instances that run the same files, whose name begins with "lockstep".
 # docs/operations.md has the remedies. After a change: promtool test rules deploy/alerts_test.yaml
 groups:
   - name: lockstep
@@ -20,8 +20,24 @@ groups:
           summary: "{{ $labels.instance }} is waiting for Kafka or Postgres."
           remedy: Its /readyz says which, and why.
 
+      - alert: LockstepFileRefused
+        expr: max by (job, pipeline) (lockstep_file_refused) > 0
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: A configuration file is not what runs, so its pipeline is old or stopped, and would not survive a restart.
+          remedy: /readyz and the log name the fault. Mend it, and send SIGHUP.
+
+      - alert: LockstepLongPause
+        expr: sum by (job, pipeline) (lockstep_partitions{phase="paused"}) > 0
+        for: 1h
+        labels: {severity: warning}
+        annotations:
+          summary: "Partitions that have been paused for an hour: {{ $value }}."
+          remedy: "Run `lockstep resume` before Kafka's retention deletes their records."
+
       - alert: LockstepHeld
-        expr: sum by (job, reason) (lockstep_held{reason!~"foreign_key_wait|table_locked"}) > 0
+        expr: sum by (job, pipeline, reason) (lockstep_held{reason!~"foreign_key_wait|table_locked"}) > 0
         for: 1m
         labels: {severity: critical}
         annotations:
@@ -31,8 +47,8 @@ groups:
       - alert: LockstepStalled
         # Lag cannot be measured while Kafka is down, so LockstepLagging would stay silent.
         expr: |
-          sum by (job) (rate(lockstep_retries_total[2m])) > 0
-          unless sum by (job) (rate(lockstep_records_total[2m])) > 0
+          sum by (job, pipeline) (rate(lockstep_retries_total[2m])) > 0
+          unless sum by (job, pipeline) (rate(lockstep_records_total[2m])) > 0
         for: 5m
         labels: {severity: critical}
         annotations:
@@ -42,7 +58,7 @@ groups:
       - alert: LockstepRetentionOvertaking
         # A partition that keeps up can have no headroom, and is in no danger.
         expr: |
-          count by (job, topic) (
+          count by (job, pipeline, topic) (
             predict_linear(lockstep_retention_headroom_records[1h], 3600) < 0 and lockstep_lag_seconds > 600
           )
         for: 5m
@@ -52,7 +68,7 @@ groups:
           remedy: Raise the topic's retention now, then find out why Lockstep is behind.
 
       - alert: LockstepLagging
-        expr: max by (job, topic) (lockstep_lag_seconds) > 300
+        expr: max by (job, pipeline, topic) (lockstep_lag_seconds) > 300
         for: 10m
         labels: {severity: warning}
         annotations:
@@ -60,7 +76,7 @@ groups:
           remedy: The dashboard shows whether the time goes into mapping, writing or committing.
 
       - alert: LockstepDeadLetters
-        expr: sum by (job) (increase(lockstep_records_total{fate="rejected"}[15m])) > 0
+        expr: sum by (job, pipeline) (increase(lockstep_records_total{fate="rejected"}[15m])) > 0
         labels: {severity: warning}
         annotations:
           summary: Records have become dead letters.
@@ -68,7 +84,7 @@ groups:
 
       - alert: LockstepDeadLettersNeedKafka
         # It does not wait for retention to come near: a size limit or compaction gives no notice.
-        expr: max by (job) (lockstep_dead_letters_needing_kafka) > 0
+        expr: max by (job, pipeline) (lockstep_dead_letters_needing_kafka) > 0
         for: 15m
         labels: {severity: warning}
         annotations:
@@ -76,7 +92,7 @@ groups:
           remedy: "`lockstep dead-letters list --needs-kafka` shows them. Mend and retry them within the topic's retention, or raise it."
 
       - alert: LockstepTableHasGap
-        expr: max by (job) (lockstep_tables_with_gaps) > 0
+        expr: max by (job, pipeline) (lockstep_tables_with_gaps) > 0
         for: 5m
         labels: {severity: warning}
         annotations:
@@ -84,7 +100,7 @@ groups:
           remedy: "`lockstep status` names them. Fill each with `lockstep rebuild --table` while Kafka still has the records."
 
       - alert: LockstepChangingOwners
-        expr: sum by (job) (increase(lockstep_takeovers_total[10m])) > 0
+        expr: sum by (job, pipeline) (increase(lockstep_takeovers_total[10m])) > 0
         for: 30m
         labels: {severity: warning}
         annotations:
@@ -92,7 +108,7 @@ groups:
           remedy: "`lockstep offsets history` names the instances. Look for one that restarts, freezes or loses the database."
 
       - alert: LockstepMirrorFailing
-        expr: sum by (job) (rate(lockstep_mirror_failures_total[5m])) > 0
+        expr: sum by (job, pipeline) (rate(lockstep_mirror_failures_total[5m])) > 0
         for: 15m
         labels: {severity: warning}
         annotations:

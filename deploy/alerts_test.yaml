@@ -121,3 +121,22 @@ tests:
     promql_expr_test:
       - {expr: *firing, eval_time: 10m, exp_samples: [{labels: '{alertname="LockstepTableHasGap"}', value: 1}]}
       - {expr: *firing, eval_time: 12m, exp_samples: []}
+
+  - name: one pipeline of a process stalls while another commits
+    interval: 1m
+    input_series:
+      - *up
+      - {series: 'lockstep_retries_total{job="lockstep",pipeline="a"}', values: 0+5x10}
+      - {series: 'lockstep_records_total{job="lockstep",pipeline="b",fate="applied"}', values: 0+1000x10}
+    promql_expr_test:
+      - {expr: *firing, eval_time: 10m, exp_samples: [{labels: '{alertname="LockstepStalled"}', value: 1}]}
+
+  - name: a file is refused, and a pause is forgotten
+    interval: 1m
+    input_series:
+      - *up
+      - {series: 'lockstep_file_refused{job="lockstep",pipeline="a"}', values: 1x5 0x60}
+      - {series: 'lockstep_partitions{job="lockstep",pipeline="b",phase="paused"}', values: 4x65}
+    promql_expr_test:
+      - {expr: *firing, eval_time: 5m, exp_samples: [{labels: '{alertname="LockstepFileRefused"}', value: 1}]}
+      - {expr: *firing, eval_time: 65m, exp_samples: [{labels: '{alertname="LockstepLongPause"}', value: 1}]}

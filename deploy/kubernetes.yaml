@@ -5,6 +5,7 @@
 #   kubectl port-forward deployment/lockstep 9464    # the page, at http://localhost:9464
 #
 # A changed configuration takes effect on `kubectl rollout restart deployment/lockstep`.
+# For several pipelines, give each a key of the ConfigMap, and set args to [run, -c, /etc/lockstep].
 apiVersion: v1
 kind: ConfigMap
 metadata:

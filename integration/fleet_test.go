@@ -2,9 +2,11 @@ package integration
 
 import (
 	"fmt"
+	"net"
 	"net/http"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"syscall"
 	"testing"
@@ -129,7 +131,10 @@ func TestAReloadReplacesOnlyWhatHasChangedAndPasses(t *testing.T) {
 		lockstep.reload()
 		lockstep.await("/pipelines/edited/readyz", http.StatusOK, complaint)
 	}
-	f.save("edited", strings.Replace(f.text("edited", ""), f.Brokers, "127.0.0.1:1", 1))
+	silent, err := net.Listen("tcp", "127.0.0.1:0")
+	expectNoError(t, err)
+	defer silent.Close()
+	f.save("edited", strings.Replace(f.text("edited", ""), f.Brokers, silent.Addr().String(), 1))
 	lockstep.reload()
 	lockstep.await("/pipelines/edited/readyz", http.StatusOK, "cannot start yet")
 	f.send("edited", 3, 4)
@@ -196,4 +201,20 @@ func TestANewInstanceWaitsForTheOldOnesPort(t *testing.T) {
 	old.Term()
 	topic.Produce(numbered(0, 1, 3)...)
 	awaitServed(t, successor).await("/metrics", http.StatusOK, `lockstep_records_total{fate="applied"} 3`)
+}
+
+func TestTheManualsCommandsForSeveralPipelinesWork(t *testing.T) {
+	t.Parallel()
+	f := newFleet(t, "orders")
+	expectNoError(t, os.Symlink(f.folder, filepath.Join(f.Dir, "pipelines")))
+	for _, line := range regexp.MustCompile(`(?m)^lockstep ([^#\n]*)`).FindAllStringSubmatch(shipped(t, "docs/pipelines.md"), -1) {
+		process := f.Start(strings.Fields(strings.Replace(line[1], "--topic orders", "--topic "+f.topics["orders"].Name, 1))...)
+		if strings.HasPrefix(line[1], "run") {
+			process.AwaitLog("started")
+		} else {
+			process.ExpectExit(0)
+		}
+	}
+	f.send("orders", 1, 2)
+	f.awaitOnce("orders", 2)
 }

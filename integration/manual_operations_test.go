@@ -159,6 +159,16 @@ func TestTheUnitDoesNotRestartOnAWrongSetting(t *testing.T) {
 	expectWords(t, lockstep.Log(), "grup")
 }
 
+func TestTheUnitReloads(t *testing.T) {
+	t.Parallel()
+	env, _ := newLog(t, 1)
+	lockstep := env.Run(intoL)
+	lockstep.AwaitLog("started")
+	command := captures(`(?m)^ExecReload=/bin/(.*)`, shipped(t, "deploy/lockstep.service"))[0]
+	expectNoError(t, daemon.Run(exec.Command("sh", "-c", strings.Replace(command, "$MAINPID", fmt.Sprint(lockstep.PID()), 1))))
+	lockstep.AwaitLog("reloading")
+}
+
 func TestTheManualsGrantsAreEnough(t *testing.T) {
 	t.Parallel()
 	env := harness.New(t)

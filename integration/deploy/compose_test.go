@@ -66,7 +66,7 @@ func TestComposeMovesOrders(t *testing.T) {
 		"/opt/kafka/bin", kafkaScripts(t),
 		"/orders.sh", mounted(t, services["producer"], "/orders.sh"),
 	)
-	workDir := filepath.Dir(mounted(t, services["lockstep"], "/etc/lockstep/lockstep.yaml"))
+	workDir := mounted(t, services["lockstep"], "/etc/lockstep")
 	command := func(service types.ServiceConfig, words ...string) *exec.Cmd {
 		cmd := exec.Command(toHost.Replace(words[0]))
 		for _, word := range words[1:] {

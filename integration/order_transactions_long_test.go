@@ -11,7 +11,7 @@ import (
 
 func TestMemoryOfATransactionOfTwoMillionRows(t *testing.T) {
 	const rows = 2_000_000
-	s := newShop(t, `CREATE TABLE a (id int, note text); CREATE TABLE b (LIKE a)`, "a", "b")
+	s := newSourceShop(t, `CREATE TABLE a (id int, note text); CREATE TABLE b (LIKE a)`, "a", "b")
 	expectNoError(t, s.Send(t.Context(), s.Stream(func(yield func(connector.Change) bool) {
 		// One table's changes wait while a long stretch of the other's goes by.
 		for id := 0; id < rows && yield(changeOf("c", []string{"a", "b"}[id/(rows/4)%2], id, `"note":"row %040d"`, id)); id++ {

@@ -25,7 +25,7 @@ type shop struct {
 	config string
 }
 
-func newShop(t *testing.T, ddl string, tables ...string) *shop {
+func newSourceShop(t *testing.T, ddl string, tables ...string) *shop {
 	env := harness.New(t)
 	env.DB.Exec(ddl)
 	source := connector.New(t, env.Brokers, 3, tables...)
@@ -79,7 +79,7 @@ func TestTransactionsLandWholeAndOnceThroughRepeats(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			s := newShop(t, ordersAndLines+watchTotals, "orders", "lines")
+			s := newSourceShop(t, ordersAndLines+watchTotals, "orders", "lines")
 			s.GTID = gtid
 			var records []*kgo.Record
 			for id := 1; id <= 40; id++ {
@@ -104,7 +104,7 @@ func TestTransactionsLandWholeAndOnceThroughRepeats(t *testing.T) {
 
 func TestAChildOutlivesTheCascadeBeforeIt(t *testing.T) {
 	t.Parallel()
-	s := newShop(t, ordersAndLines, "orders", "lines")
+	s := newSourceShop(t, ordersAndLines, "orders", "lines")
 	s.send(s.Transaction(purchase(1, 1)...), s.Transaction(changeOf("d", "orders", 1, ""), changeOf("d", "lines", 10_000, "")),
 		s.Transaction(purchase(1, 1)...))
 	unordered := strings.Replace(s.config, ", transaction_topic: "+s.Prefix+".transaction", "", 1)
@@ -123,7 +123,7 @@ func TestAChildOutlivesTheCascadeBeforeIt(t *testing.T) {
 
 func TestKeyChangesAndTruncatesActAsAtTheSource(t *testing.T) {
 	t.Parallel()
-	s := newShop(t, ordersAndLines+`CREATE TABLE notes (id int PRIMARY KEY, line int REFERENCES lines ON DELETE CASCADE);
+	s := newSourceShop(t, ordersAndLines+`CREATE TABLE notes (id int PRIMARY KEY, line int REFERENCES lines ON DELETE CASCADE);
 		CREATE TABLE tree (id int PRIMARY KEY, parent int REFERENCES tree)`, "orders", "lines", "notes", "tree")
 	left, came := changeOf("d", "orders", 1, ""), changeOf("c", "orders", 2, `"total":1`)
 	left.OtherID, came.OtherID = 2, 1
@@ -144,7 +144,7 @@ func TestKeyChangesAndTruncatesActAsAtTheSource(t *testing.T) {
 
 func TestASnapshotLoadsThroughForeignKeysAndCycles(t *testing.T) {
 	t.Parallel()
-	s := newShop(t, ordersAndLines+`
+	s := newSourceShop(t, ordersAndLines+`
 		CREATE TABLE teams (id int PRIMARY KEY, lead int NOT NULL);
 		CREATE TABLE people (id int PRIMARY KEY, team int NOT NULL REFERENCES teams, boss int REFERENCES people);
 		ALTER TABLE teams ADD FOREIGN KEY (lead) REFERENCES people DEFERRABLE`, "orders", "lines", "teams", "people")
@@ -175,7 +175,7 @@ func TestASnapshotLoadsThroughForeignKeysAndCycles(t *testing.T) {
 
 func TestACountThatIsNeverMetHoldsEverything(t *testing.T) {
 	t.Parallel()
-	s := newShop(t, ordersAndLines, "orders", "lines")
+	s := newSourceShop(t, ordersAndLines, "orders", "lines")
 	s.send(s.Transaction(purchase(1, 2)...), slices.Delete(s.Transaction(purchase(2, 2)...), 2, 3), s.Transaction(purchase(3, 2)...))
 	s.Run(s.config)
 	detail := awaitHold(s.Env, "incomplete_transaction")
@@ -192,7 +192,7 @@ func TestARefusedChangeHoldsBeforeItsTransaction(t *testing.T) {
 	for name, lines := range map[string]int{"in a shared commit": 2, "in parts": 300} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			s := newShop(t, ordersAndLines, "orders", "lines")
+			s := newSourceShop(t, ordersAndLines, "orders", "lines")
 			s.config += "batch: {max_records: 100}"
 			s.send(s.Transaction(purchase(1, 2)...), s.Transaction(append(purchase(2, lines), changeOf("c", "orders", 4, `"total":-1`))...),
 				s.Transaction(purchase(3, 2)...))
@@ -210,7 +210,7 @@ func TestARefusedChangeHoldsBeforeItsTransaction(t *testing.T) {
 
 func TestALargeTransactionAddsAColumnAndLandsWhole(t *testing.T) {
 	t.Parallel()
-	s := newShop(t, ordersAndLines, "orders", "lines")
+	s := newSourceShop(t, ordersAndLines, "orders", "lines")
 	changes := purchase(1, 9000)
 	changes[8500].Fields += `,"note":"late"`
 	s.send(s.Transaction(changes...))
@@ -220,7 +220,7 @@ func TestALargeTransactionAddsAColumnAndLandsWhole(t *testing.T) {
 
 func TestATopicThatIsAddedLaterIsNoRepeat(t *testing.T) {
 	t.Parallel()
-	s := newShop(t, ordersAndLines, "orders", "lines")
+	s := newSourceShop(t, ordersAndLines, "orders", "lines")
 	s.send(s.Transaction(purchase(1, 3)...), s.Transaction(purchase(2, 3)...))
 	s.Drain(strings.Replace(s.config, `\..*`, `\.orders`, 1))
 	s.send(s.Transaction(purchase(3, 3)...))
@@ -230,7 +230,7 @@ func TestATopicThatIsAddedLaterIsNoRepeat(t *testing.T) {
 
 func TestATransactionTopicOfSeveralPartitionsIsRefused(t *testing.T) {
 	t.Parallel()
-	s := newShop(t, ordersAndLines, "orders")
+	s := newSourceShop(t, ordersAndLines, "orders")
 	s.Connector.Topics[connector.Markers].AddPartitions(1)
 	expectWords(t, printedBy(s.Env, exitSetup, s.config, "run"), "kafka.transaction_topic", "several partitions")
 }

@@ -13,7 +13,7 @@ import (
 
 const (
 	salesTable = `CREATE TABLE sales (id int PRIMARY KEY, shop text, amount int CHECK (amount > 0));`
-	intoSales  = "tables: [{name: sales, mode: upsert}]\n"
+	intoRolledSales  = "tables: [{name: sales, mode: upsert}]\n"
 	byShop     = "rollups: [{name: by_shop, of: sales, create: true, group_by: {shop: shop}, columns: {n: count(*), total: sum(amount)}}]\n"
 	shopTotals = `SELECT shop, n, total FROM by_shop ORDER BY 1`
 )
@@ -28,7 +28,7 @@ func newSales(t *testing.T) (*harness.Env, *broker.Topic) {
 	env.DB.Exec(salesTable)
 	topic := env.Topic(1)
 	topic.Send(sale(1, "a", 1), sale(2, "a", 2), sale(3, "b", 4))
-	env.Drain(intoSales + byShop)
+	env.Drain(intoRolledSales + byShop)
 	env.DB.Expect(shopTotals, "a|2|3", "b|1|4")
 	return env, topic
 }
@@ -63,21 +63,21 @@ func TestARollupThatCouldFallBehindIsRefused(t *testing.T) {
 	env.DB.Exec(`CREATE TABLE other (id int)`)
 	for config, want := range map[string]string{
 		`tables: [{name: sales, mode: sql, sql: DELETE FROM sales, input: {id: int}}]` + "\n" + byShop: "in mode sql",
-		intoSales + strings.Replace(byShop, "of: sales", "of: other", 1):                               "no entry of tables writes public.other",
+		intoRolledSales + strings.Replace(byShop, "of: sales", "of: other", 1):                               "no entry of tables writes public.other",
 		"tables: [{name: sales}, {name: by_shop}]\n" + byShop:                                          "give the roll-up a table of its own",
-		intoSales + strings.Replace(byShop, "sum(amount)", "sum(amont)", 1):                            `column "amont" does not exist`,
-		"group: second\n" + intoSales:                                                                  "roll-up by_shop of group " + env.Group,
+		intoRolledSales + strings.Replace(byShop, "sum(amount)", "sum(amont)", 1):                            `column "amont" does not exist`,
+		"group: second\n" + intoRolledSales:                                                                  "roll-up by_shop of group " + env.Group,
 	} {
 		expectWords(t, printedBy(env, exitSetup, config, "check"), want)
 		expectWords(t, printedBy(env, exitSetup, config, "run"), want)
 	}
 
-	env.Drain(intoSales)
-	env.Drain("group: second\n" + intoSales)
-	printed := printedBy(env, exitSetup, intoSales+byShop, "run")
+	env.Drain(intoRolledSales)
+	env.Drain("group: second\n" + intoRolledSales)
+	printed := printedBy(env, exitSetup, intoRolledSales+byShop, "run")
 	expectWords(t, printed, "group second writes public.sales too")
 	env.DB.Exec(regexp.MustCompile(`DELETE FROM .*'`).FindString(printed))
-	env.Drain(intoSales + byShop)
+	env.Drain(intoRolledSales + byShop)
 }
 
 func TestEveryWriterOfTheGroupKeepsTheNewestRollups(t *testing.T) {
@@ -85,7 +85,7 @@ func TestEveryWriterOfTheGroupKeepsTheNewestRollups(t *testing.T) {
 	env := harness.New(t)
 	env.DB.Exec(salesTable)
 	topic := env.Topic(2)
-	const shared = "kafka: {assignment: group}\n" + intoSales
+	const shared = "kafka: {assignment: group}\n" + intoRolledSales
 	older := env.Run(shared)
 	topic.Send(sale(1, "a", 1), sale(2, "a", -2))
 	env.DB.Await(`SELECT count(*) FROM kafka_dead_letters`, "1")
@@ -123,7 +123,7 @@ func TestARollupFollowsAMirrorThatIsCreatedAndTruncated(t *testing.T) {
 
 func TestVerifyFindsWhatOthersDidToARollupAndRebuildMendsIt(t *testing.T) {
 	t.Parallel()
-	const config, differs = intoSales + byShop, 4
+	const config, differs = intoRolledSales + byShop, 4
 	env, topic := newSales(t)
 	env.Run(config).AwaitLog("claimed")
 	if report := reportOf[replay.Report](t, env, 0, config, "verify"); len(report.Tables) != 2 || report.Tables[1].Rows != 2 {

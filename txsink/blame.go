@@ -10,6 +10,7 @@ import (
 
 	"github.com/jackc/pgx/v5/pgconn"
 
+	"github.com/lockstep/lockstep/internal/gate"
 	"github.com/lockstep/lockstep/internal/hold"
 	"github.com/lockstep/lockstep/internal/pg"
 	"github.com/lockstep/lockstep/internal/plan"
@@ -33,6 +34,8 @@ type refusal struct {
 	// late, duplicate and racy qualify a reject: another partition may mend it,
 	// on_conflict skips it, or it may not happen twice.
 	late, duplicate, racy bool
+	// constraint is the foreign key that a late reject broke.
+	constraint *gate.Constraint
 	// particular is set on a hold that other records need not meet.
 	particular bool
 	// slow is set if time ran out, and overdue if that was our own, which is too long to search by.

@@ -13,5 +13,5 @@ END $$;
 ALTER TABLE lockstep_groups DROP rollups, DROP rollup_tables;
 ALTER TABLE lockstep_leases DROP tables_digest, DROP outlived;
 ALTER TABLE lockstep_groups DROP origins;
-ALTER TABLE kafka_offsets DROP coverage, DROP covered_to, DROP waits_for;
+ALTER TABLE kafka_offsets DROP coverage, DROP covered_to, DROP waits_for, DROP sequence, DROP sequence_at;
 ALTER TABLE lockstep_groups DROP sources;

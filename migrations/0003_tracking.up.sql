@@ -22,3 +22,7 @@ COMMENT ON COLUMN kafka_offset_history.value IS 'The corrected value of a retry,
 
 ALTER TABLE kafka_offsets ADD waits_for jsonb;
 COMMENT ON COLUMN kafka_offsets.waits_for IS 'The offsets that other partitions must reach, while this one waits for them.';
+
+ALTER TABLE kafka_offsets ADD sequence jsonb, ADD sequence_at bigint;
+COMMENT ON COLUMN kafka_offsets.sequence IS 'For a transaction topic: how far the transactions and the snapshot of the source have been applied.';
+COMMENT ON COLUMN kafka_offsets.sequence_at IS 'The offset that sequence was stored with. At any other, it is void.';

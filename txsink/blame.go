@@ -120,6 +120,9 @@ func blame(err error, step *plan.Step) error {
 
 	r := &refusal{reject: &record.Reject{Code: code, Detail: strings.TrimSuffix(cause.Message+": "+cause.Detail, ": ")}}
 	r.cause, r.late = cause, code == rejectCodes[pg.ForeignKeyViolation]
+	if r.late {
+		r.constraint = &gate.Constraint{Schema: cause.SchemaName, Table: cause.TableName, Name: cause.ConstraintName}
+	}
 	// A trigger's RAISE can put anything there.
 	if cause.Routine != "exec_stmt_raise" {
 		r.reject.Place = placeOf(cause)

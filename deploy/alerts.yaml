@@ -37,7 +37,7 @@ groups:
           remedy: "Run `lockstep resume` before Kafka's retention deletes their records."
 
       - alert: LockstepHeld
-        expr: sum by (job, pipeline, reason) (lockstep_held{reason!~"foreign_key_wait|table_locked"}) > 0
+        expr: sum by (job, pipeline, reason) (lockstep_held{reason!~"foreign_key_wait|order_wait|table_locked"}) > 0
         for: 1m
         labels: {severity: critical}
         annotations:

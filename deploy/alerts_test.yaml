@@ -3,7 +3,7 @@
 rule_files: [alerts.yaml]
 
 tests:
-  - name: a busy owner, a dead standby, a takeover, a short hold and a wait for a parent row are quiet
+  - name: a busy owner, a dead standby, a takeover, a short hold and waits for other partitions are quiet
     interval: 1m
     input_series:
       - {series: 'up{job="lockstep",instance="a"}', values: 1x60}
@@ -14,6 +14,7 @@ tests:
       - {series: 'lockstep_retries_total{job="lockstep"}', values: 0+1x60}
       - {series: 'lockstep_takeovers_total{job="lockstep"}', values: 0x50 8x9}
       - {series: 'lockstep_held{job="lockstep",reason="foreign_key_wait"}', values: 1x60}
+      - {series: 'lockstep_held{job="lockstep",reason="order_wait"}', values: 1x60}
       - {series: 'lockstep_held{job="lockstep",reason="locked"}', values: 0x59 1}
       - {series: 'lockstep_lag_seconds{job="lockstep",topic="t",partition="0"}', values: 1x60}
       - {series: 'lockstep_retention_headroom_records{job="lockstep",topic="t",partition="0"}', values: 6000-100x60}

@@ -84,6 +84,7 @@ const (
 	Claiming  = partition.Claiming
 	Reading   = partition.Reading
 	Throttled = partition.Throttled
+	Paused    = partition.Paused
 	Finished  = partition.Finished
 	Standby   = partition.Standby
 )

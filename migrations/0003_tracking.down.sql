@@ -15,3 +15,5 @@ ALTER TABLE lockstep_leases DROP tables_digest, DROP outlived;
 ALTER TABLE lockstep_groups DROP origins;
 ALTER TABLE kafka_offsets DROP coverage, DROP covered_to, DROP waits_for, DROP sequence, DROP sequence_at;
 ALTER TABLE lockstep_groups DROP sources;
+ALTER TABLE kafka_offsets DROP paused;
+ALTER TABLE lockstep_groups DROP paused;

@@ -26,3 +26,8 @@ COMMENT ON COLUMN kafka_offsets.waits_for IS 'The offsets that other partitions 
 ALTER TABLE kafka_offsets ADD sequence jsonb, ADD sequence_at bigint;
 COMMENT ON COLUMN kafka_offsets.sequence IS 'For a transaction topic: how far the transactions and the snapshot of the source have been applied.';
 COMMENT ON COLUMN kafka_offsets.sequence_at IS 'The offset that sequence was stored with. At any other, it is void.';
+
+ALTER TABLE kafka_offsets ADD paused boolean NOT NULL DEFAULT false;
+COMMENT ON COLUMN kafka_offsets.paused IS 'No batch may move the offset. A new partition takes this from its topic.';
+ALTER TABLE lockstep_groups ADD paused boolean NOT NULL DEFAULT false;
+COMMENT ON COLUMN lockstep_groups.paused IS 'The partitions of a new topic begin paused.';

@@ -69,6 +69,8 @@ type State struct {
 	HoldReason string     `json:"hold_reason,omitempty" db:"hold_reason"`
 	HoldDetail string     `json:"hold_detail,omitempty" db:"hold_detail"`
 	HeldSince  *time.Time `json:"held_since,omitempty" db:"held_since"`
+	// Paused is set from `lockstep pause` until `lockstep resume`.
+	Paused bool `json:"paused,omitempty" db:"paused"`
 	// RejectThrough lets failing records up to this offset become dead letters; or -1.
 	RejectThrough int64 `json:"-" db:"reject_through"`
 	// AcceptLoss lets the owner step over lost data, once.

@@ -46,6 +46,9 @@ func (c *initCommand) Validate() error {
 }
 
 func (c *initCommand) Run(ctx context.Context, g *Globals) error {
+	if err := g.needOneFile(); err != nil {
+		return err
+	}
 	sqlFile := strings.TrimSuffix(g.Config, filepath.Ext(g.Config)) + ".sql"
 	if sqlFile == g.Config {
 		return misuse{fmt.Errorf("-c names the configuration file, which cannot end in .sql as %s does; end it in .yaml", g.Config)}

@@ -35,6 +35,8 @@ type commands struct {
 	Test       testCommand       `cmd:"" help:"Send the records of some tests through the pipeline, without Kafka, and check the rows."`
 	Run        runCommand        `cmd:"" help:"Move records into their tables, until stopped."`
 	Status     statusCommand     `cmd:"" help:"Show where each partition stands, and why any is held."`
+	Pause      pauseCommand      `cmd:"" help:"Stop committing, on every instance, until resume."`
+	Resume     resumeCommand     `cmd:"" help:"Go on after a pause."`
 	Repair     repairCommands    `embed:""`
 	Migrate    migrateCommand    `cmd:"" help:"Manage Lockstep's own tables."`
 	Schema     schemaCommand     `cmd:"" help:"Print the configuration file's JSON Schema, for editors."`

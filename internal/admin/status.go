@@ -56,6 +56,7 @@ type PartitionReport struct {
 	// RecordTime is the Kafka timestamp of the last record.
 	RecordTime *time.Time      `json:"record_time"`
 	Hold       *partition.Hold `json:"hold"`
+	Paused     bool            `json:"paused,omitempty"`
 }
 
 // Status asks Postgres and Kafka where the group stands, whether or not it is
@@ -107,6 +108,7 @@ func (s operation) readStatus(ctx context.Context, status *Status) error {
 	for _, state := range states {
 		report := PartitionReport{
 			Partition: state.Partition, Offset: &state.Offset, Owner: state.Instance, Counts: state.Counts, RecordTime: state.RecordTime,
+			Paused: state.Paused,
 		}
 		if state.HoldReason != "" && state.HeldSince != nil {
 			report.Hold = &partition.Hold{Reason: state.HoldReason, Detail: state.HoldDetail, Since: *state.HeldSince}

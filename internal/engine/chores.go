@@ -142,6 +142,8 @@ func (s *service) checkEnd(ctx context.Context) error {
 		delete(ours, state.Partition)
 		switch {
 		case !s.known[state.Partition]:
+		case state.Paused && state.Offset < s.until[state.Partition]:
+			held = append(held, state.Partition.String()+": it is paused; `lockstep resume` lets it go on")
 		case status.Hold != nil && status.Hold.Reason == string(hold.BehindHold):
 			behind = append(behind, fmt.Sprintf("%s: %s", state.Partition, status.Hold.Detail))
 		case status.Hold != nil && !hold.Reason(status.Hold.Reason).IsWait():

@@ -146,8 +146,9 @@ func (m *monitor) Collect(out chan<- prometheus.Metric) {
 	for _, reason := range hold.Reasons {
 		gauge(m.metrics.held, held[string(reason)], string(reason))
 	}
-	shown := []partition.Phase{partition.Claiming, partition.Reading, partition.Throttled, partition.Finished, partition.Standby}
-	for _, phase := range shown {
+	for _, phase := range []partition.Phase{
+		partition.Claiming, partition.Reading, partition.Throttled, partition.Paused, partition.Finished, partition.Standby,
+	} {
 		gauge(m.metrics.partitions, phases[phase], string(phase))
 	}
 }

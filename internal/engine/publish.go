@@ -28,6 +28,9 @@ func (w *worker) publish(m *member) {
 		s.log.Warn("the stored offset has moved back; reading from there",
 			"partition", m.name.String(), "from", before.Offset, "to", status.Offset)
 	}
+	if status.Phase != before.Phase && status.Phase == partition.Paused {
+		s.log.Info("paused", "partition", m.name.String(), "offset", status.Offset)
+	}
 	ended := before.Hold != nil && (status.Hold == nil || !status.Hold.Since.Equal(before.Hold.Since))
 	if ended && status.Owned {
 		s.log.Log(context.Background(), levelOf(before.Hold, slog.LevelInfo), "hold ended",

@@ -15,6 +15,7 @@ type Row struct {
 	Reason hold.Reason
 	// Notice is nil unless the partition waits at a gate.
 	Notice *Notice
+	Paused bool
 }
 
 // Rows are those of a group. A partition that has none yet stands at 0.
@@ -60,6 +61,8 @@ func (rows Rows) Judge(p offsets.Partition, w Wait) Verdict {
 	if i := slices.IndexFunc(awaited, func(q offsets.Partition) bool { return q != p && rows.isHeld(q) }); i >= 0 {
 		v.Hold = hold.Errorf(hold.BehindHold, "record %d waits for %s, which is held for %s; it goes on by itself once that hold ends",
 			w.Offset, awaited[i], rows[awaited[i]].Reason)
+	} else if i := slices.IndexFunc(awaited, func(q offsets.Partition) bool { return q != p && rows[q].Paused }); i >= 0 {
+		v.Hold = hold.Errorf(hold.BehindHold, "record %d waits for %s, which is paused; it goes on after `lockstep resume`", w.Offset, awaited[i])
 	}
 	if slices.Contains(awaited, p) {
 		v.Mutual = awaited

@@ -23,7 +23,7 @@ type Step struct {
 }
 
 // FencedError lists the partitions whose row was not as a transaction
-// expected: gone, owned by another, or at another offset.
+// expected: gone, paused, owned by another, or at another offset.
 type FencedError struct{ Partitions []offsets.Partition }
 
 func (e *FencedError) Error() string {
@@ -46,7 +46,7 @@ const advanceSQL = `
 		rejected = stored.rejected + excluded.rejected,
 		hold_reason = NULL, hold_detail = NULL, held_since = NULL, accept_loss = false,
 		reject_through = CASE WHEN stored.reject_through >= excluded."offset" THEN stored.reject_through END
-	WHERE stored.owner = $2::uuid AND stored."offset" = excluded.batch_start
+	WHERE stored.owner = $2::uuid AND stored."offset" = excluded.batch_start AND NOT stored.paused
 	RETURNING topic, partition, owner IS NOT NULL`
 
 // Advance queues the guarded upsert, which must be the first statement of the

@@ -27,7 +27,7 @@ type GateRow struct {
 func (s *Store) GateRows(ctx context.Context, owner offsets.Owner) ([]GateRow, error) {
 	rows, _ := s.Pool.Query(ctx, s.SQL(`
 		SELECT o.topic, o.partition, o."offset", coalesce(o.hold_reason, ''),
-			CASE WHEN o.hold_reason = ANY ($3::text[]) AND (o.waits_for ->> 'offset')::bigint = o."offset" THEN o.waits_for END,
+			CASE WHEN o.hold_reason = ANY ($3::text[]) AND (o.waits_for ->> 'offset')::bigint = o."offset" THEN o.waits_for END, o.paused,
 			coalesce(o.hold_detail, ''), coalesce(o.reject_through, -1), o.owner IS NOT DISTINCT FROM $2::uuid, lease.owner IS NOT NULL`+
 		stateSource+` WHERE o.consumer_group = $1`),
 		s.Group, string(owner), []string{string(hold.ForeignKeyWait), string(hold.OrderWait), string(hold.BehindHold)})

@@ -15,10 +15,8 @@ const restated = `
 	covered_to = CASE WHEN o.covered_to = o."offset" THEN p."offset" ELSE o.covered_to END,
 	updated_at = now(), hold_reason = NULL, hold_detail = NULL, held_since = NULL, reject_through = NULL, accept_loss = false`
 
-// Move sets positions, also under a running service. It waits for the batches
-// that have begun to write, and fences the rest by clearing the owner. approve
-// sees the group's rows under their locks, and may refuse.
-func (s *Store) Move(ctx context.Context, positions []offsets.Position, why string, approve func([]offsets.State) error) error {
+// intervene runs an operator's change to the group's rows, which no new row can slip past.
+func (s *Store) intervene(ctx context.Context, change func(pgx.Tx) error) error {
 	return s.Transact(ctx, 3*LeaseTimeout, func(tx pgx.Tx) error {
 		// Without the group's tag, so that no claim takes this for a frozen owner and ends it.
 		if _, err := tx.Exec(ctx, `SET LOCAL application_name = 'lockstep offsets'`); err != nil {
@@ -27,6 +25,15 @@ func (s *Store) Move(ctx context.Context, positions []offsets.Position, why stri
 		if err := s.lockGroup(ctx, tx); err != nil {
 			return err
 		}
+		return change(tx)
+	})
+}
+
+// Move sets positions, also under a running service. It waits for the batches
+// that have begun to write, and fences the rest by clearing the owner. approve
+// sees the group's rows under their locks, and may refuse.
+func (s *Store) Move(ctx context.Context, positions []offsets.Position, why string, approve func([]offsets.State) error) error {
+	return s.intervene(ctx, func(tx pgx.Tx) error {
 		rows, _ := tx.Query(ctx, s.SQL(`SELECT`+stateColumns+stateSource+`
 			WHERE o.consumer_group = $1 ORDER BY o.topic, o.partition FOR UPDATE OF o`), s.Group)
 		states, err := pgx.CollectRows(rows, pgx.RowToStructByName[offsets.State])
@@ -47,8 +54,9 @@ func (s *Store) Move(ctx context.Context, positions []offsets.Position, why stri
 				FROM p WHERE (o.consumer_group, o.topic, o.partition) = ($1, p.topic, p.partition)
 				RETURNING o.topic, o.partition
 			)
-			INSERT INTO {schema}.kafka_offsets (consumer_group, topic, partition, "offset", cluster_id, topic_id)
-			SELECT $1, * FROM p WHERE (topic, partition) NOT IN (SELECT * FROM moved)`), append(s.positionArgs(positions), pg.Storable(tx, why))...)
+			INSERT INTO {schema}.kafka_offsets (consumer_group, topic, partition, "offset", cluster_id, topic_id, paused)
+			SELECT $1, *, `+inheritedPause+` FROM p WHERE (topic, partition) NOT IN (SELECT * FROM moved)`),
+			append(s.positionArgs(positions), pg.Storable(tx, why))...)
 		return err
 	})
 }

@@ -33,8 +33,8 @@ func (s *Store) Seed(ctx context.Context, beginning []offsets.Position, start fu
 		// ON CONFLICT would wait for a batch that is updating the row.
 		_, err = tx.Exec(ctx, s.SQL(`
 			WITH seeded AS (
-				INSERT INTO {schema}.kafka_offsets (consumer_group, topic, partition, "offset", cluster_id, topic_id)
-				SELECT $1, * FROM `+positionRows+`
+				INSERT INTO {schema}.kafka_offsets (consumer_group, topic, partition, "offset", cluster_id, topic_id, paused)
+				SELECT $1, *, `+inheritedPause+` FROM `+positionRows+`
 				WHERE NOT EXISTS (SELECT FROM {schema}.kafka_offsets o WHERE (o.consumer_group, o.topic, o.partition) = ($1, p.topic, p.partition))
 				RETURNING *
 			)

@@ -17,7 +17,7 @@ const (
 		CASE WHEN o.leader_epoch_at = o."offset" THEN o.leader_epoch ELSE -1 END AS leader_epoch,
 		coalesce(replace(o.owner::text, '-', ''), '') AS owner, coalesce(lease.instance, '') AS instance,
 		o.record_time, o.updated_at, coalesce(o.hold_reason, '') AS hold_reason, coalesce(o.hold_detail, '') AS hold_detail,
-		o.held_since, coalesce(o.reject_through, -1) AS reject_through, o.accept_loss`
+		o.held_since, coalesce(o.reject_through, -1) AS reject_through, o.accept_loss, o.paused`
 	stateSource = `
 		FROM {schema}.kafka_offsets o
 		LEFT JOIN {schema}.lockstep_leases lease ON lease.owner = o.owner AND ` + leaseIsCurrent
@@ -37,12 +37,13 @@ type Glance struct {
 	Offset int64
 	// Ours and Free say whether the owner is the one asking, or no one alive.
 	Ours, Free bool
+	Paused     bool
 }
 
 // Glance looks at the group's rows. It takes no lock, so proves nothing.
 func (s *Store) Glance(ctx context.Context, owner offsets.Owner, partitions []offsets.Partition) ([]Glance, error) {
 	rows, _ := s.Pool.Query(ctx, s.SQL(`
-		SELECT o.topic, o.partition, o."offset", o.owner IS NOT DISTINCT FROM $2::uuid, lease.owner IS NULL`+stateSource+`
+		SELECT o.topic, o.partition, o."offset", o.owner IS NOT DISTINCT FROM $2::uuid, lease.owner IS NULL, o.paused`+stateSource+`
 		WHERE o.consumer_group = $1 AND (o.topic, o.partition) IN (SELECT unnest($3::text[]), unnest($4::int[]))`),
 		s.Group, string(owner), topics(partitions), numbers(partitions))
 	return pgx.CollectRows(rows, pgx.RowToStructByPos[Glance])

@@ -39,6 +39,9 @@ func (m *Machine) Checked(logEnd int64) {
 	}
 	if m.phase == Claiming && m.force == offsetstore.DisplaceNone {
 		m.phase = Reading
+		if m.cursor.Paused {
+			m.phase = Paused
+		}
 		m.finishAtEnd()
 	}
 }
@@ -68,7 +71,7 @@ func (m *Machine) Glanced(offset int64, row *offsetstore.Glance, sameLog bool) {
 	case !m.Idle() || offset != m.cursor.Offset:
 	case row != nil && m.phase == Standby && !row.Free && !row.Ours:
 		m.cursor.Offset, m.cursor.RecordTime, m.next = row.Offset, nil, row.Offset
-	case row != nil && m.phase != Standby && row.Ours && row.Offset == offset && sameLog:
+	case row != nil && m.phase != Standby && row.Ours && row.Offset == offset && row.Paused == m.cursor.Paused && sameLog:
 	default:
 		m.reclaim()
 	}

@@ -28,6 +28,8 @@ const (
 	Throttled Phase = "throttled"
 	// Finished is a partition that has been read to where the run ends.
 	Finished Phase = "finished"
+	// Paused is a partition that an operator has stopped.
+	Paused Phase = "paused"
 	// Standby is a partition that another instance owns.
 	Standby Phase = "standby"
 	// Leaving is a partition that is released once its records in hand are committed.

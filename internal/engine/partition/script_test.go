@@ -97,6 +97,7 @@ func (a arguments) run() kafka.Run {
 func (a arguments) row() (row offsetstore.Claim) {
 	row.Partition, row.Offset, row.Applied = name, a.number("at", 0), a.number("applied", 0)
 	row.HoldReason, row.HoldDetail = a.text("held"), a.text("held")
+	row.Paused = a.text("paused") != ""
 	return row
 }
 
@@ -124,6 +125,7 @@ func (p *player) play(words []string) string {
 		p.ClaimFailed(a.cause(), false, p.now)
 	case "glanced":
 		row := &offsetstore.Glance{Offset: a.number("at", 0), Ours: a.text("ours") != "", Free: a.text("free") != ""}
+		row.Paused = a.text("paused") != ""
 		if a.text("gone") != "" {
 			row = nil
 		}

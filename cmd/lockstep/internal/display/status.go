@@ -24,6 +24,7 @@ import (
 func Status(status admin.Status, now time.Time) string {
 	var out strings.Builder
 	writeHolds(&out, status.Partitions, now)
+	writePauses(&out, status.Partitions)
 	for _, gap := range status.Gaps {
 		fmt.Fprintf(&out, "GAP %s\n  %s\n\n", show.Text(gap.Table), show.Text(session.DescribeGap(gap)))
 	}
@@ -101,6 +102,18 @@ func writeHolds(out *strings.Builder, partitions []admin.PartitionReport, now ti
 	for _, hold := range holds {
 		fmt.Fprintf(out, "%s %s (%s, since %s)\n  %s\n\n", strings.ToUpper(stateOf(hold)),
 			strings.Join(held[hold.Detail], ", "), show.Text(hold.Reason), ago(hold.Since, now), Lines(hold.Detail, "  "))
+	}
+}
+
+func writePauses(out *strings.Builder, partitions []admin.PartitionReport) {
+	var topics []string
+	for _, p := range partitions {
+		if p.Paused {
+			topics = append(topics, show.Text(p.Topic))
+		}
+	}
+	if len(topics) > 0 {
+		fmt.Fprintf(out, "PAUSED %s\n  Nothing is committed until `lockstep resume`.\n\n", strings.Join(slices.Compact(topics), ", "))
 	}
 }
 

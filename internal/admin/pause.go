@@ -1,0 +1,46 @@
+package admin
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/lockstep/lockstep/internal/pg"
+	"github.com/lockstep/lockstep/offsets"
+)
+
+// SetPaused pauses or resumes some topics, or with none the whole group, and returns how many partitions that is.
+// Once a pause has returned, no instance commits a record of them.
+func (a Console) SetPaused(ctx context.Context, topics []string, paused bool) (int64, error) {
+	if len(topics) > 0 && a.pipeline.Kafka.TransactionTopic != "" {
+		return 0, errors.New("source transactions span the topics, which therefore go together; leave out --topic")
+	}
+	states, err := a.Offsets(ctx)
+	if err != nil {
+		return 0, err
+	}
+	if len(states) == 0 {
+		return 0, fmt.Errorf("group %s has never started, so it has no partitions yet; check -c and the file's group", a.pipeline.Group)
+	}
+	for _, topic := range topics {
+		if !slices.ContainsFunc(states, func(row offsets.State) bool { return row.Topic == topic }) {
+			return 0, fmt.Errorf("group %s has no topic %s; `lockstep status` lists those that it has", a.pipeline.Group, topic)
+		}
+	}
+	s := a.openStore()
+	defer s.Close()
+	older, err := s.Store.OlderReleases(ctx)
+	if err != nil {
+		return 0, err
+	}
+	if paused && len(older) > 0 {
+		return 0, fmt.Errorf("nothing was paused: %s runs an older release, which would go on; stop or upgrade it first", strings.Join(older, ", "))
+	}
+	partitions, err := s.Store.SetPaused(ctx, topics, paused)
+	if pg.Code(err) == pg.LockTimeout {
+		return 0, fmt.Errorf("nothing was changed: a batch or a rebuild has not ended; try again: %w", err)
+	}
+	return partitions, err
+}

@@ -3,6 +3,7 @@ package integration
 import (
 	"fmt"
 	"net/http"
+	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -19,7 +20,7 @@ func TestAPauseHoldsThroughARestartAndATakeover(t *testing.T) {
 			env.DB.Exec(`CREATE TABLE t (n int)`)
 			topic := env.Topic(2)
 			config := "kafka: {assignment: " + assignment + "}\ntables: [{name: t}]\n" + withHTTP
-			expectWords(t, env.Command(config, "pause").ExpectExit(1).Log(), "lockstep:")
+			expectWords(t, env.Command(config, "pause").ExpectExit(1).Log(), "never started")
 			first := awaitServed(t, env.Run(config))
 
 			sent, stop := 0, make(chan struct{})
@@ -48,10 +49,13 @@ func TestAPauseHoldsThroughARestartAndATakeover(t *testing.T) {
 			topic.Produce(numbered(2, sent+1, sent+10)...)
 			second.await("/metrics", http.StatusOK, `lockstep_partitions{phase="paused"} 3`)
 			second.Term()
-			expectWords(t, env.Command(config, "run", "--until", "end").ExpectExit(exitHeld).Log(), "paused", "lockstep resume")
+			if strings.Contains(second.Log(), "partition held") {
+				t.Error("the new partition was held for a moment")
+			}
+			expectWords(t, env.Command(config, "run", "--until", "latest").ExpectExit(exitHeld).Log(), "paused", "lockstep resume")
 			third := awaitServed(t, env.Run(config))
 			third.await("/metrics", http.StatusOK, `lockstep_partitions{phase="paused"} 3`)
-			expectWords(t, env.Command(config, "status").Stdout(), "PAUSED "+topic.Name+"\n")
+			expectWords(t, env.Command(config, "status").ExpectExit(0).Stdout(), "PAUSED "+topic.Name+"\n")
 			env.DB.Expect(`SELECT count(*) FROM t`, atPause)
 
 			env.Command(config, "resume").ExpectExit(0)
@@ -96,7 +100,7 @@ func TestAWaitForAPausedParentSaysSo(t *testing.T) {
 	env.Command(config, "pause", "--topic", parents.Name).ExpectExit(0)
 	parents.Send(`{"id":1}`)
 	children.Send(`{"id":1}`)
-	expectWords(t, env.Command(config, "run", "--until", "end").ExpectExit(exitHeld).Log(), "waits for "+parents.Name+"/0, which is paused")
+	expectWords(t, env.Command(config, "run", "--until", "latest").ExpectExit(exitHeld).Log(), "waits for "+parents.Name+"/0, which is paused")
 	env.Command(config, "resume").ExpectExit(0)
 	env.Drain(config)
 	env.DB.Expect(`TABLE child`, "1")

@@ -59,7 +59,7 @@ func (s *service) claim(ctx context.Context, claims []*claim) {
 			denied = append(denied, c)
 		}
 	}
-	s.holdThoseWithoutRows(ctx, denied)
+	s.findRows(ctx, topology, denied)
 	if len(granted) == 0 {
 		return
 	}
@@ -85,19 +85,31 @@ func (s *service) fail(activity string, err error, claims ...*claim) {
 	}
 }
 
-func (s *service) holdThoseWithoutRows(ctx context.Context, denied []*claim) {
+// findRows fails the denied claims that have no row. One that the database has never heard of gets a row for its next
+// claim: Kafka's group may assign a new partition before we find it, and the database may have gone back in time.
+func (s *service) findRows(ctx context.Context, topology kafka.Topology, denied []*claim) {
 	if len(denied) == 0 {
 		return
 	}
 	rows, err := s.Store.Glance(ctx, s.Sink.Owner, partitionsOf(denied))
-	if err == nil && len(rows) < len(denied) {
-		denied = slices.DeleteFunc(denied, func(c *claim) bool {
-			return slices.ContainsFunc(rows, func(row offsetstore.Glance) bool { return row.Partition == c.Partition })
-		})
-		err = cmp.Or[error](s.reseed(ctx, partitionsOf(denied)), errRowGone)
+	if err == nil {
+		found := list.By(rows, offsetstore.Glance.TopicPartition)
+		if denied = slices.DeleteFunc(denied, func(c *claim) bool { return found[c.Partition] != nil }); len(denied) == 0 {
+			return
+		}
 	}
-	if err != nil {
-		s.fail("claiming partitions", err, denied...)
+	var unheard []offsets.Partition
+	if err == nil {
+		unheard, err = s.Store.NeverStarted(ctx, partitionsOf(denied))
+	}
+	if err == nil {
+		err = s.seedLater(ctx, topology, unheard)
+	}
+	s.fail("claiming partitions", cmp.Or[error](err, errRowGone), denied...)
+	for _, c := range denied {
+		if err == nil && slices.Contains(unheard, c.Partition) {
+			c.hold = nil
+		}
 	}
 }
 

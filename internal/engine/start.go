@@ -158,15 +158,6 @@ func (s *service) seed(ctx context.Context, topology kafka.Topology, partitions 
 	})
 }
 
-// reseed gives rows again to those of partitions that the database, gone back in time, has never heard of.
-func (s *service) reseed(ctx context.Context, partitions []offsets.Partition) error {
-	partitions, err := s.Store.NeverStarted(ctx, partitions)
-	if err != nil {
-		return err
-	}
-	return s.seedLater(ctx, *s.topology.Load(), partitions)
-}
-
 // seedLater gives partitions rows at their beginning, in a group that has others.
 func (s *service) seedLater(ctx context.Context, topology kafka.Topology, partitions []offsets.Partition) error {
 	if len(partitions) == 0 {

@@ -90,6 +90,9 @@ func (w *worker) commitInOrder() {
 		w.endSpoiltRound()
 		return
 	}
+	if moved {
+		w.fetchAgain(s.EndScouting())
+	}
 	units, records, bytes := s.Ready()
 	if moved || c.busy || units > 0 {
 		o.movedAt, patience = w.now, sequence.Moving
@@ -110,6 +113,16 @@ func (w *worker) commitInOrder() {
 	}
 	if s.NeedsEnds() {
 		w.measureEnds()
+	}
+}
+
+// fetchAgain takes some partitions' fetches back. What they have in hand before that stays.
+func (w *worker) fetchAgain(positions []offsets.Position) {
+	for _, from := range positions {
+		m := w.members[from.Partition]
+		w.queue.drop(func(p *piece) bool { return p.member == m })
+		m.Dropped(from.Offset)
+		w.update(m)
 	}
 }
 
@@ -264,6 +277,9 @@ func (w *worker) measureEnds() {
 
 // endsOf measures some partitions, and any others that are then there to be read.
 func (s *service) endsOf(ctx context.Context, partitions []offsets.Partition) (map[offsets.Partition]int64, error) {
+	if s.Replay != nil {
+		return s.until, nil // A replay ends where the group stands, between transactions.
+	}
 	for {
 		logs, err := s.Cluster.Bounds(ctx, partitions, true)
 		if err != nil {

@@ -14,8 +14,10 @@ type lane struct {
 	index int
 	// loose is set if the head waits for no transaction.
 	loose bool
-	// passed is the offset after the records that have been taken, and end after those that have been added.
-	passed, end int64
+	// passed is the offset after the records that have been taken, kept after those in chunks, and end after those that have been added.
+	passed, kept, end int64
+	// outrun is an offset before which every change has been taken, or else comes again. A rollback makes that untrue.
+	outrun int64
 	// until is where the run ends. Only what an earlier transaction needs is taken from there on.
 	until         int64
 	rejectThrough int64
@@ -74,7 +76,7 @@ func (s *Sequencer) judge(l *lane) (skip, loose bool) {
 		// An unreadable record stops everything, so what can go before it does.
 		return head.Role == stage.Filler, head.Role != stage.Unreadable || s.patience >= Stalled
 	}
-	outrun := len(s.outrun) > 0 && l.offset() < s.outrun[l.Partition]
+	outrun := l.offset() < l.outrun
 	if t := s.open; t != nil && head.Transaction == t.id {
 		return outrun || t.has(head) && !t.contradicts(head), false
 	}
@@ -137,7 +139,7 @@ func (s *Sequencer) lookBehind(l *lane, chunk *stage.Chunk, from int) bool {
 		change := &chunk.Stamps[i]
 		due := change.Role == stage.Change && change.Transaction == t.id && !t.has(change)
 		if due && (l.head.Transaction != t.id || t.precedes(change, l.head) && change.At <= l.head.At) {
-			s.outrun[l.Partition] = max(s.outrun[l.Partition], chunk.Offset(i))
+			l.outrun = max(l.outrun, chunk.Offset(i))
 			return true
 		}
 	}

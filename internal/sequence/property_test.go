@@ -2,12 +2,12 @@ package sequence
 
 import (
 	"encoding/json"
+	"flag"
 	"fmt"
 	"maps"
 	"math"
 	"math/rand/v2"
 	"slices"
-	"strings"
 	"testing"
 
 	"github.com/lockstep/lockstep/internal/kafka"
@@ -15,6 +15,8 @@ import (
 	"github.com/lockstep/lockstep/offsets"
 	"github.com/lockstep/lockstep/record"
 )
+
+var seeds = flag.Uint64("seeds", 1000, "how many worlds to try")
 
 var markers = offsets.Partition{Topic: "shop.transaction"}
 
@@ -241,7 +243,7 @@ func (m *mirror) commit(t *testing.T, cut Cut, units int) {
 		want = append(want, m.transactions[i]...)
 	}
 	if !slices.Equal(m.applied, want) {
-		t.Fatalf("committed\n%s\nand the source had\n%s", tail(m.applied), tail(want))
+		t.Fatalf("committed\n%s\nand the source had\n%s\nof the logs:%s", m.applied, want, m.from(nil))
 	}
 }
 
@@ -266,6 +268,11 @@ func (m *mirror) run(t *testing.T) {
 			patience = Overdue
 		}
 		moved, starved := s.Advance(1+m.IntN(30), math.MaxInt, patience)
+		if moved {
+			for _, from := range s.EndScouting() {
+				m.fetched[from.Partition] = from.Offset
+			}
+		}
 		if idle++; m.fetch(m.names[m.IntN(len(m.names))]) || moved || !maps.Equal(m.fetched, ends) {
 			idle = 0
 		}
@@ -291,7 +298,7 @@ func (m *mirror) run(t *testing.T) {
 		}
 	}
 	if want := m.rows + len(slices.Concat(m.transactions...)); len(m.applied) != want {
-		t.Fatalf("%d of %d changes were applied, and then come:\n%s", len(m.applied), want, m.rest())
+		t.Fatalf("%d of %d changes were applied, and then come:\n%s", len(m.applied), want, m.from(m.stored))
 	}
 	// Without ranks, a repeat that nothing follows cannot be told once the process has forgotten its transaction.
 	if m.flavour != unranked && !maps.Equal(m.stored, withoutEmpty(ends)) {
@@ -299,14 +306,11 @@ func (m *mirror) run(t *testing.T) {
 	}
 }
 
-func tail(names []string) string { return strings.Join(names[max(0, len(names)-30):], " ") }
-
-// rest shows the first records of each partition that are not committed.
-func (m *mirror) rest() (text string) {
+// from shows each partition's records from an offset on.
+func (m *mirror) from(starts map[offsets.Partition]int64) (text string) {
 	for _, name := range m.names {
 		text += "\n" + name.String()
-		events := m.logs[name][m.stored[name]:]
-		for _, e := range events[:min(len(events), 20)] {
+		for _, e := range m.logs[name][starts[name]:] {
 			text += fmt.Sprintf(" %s(%s#%d)", e.name, e.Transaction, e.Order)
 		}
 	}
@@ -320,7 +324,7 @@ func withoutEmpty(ends map[offsets.Partition]int64) map[offsets.Partition]int64 
 }
 
 func TestEveryCommitIsAStateOfTheSource(t *testing.T) {
-	for seed := range uint64(600) {
+	for seed := range *seeds {
 		w := newWorld(seed)
 		name := fmt.Sprintf("seed=%d,flavour=%d,renumbers=%t", seed, w.flavour, w.renumbers)
 		t.Run(name, (&mirror{world: w, stored: map[offsets.Partition]int64{}}).run)

@@ -74,7 +74,7 @@ type Sequencer struct {
 	needsEnds bool
 	patience  Patience
 	fault     *Fault
-	// spoilt is set once it has learned that its steps may be wrong, or has made one without all its records.
+	// spoilt is set once it has learned that its steps may be wrong.
 	spoilt bool
 
 	// The steps that have not been cut yet, and the bytes of all and of those in units.
@@ -105,7 +105,8 @@ func New(memory *Memory, markers Start, state State, wants func(topic string) bo
 
 // Join adds a partition.
 func (s *Sequencer) Join(start Start) {
-	l := &lane{Partition: start.Partition, passed: start.Offset, end: start.Offset, until: start.Until, rejectThrough: start.RejectThrough}
+	l := &lane{Partition: start.Partition, until: start.Until, rejectThrough: start.RejectThrough}
+	l.passed, l.kept, l.end = start.Offset, start.Offset, start.Offset
 	s.lanes, s.named[l.Partition] = append(s.lanes, l), l
 }
 
@@ -130,7 +131,7 @@ func (s *Sequencer) Add(chunk *stage.Chunk, most int) {
 		return
 	}
 	s.learnTables(chunk)
-	l.chunks, l.size = append(l.chunks, chunk), l.size+chunk.Size()
+	l.chunks, l.size, l.kept = append(l.chunks, chunk), l.size+chunk.Size(), chunk.End
 	if l.head == nil {
 		s.findHead(l)
 		s.settle(l)
@@ -145,6 +146,17 @@ func (s *Sequencer) Scouts() bool {
 	return s.open != nil && slices.ContainsFunc(s.lanes, func(l *lane) bool { return l.err == nil && l.end < min(s.ends[l.Partition], l.until) })
 }
 
+// EndScouting follows an Advance that has moved. It returns from where the records that were not kept must be added again.
+func (s *Sequencer) EndScouting() (again []offsets.Position) {
+	for _, l := range s.lanes {
+		if l.scouted {
+			l.scouted, l.end, l.err = false, l.kept, nil
+			again = append(again, offsets.Position{Partition: l.Partition, Offset: l.kept})
+		}
+	}
+	return again
+}
+
 // Awaits reports whether a transaction lacks changes.
 func (s *Sequencer) Awaits() bool { return s.open != nil }
 
@@ -154,7 +166,7 @@ func (s *Sequencer) NeedsEnds() bool { return s.needsEnds }
 // SetEnds says where every partition that is to be read has ended at one time, also those yet to join.
 func (s *Sequencer) SetEnds(ends map[offsets.Partition]int64) { s.ends = ends }
 
-// Advance makes steps, up to so many records and bytes. It reports whether it has made any, and whether it lacks input for more.
+// Advance makes steps, up to so many records and bytes. It reports whether it has moved, and whether it lacks input for more.
 func (s *Sequencer) Advance(records, bytes int, patience Patience) (moved, starved bool) {
 	before, open := len(s.steps), s.open
 	s.patience, s.needsEnds, s.fault = patience, false, nil
@@ -165,9 +177,7 @@ func (s *Sequencer) Advance(records, bytes int, patience Patience) (moved, starv
 		}
 	}
 	s.closeUnit()
-	moved = len(s.steps) > before
-	s.spoilt = s.spoilt || (moved || s.open != open) && slices.ContainsFunc(s.lanes, func(l *lane) bool { return l.scouted })
-	return moved, starved
+	return len(s.steps) > before || s.open != open, starved
 }
 
 func (s *Sequencer) step() bool {

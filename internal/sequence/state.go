@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	"github.com/lockstep/lockstep/internal/stage"
-	"github.com/lockstep/lockstep/offsets"
 )
 
 // A State is what must be stored with the offsets. Its copies share their slices and maps, which are replaced and never changed.
@@ -99,8 +98,6 @@ type Memory struct {
 	// ends has, for the latest transactions, the offset of their first END.
 	ends, olderEnds map[uint64]int64
 	seed            maphash.Seed
-	// outrun has, for a partition, an offset before which every change has been applied, or else comes again.
-	outrun map[offsets.Partition]int64
 	// renumbered is the last transaction whose changes may have been counted from 1 twice.
 	renumbered string
 	// topics has the topic that each source table has been seen on, and unread the tables that are known to come on none.
@@ -113,10 +110,7 @@ const mostEnds = 1 << 16
 
 // NewMemory returns an empty one.
 func NewMemory() *Memory {
-	return &Memory{
-		ends: map[uint64]int64{}, seed: maphash.MakeSeed(),
-		outrun: map[offsets.Partition]int64{}, topics: map[string]string{}, unread: map[string]bool{},
-	}
+	return &Memory{ends: map[uint64]int64{}, seed: maphash.MakeSeed(), topics: map[string]string{}, unread: map[string]bool{}}
 }
 
 func (m *Memory) noteEnd(transaction string, offset int64) {

@@ -256,6 +256,7 @@ func (m *mirror) run(t *testing.T) {
 		}
 	}
 	slices.SortFunc(m.names, offsets.Partition.Compare)
+	readAll := func() bool { return maps.Equal(m.fetched, withoutEmpty(ends)) }
 	m.restart(true)
 	for idle, restarts, turns := 0, m.IntN(6), 0; idle < 100 && turns < 20000; turns++ {
 		s := m.sequencer
@@ -264,7 +265,7 @@ func (m *mirror) run(t *testing.T) {
 		}
 		// The fetches may stall at any time, but only a read to the end is overdue.
 		patience := Patience(m.IntN(40) / 38 * (1 + m.IntN(2)))
-		if idle > 30 && maps.Equal(m.fetched, ends) {
+		if idle > 30 && readAll() {
 			patience = Overdue
 		}
 		moved, starved := s.Advance(1+m.IntN(30), math.MaxInt, patience)
@@ -273,7 +274,7 @@ func (m *mirror) run(t *testing.T) {
 				m.fetched[from.Partition] = from.Offset
 			}
 		}
-		if idle++; m.fetch(m.names[m.IntN(len(m.names))]) || moved || !maps.Equal(m.fetched, ends) {
+		if idle++; m.fetch(m.names[m.IntN(len(m.names))]) || moved || !readAll() {
 			idle = 0
 		}
 		units, _, _ := s.Ready()

@@ -56,7 +56,7 @@ func build(t testing.TB) (program string) {
 	must(t, err)
 	must(t, os.WriteFile(filepath.Join(dir, "main.go"), []byte(strings.TrimPrefix(string(source), "//go:build ignore\n")), 0o600))
 	run(dir, "go", "mod", "init", "example.com/orders")
-	run(dir, "go", "get", module+"github.com/lockstep/lockstep/"+run(clone, "git", "rev-parse", "HEAD"),
+	run(dir, "go", "get", module+"@"+run(clone, "git", "rev-parse", "HEAD"),
 		"github.com/riverqueue/river@"+riverVersion, "github.com/riverqueue/river/riverdriver/riverpgxv5@"+riverVersion)
 	run(dir, "go", "build", "-mod=mod", "-buildvcs=false", "-ldflags=-w", "-o", "orders", ".")
 	return filepath.Join(dir, "orders")

@@ -82,6 +82,9 @@ func (a Console) Test(ctx context.Context, test Test) (failures []error, err err
 	t := &tester{operation: operation{pipeline.OpenStore()}, test: test, stopped: map[offsets.Partition]bool{}}
 	defer t.Close()
 	t.Store.Pool = sandbox
+	if err := live.keepCreated(ctx, t.Store); err != nil {
+		return nil, err
+	}
 	if err := t.OpenFormats(); err != nil {
 		return nil, err
 	}

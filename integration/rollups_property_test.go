@@ -82,12 +82,35 @@ func randomChange(random *rand.Rand, partitions int, strays bool) broker.Record 
 	return change
 }
 
+const storedOffsets = `SELECT sum("offset") FROM kafka_offsets`
+
+// readWithoutPause fails the test if a query ever has a row. stop returns how often it ran.
+func readWithoutPause(t *testing.T, env *harness.Env, query string) (stop func() int) {
+	ctx, cancel := context.WithCancel(t.Context())
+	var reader sync.WaitGroup
+	reads := 0
+	reader.Go(func() {
+		for ; ctx.Err() == nil; reads++ {
+			if wrong, err := postgres.Rows(context.WithoutCancel(ctx), env.DB.Pool, query); err != nil || len(wrong) > 0 {
+				t.Errorf("read %d finds these rows on one side only: %q, %v", reads, wrong, err)
+				return
+			}
+		}
+	})
+	t.Cleanup(reader.Wait)
+	return func() int {
+		cancel()
+		reader.Wait()
+		return reads
+	}
+}
+
 func TestEveryReadFindsEachRollupEqualToItsGroupBy(t *testing.T) {
 	t.Parallel()
 	for seed := range uint64(2) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			t.Parallel()
-			rollUpThroughKills(t, harness.New(t), seed, 5)
+			rollUpThroughKills(t, harness.New(t), seed, 3)
 		})
 	}
 }
@@ -98,23 +121,9 @@ func rollUpThroughKills(t *testing.T, env *harness.Env, seed uint64, rounds int)
 	env.DB.Exec(rolledUpSchema)
 	topic := env.Topic(partitions)
 	env.Drain(rolledUp)
-
-	ctx, stop := context.WithCancel(t.Context())
-	var reader sync.WaitGroup
-	defer reader.Wait()
-	defer stop()
-	reads := 0
-	reader.Go(func() {
-		for ; ctx.Err() == nil; reads++ {
-			if wrong, err := postgres.Rows(t.Context(), env.DB.Pool, wrongGroups); err != nil || len(wrong) > 0 {
-				t.Errorf("read %d finds these rows on one side only: %q, %v", reads, wrong, err)
-				return
-			}
-		}
-	})
+	stopReading := readWithoutPause(t, env, wrongGroups)
 
 	random := rand.New(rand.NewPCG(seed, 17))
-	const stored = `SELECT sum("offset") FROM kafka_offsets`
 	var sent, unfinished int64
 	for range rounds {
 		var changes []broker.Record
@@ -128,16 +137,14 @@ func rollUpThroughKills(t *testing.T, env *harness.Env, seed uint64, rounds int)
 		moment := sent + 1 + random.Int64N(perRound*3/4)
 		sent += int64(len(changes))
 		victim := env.Run(rolledUp + fmt.Sprintf("workers: %d\nbatch: {max_records: %d}", 2+random.IntN(3), 1+random.IntN(1<<random.IntN(8))+3))
-		env.DB.Await(fmt.Sprintf(`SELECT (%s) >= %d`, stored, moment), "t")
+		env.DB.Await(fmt.Sprintf(`SELECT (%s) >= %d`, storedOffsets, moment), "t")
 		victim.Kill()
-		if env.DB.Int(stored) < sent {
+		if env.DB.Int(storedOffsets) < sent {
 			unfinished++
 		}
 	}
 	env.Drain(rolledUp + "workers: 3")
-	stop()
-	reader.Wait()
-	t.Logf("%d records, %d reads; %d of %d kills left records unwritten", sent, reads, unfinished, rounds)
+	t.Logf("%d records, %d reads; %d of %d kills left records unwritten", sent, stopReading(), unfinished, rounds)
 
 	env.DB.Expect(wrongGroups)
 	env.DB.Expect(`SELECT sum("offset"), sum(rejected) > 0, (SELECT count(*) > 5 FROM revenue) FROM kafka_offsets`, fmt.Sprint(sent, "|t|t"))

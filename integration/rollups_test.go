@@ -12,10 +12,10 @@ import (
 )
 
 const (
-	salesTable = `CREATE TABLE sales (id int PRIMARY KEY, shop text, amount int CHECK (amount > 0));`
-	intoRolledSales  = "tables: [{name: sales, mode: upsert}]\n"
-	byShop     = "rollups: [{name: by_shop, of: sales, create: true, group_by: {shop: shop}, columns: {n: count(*), total: sum(amount)}}]\n"
-	shopTotals = `SELECT shop, n, total FROM by_shop ORDER BY 1`
+	salesTable      = `CREATE TABLE sales (id int PRIMARY KEY, shop text, amount int CHECK (amount > 0));`
+	intoRolledSales = "tables: [{name: sales, mode: upsert}]\n"
+	byShop          = "rollups: [{name: by_shop, of: sales, create: true, group_by: {shop: shop}, columns: {n: count(*), total: sum(amount)}}]\n"
+	shopTotals      = `SELECT shop, n, total FROM by_shop ORDER BY 1`
 )
 
 func sale(id int, shop string, amount int) string {
@@ -63,10 +63,10 @@ func TestARollupThatCouldFallBehindIsRefused(t *testing.T) {
 	env.DB.Exec(`CREATE TABLE other (id int)`)
 	for config, want := range map[string]string{
 		`tables: [{name: sales, mode: sql, sql: DELETE FROM sales, input: {id: int}}]` + "\n" + byShop: "in mode sql",
-		intoRolledSales + strings.Replace(byShop, "of: sales", "of: other", 1):                               "no entry of tables writes public.other",
+		intoRolledSales + strings.Replace(byShop, "of: sales", "of: other", 1):                         "no entry of tables writes public.other",
 		"tables: [{name: sales}, {name: by_shop}]\n" + byShop:                                          "give the roll-up a table of its own",
-		intoRolledSales + strings.Replace(byShop, "sum(amount)", "sum(amont)", 1):                            `column "amont" does not exist`,
-		"group: second\n" + intoRolledSales:                                                                  "roll-up by_shop of group " + env.Group,
+		intoRolledSales + strings.Replace(byShop, "sum(amount)", "sum(amont)", 1):                      `column "amont" does not exist`,
+		"group: second\n" + intoRolledSales:                                                            "roll-up by_shop of group " + env.Group,
 	} {
 		expectWords(t, printedBy(env, exitSetup, config, "check"), want)
 		expectWords(t, printedBy(env, exitSetup, config, "run"), want)
@@ -97,7 +97,7 @@ func TestEveryWriterOfTheGroupKeepsTheNewestRollups(t *testing.T) {
 	older.Term()
 
 	env.DB.Exec(`ALTER TABLE sales DROP CONSTRAINT sales_amount_check`)
-	printedBy(env, 0, shared, "dead-letters", "retry", "--all", "--overwrite-newer", "--execute")
+	printedBy(env, 0, shared, "dead-letters", "retry", "--all", "--overwrite-newer")
 	env.DB.Expect(shopTotals, "a|2|-1", "b|2|12")
 }
 
@@ -116,7 +116,7 @@ func TestARollupFollowsAMirrorThatIsCreatedAndTruncated(t *testing.T) {
 	topic.Send(debeziumEnvelope("t", "null", "null"))
 	topic.Produce(debeziumChange(3, "c", "null", sale(3, "c", 1)))
 	env.DB.Await(shopTotals, "c|1|1")
-	if strings.Contains(service.Log(), "reads the whole table") {
+	if strings.Contains(service.Log(), recountWarning) {
 		t.Errorf("a truncate is taken for someone else's change:\n%s", service.Log())
 	}
 }

@@ -217,6 +217,13 @@ func (o *OrderedWriter) writeRows(ctx context.Context, a *attempt) error {
 		w.planner.Begin(a.targets, plan.AtCommit)
 		return err
 	}
+	// A roll-up's expression can refuse a row too.
+	flushAndRollUp := func() error {
+		if err := flush(); err != nil {
+			return err
+		}
+		return blameRollups(w.rollups.Flush(ctx, o.open))
+	}
 	w.planner.Begin(a.targets, plan.AtCommit)
 	var rows, leaving []relation.Row
 	leaver := 0
@@ -232,9 +239,8 @@ func (o *OrderedWriter) writeRows(ctx context.Context, a *attempt) error {
 				if err := flush(); err != nil {
 					return err
 				}
-				sql, types, params, _ := plan.Rekey(rows[from], rows[to])
-				if _, err := conn.ExecParams(ctx, sql, params, types, binaryFormat, nil).Close(); err != nil {
-					return at(blame(err, nil), i)
+				if err := o.rekey(ctx, rows[from], rows[to]); err != nil {
+					return at(err, i)
 				}
 				rows[to].Move, rows = "", slices.Delete(rows, from, from+1)
 			}
@@ -246,18 +252,28 @@ func (o *OrderedWriter) writeRows(ctx context.Context, a *attempt) error {
 		}
 		singly := len(o.remedies.singly) > 0 && o.isSingly(e)
 		if singly {
-			if err := flush(); err != nil {
+			if err := flushAndRollUp(); err != nil {
 				return err
 			}
 		}
 		if w.planner.Add(i, rows); singly {
-			if err := flush(); err != nil {
+			if err := flushAndRollUp(); err != nil {
 				return at(err, i)
 			}
 		}
 	}
 	w.planner.Add(leaver, leaving)
 	return flush()
+}
+
+func (o *OrderedWriter) rekey(ctx context.Context, from, to relation.Row) error {
+	change, _ := plan.NewRekeying(from, to) // findRekey has tried it.
+	sql, captures := o.w.planner.Rekey(change)
+	answer := o.open.Conn().PgConn().ExecParams(ctx, sql, change.Params, change.Types, binaryFormat, binaryFormat).Read()
+	if answer.Err == nil && captures != nil {
+		o.w.rollups.Collect(captures, answer.Rows[0])
+	}
+	return blame(answer.Err, nil)
 }
 
 // at says which record a refusal is of.
@@ -279,7 +295,7 @@ func findRekey(rows []relation.Row) (from, to int, found bool) {
 	for from, old := range rows {
 		for to, row := range rows {
 			if leavesTiedKey(old) && to > from && row.Op == relation.Write && row.Target == old.Target && row.Move == old.Move {
-				if _, _, _, ok := plan.Rekey(old, row); ok {
+				if _, ok := plan.NewRekeying(old, row); ok {
 					return from, to, true
 				}
 			}

@@ -23,11 +23,19 @@ func (w *Writer) beginRollups(ctx context.Context, a *attempt) error {
 // blameRollups sorts a failure to keep the roll-ups. A row for which an expression fails is
 // its record's fault. What the result refuses is a total, so is the operator's.
 func blameRollups(err error) error {
-	if _, isTotal := errors.AsType[*rollup.Error](err); isTotal && !pg.Passing(err) {
+	failure, isRollups := errors.AsType[*rollup.Error](err)
+	if !isRollups {
+		return blame(err, nil)
+	}
+	if !failure.OfRow && !pg.Passing(err) {
 		cause := hold.Errorf(hold.Database, "%w; the partition goes on by itself once that table takes the totals", err)
 		return &refusal{hold: cause, particular: true}
 	}
-	return blame(err, nil)
+	err = blame(failure.Err, nil)
+	if refused, ok := errors.AsType[*refusal](err); ok && refused.reject != nil {
+		refused.reject.Place = "roll-up " + failure.Rollup.String()
+	}
+	return err
 }
 
 // Trials returns what the last [Writer.Try] would have done to the roll-ups.

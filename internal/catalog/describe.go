@@ -63,7 +63,7 @@ const traitsSQL = `
 			OR EXISTS (SELECT FROM index WHERE NOT indimmediate)
 			OR EXISTS (SELECT FROM index JOIN pg_class c ON c.oid = indexrelid
 				WHERE (indisunique OR indisexclusion) AND indrelid <> $1::bigint::oid AND NOT c.relispartition),
-		EXISTS (SELECT FROM trigger WHERE tginitdeferred)`
+		EXISTS (SELECT FROM trigger WHERE tgdeferrable)`
 
 // A default counts as volatile if it names any function that is.
 const columnsSQL = `

@@ -56,7 +56,7 @@ type Traits struct {
 	// SeesStatement is set by a trigger or constraint that can tell one statement
 	// of many rows from many of one: AFTER triggers and deferrable unique keys.
 	SeesStatement bool
-	// DeferredTriggers is set by a constraint trigger that waits for the commit.
+	// DeferredTriggers is set by a constraint trigger that may wait for the commit.
 	DeferredTriggers bool
 }
 

@@ -49,9 +49,9 @@ func (r *Rollup) indexColumns() []string {
 		name, _ := sqlname.ParseIdentifier(strings.Trim(key.sql, "()")) // If it is none, there is no such column.
 		switch truncated, _ := r.truncated(i); {
 		case r.source.column(name) != nil:
-			equal = append(equal, sqlname.Spell(name))
+			equal = append(equal, r.source.column(name).Spelled)
 		case truncated != nil:
-			spans = append(spans, sqlname.Spell(truncated.Name))
+			spans = append(spans, truncated.Spelled)
 		case len(read) > 0 && !slices.ContainsFunc(read, isZoned):
 			equal = append(equal, key.sql)
 		}

@@ -13,10 +13,12 @@ import (
 	"github.com/lockstep/lockstep/internal/sqlname"
 )
 
-// An Error is a failure to keep a roll-up that no row is to blame for by itself.
+// An Error is a failure to keep a roll-up.
 type Error struct {
 	Rollup sqlname.Name
 	Err    error
+	// OfRow is set if a changed row may be to blame by itself. Err may then quote it.
+	OfRow bool
 }
 
 func (e *Error) Error() string { return fmt.Sprintf("roll-up %s: %v", e.Rollup, e.Err) }
@@ -26,7 +28,7 @@ func (r *Rollup) failed(err error) error {
 	if err == nil {
 		return nil
 	}
-	return &Error{r.Name, pg.Redact(err)}
+	return &Error{Rollup: r.Name, Err: pg.Redact(err)}
 }
 
 // A runner runs statements in a transaction. None is prepared, so each is planned for its own rows.
@@ -83,7 +85,7 @@ func (r *Rollup) addChanges(ctx context.Context, run *runner, c *changes) error 
 	run.Frontend().Send(pg.RoomFor(params))
 	merged := run.ExecParams(ctx, r.merge(inputs), params, types, []int16{pgx.BinaryFormatCode}, nil).Read()
 	if merged.Err != nil {
-		return merged.Err
+		return &Error{Rollup: r.Name, Err: merged.Err, OfRow: true}
 	}
 	return r.failed(r.show(ctx, run, merged.Rows))
 }

@@ -12,7 +12,6 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgtype"
 
-	"github.com/lockstep/lockstep/internal/list"
 	"github.com/lockstep/lockstep/internal/pg"
 	"github.com/lockstep/lockstep/internal/setting"
 	"github.com/lockstep/lockstep/internal/sqlname"
@@ -229,7 +228,7 @@ func (r *Rollup) checkResult() error {
 	}
 	if !r.Create && !r.isKeyed() {
 		return setting.Errorf("group_by", "no unique index covers exactly these columns; run: CREATE UNIQUE INDEX ON %s (%s)",
-			r.result.name, strings.Join(list.Map(names(r.keys), sqlname.Spell), ", "))
+			r.result.name, join(r.keys, ", ", func(_ int, key field) string { return r.result.column(key.name).Spelled }))
 	}
 	return nil
 }

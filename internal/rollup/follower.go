@@ -191,15 +191,23 @@ func (f *Follower) Collect(captures []plan.Capture, answer [][]byte) {
 	}
 }
 
-// Relieve applies the changes so far, if they take much memory. It may be called between any two statements.
-func (f *Follower) Relieve(ctx context.Context, tx pgx.Tx) error {
-	if f.held < maxHeld || f.set == nil || f.set.trial {
+// Flush applies the changes so far. It may be called between any two statements.
+func (f *Follower) Flush(ctx context.Context, tx pgx.Tx) error {
+	if f.held == 0 || !f.follows() || f.set.trial {
 		return nil
 	}
 	return f.apply(ctx, tx, false)
 }
 
-// Finish runs after the last write. Its error is an [Error], unless a changed row may be to blame.
+// Relieve flushes the changes if they take much memory.
+func (f *Follower) Relieve(ctx context.Context, tx pgx.Tx) error {
+	if f.held < maxHeld {
+		return nil
+	}
+	return f.Flush(ctx, tx)
+}
+
+// Finish runs after the last write. Where a roll-up fails, its error is an [Error].
 func (f *Follower) Finish(ctx context.Context, tx pgx.Tx) error {
 	switch {
 	case !f.follows():

@@ -24,6 +24,8 @@ type relation struct {
 
 type column struct {
 	Name, Type string
+	// Spelled is the name in SQL for a user to run, quoted only if it must be.
+	Spelled string
 	// Plain is the type without a length that a cast would cut a text to.
 	Plain string
 	// Collate is a clause, if the type has collations.
@@ -54,7 +56,8 @@ const relationSQL = `
 	FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace WHERE c.oid = to_regclass($1)`
 
 const columnsSQL = `
-	SELECT attname::text, format_type(atttypid, atttypmod), format_type(atttypid, CASE typcategory WHEN 'S' THEN -1 ELSE atttypmod END),
+	SELECT attname::text, format_type(atttypid, atttypmod), quote_ident(attname),
+		format_type(atttypid, CASE typcategory WHEN 'S' THEN -1 ELSE atttypmod END),
 		CASE attcollation WHEN 0 THEN '' ELSE ' COLLATE ' || attcollation::regcollation END,
 		CASE WHEN built_in THEN t.oid ELSE 'text'::regtype::oid END, CASE WHEN built_in THEN typarray ELSE 'text[]'::regtype::oid END,
 		NOT built_in, attnotnull AND NOT atthasdef AND attidentity = '', attgenerated <> '',

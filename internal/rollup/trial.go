@@ -45,6 +45,9 @@ func (f *Follower) try(ctx context.Context, r *Rollup, c *changes, run *runner) 
 		shown.eachMeasure(func(measure) string { return "v#::text" })
 	sql := "SELECT sum(sign), " + texts + " FROM (" + inputs + ") r GROUP BY " + texts + " HAVING sum(sign) <> 0 ORDER BY 1, " + texts
 	result := run.ExecParams(ctx, sql, params, types, []int16{pgx.BinaryFormatCode}, nil).Read()
+	if result.Err != nil {
+		return &Error{Rollup: r.Name, Err: result.Err, OfRow: true}
+	}
 	for _, row := range result.Rows {
 		trial := Trial{Rollup: r.Name, Columns: slices.Clone(columns), Values: make([]*string, len(columns))}
 		trial.Rows, _ = strconv.Atoi(string(row[0])) // It is an integer column.
@@ -55,5 +58,5 @@ func (f *Follower) try(ctx context.Context, r *Rollup, c *changes, run *runner) 
 		}
 		f.Trials = append(f.Trials, trial)
 	}
-	return result.Err
+	return nil
 }

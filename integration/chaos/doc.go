@@ -20,4 +20,7 @@
 // Package checker then judges the tables against the producers' history. It is
 // itself tested on damaged tables, and on builds of Lockstep that have one
 // safeguard patched out.
+//
+// Two shorter runs follow, with one fault at a time: a topic that grows under a
+// backlog, and a mirror of source transactions whose connector crashes too.
 package chaos

@@ -3,6 +3,7 @@ package engine
 import (
 	"context"
 	"fmt"
+	"slices"
 	"sync"
 
 	"github.com/lockstep/lockstep/internal/gate"
@@ -26,10 +27,32 @@ type growth struct {
 	// ordered says that the order of its records matters.
 	ordered bool
 	// had is how many partitions it had when it was seen to be empty.
-	had  int32
-	cuts gate.Cuts
-	// settled is set if no more cuts can come without more partitions.
-	settled bool
+	had int32
+	// firsts are the times of the partitions' first records, up to the last partition that has one.
+	firsts []int64
+	cuts   gate.Cuts
+}
+
+// unknown returns the partitions whose first record could still bring a cut. Only those are asked for, at each batch.
+func (g *growth) unknown(name string) []offsets.Partition {
+	if !g.ordered || int(g.Partitions) <= max(1, int(g.had), len(g.firsts)) {
+		return nil
+	}
+	return numbered(name, g.Partitions)[len(g.firsts):]
+}
+
+// learn takes in the times of the first records of the unknown partitions.
+func (g *growth) learn(name string, times map[offsets.Partition]int64) {
+	firsts := slices.Clone(g.firsts)
+	for _, p := range g.unknown(name) {
+		if first, has := times[p]; has {
+			firsts = append(append(firsts, slices.Repeat([]int64{gate.NoRecord}, int(p.Number)-len(firsts))...), first)
+		}
+	}
+	if len(firsts) == 0 {
+		g.had = g.Partitions
+	}
+	g.firsts, g.cuts = firsts, gate.FindCuts(firsts, int(g.had))
 }
 
 // prepareGates learns which topics are empty before anything is read, since such a topic needs no cut for the partitions that it has.
@@ -47,7 +70,7 @@ func (s *service) growthOf(name string, described kafka.Topic) growth {
 		g = growth{ordered: s.hasGates() && s.NeedsOrder(name, s.targets)}
 	}
 	if described.Partitions > g.Partitions {
-		g.Topic, g.settled = described, described.Partitions == 1
+		g.Topic = described
 	}
 	s.growths.topics[name] = g
 	return g
@@ -57,23 +80,23 @@ func (s *service) growthOf(name string, described kafka.Topic) growth {
 // fetched already, unless a topic turns out to have more partitions.
 func (s *service) findCuts(ctx context.Context, topics map[string]kafka.Topic) (map[string]growth, error) {
 	found := map[string]growth{}
-	var unsettled []offsets.Partition
+	var unknown []offsets.Partition
 	for name, described := range topics {
 		if g := s.growthOf(name, described); g.ordered {
-			found[name] = g
-			if !g.settled {
-				unsettled = append(unsettled, numbered(name, g.Partitions)...)
-			}
+			found[name], unknown = g, append(unknown, g.unknown(name)...)
 		}
 	}
-	times, err := s.Cluster.FirstTimes(ctx, unsettled)
+	if len(unknown) == 0 {
+		return found, nil
+	}
+	times, err := s.Cluster.FirstTimes(ctx, unknown)
 	if err != nil {
 		return nil, err
 	}
 	s.growths.mu.Lock()
 	defer s.growths.mu.Unlock()
 	for name, g := range found {
-		if g.settled {
+		if g.unknown(name) == nil {
 			continue
 		}
 		g.learn(name, times)
@@ -83,23 +106,6 @@ func (s *service) findCuts(ctx context.Context, topics map[string]kafka.Topic) (
 		}
 	}
 	return found, nil
-}
-
-// learn takes in the times of the partitions' first records.
-func (g *growth) learn(name string, times map[offsets.Partition]int64) {
-	var firsts []int64
-	isEmpty, lastIsEmpty := true, true
-	for _, p := range numbered(name, g.Partitions) {
-		first, has := times[p]
-		if !has {
-			first = gate.NoRecord
-		}
-		firsts, isEmpty, lastIsEmpty = append(firsts, first), isEmpty && !has, !has
-	}
-	if isEmpty {
-		g.had = g.Partitions
-	}
-	g.cuts, g.settled = gate.FindCuts(firsts, int(g.had)), isEmpty || !lastIsEmpty
 }
 
 // noteTopics takes in a description of some topics.

@@ -2,8 +2,11 @@ package integration
 
 import (
 	"fmt"
+	"net/http"
 	"testing"
 	"time"
+
+	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/lockstep/lockstep/integration/harness"
 	"github.com/lockstep/lockstep/integration/harness/broker"
@@ -35,7 +38,7 @@ func TestKeysThatMoveKeepTheirLastValues(t *testing.T) {
 			env, topic := newUpsertTopic(t, counts[0])
 			for i, count := range counts[1:] {
 				var records []broker.Record
-				for n := range 100 {
+				for n := range 100 / (len(counts) - 1) {
 					records = append(records, keyedValues(0, 1000, counts[i], 1+n)...)
 				}
 				topic.Produce(records...)
@@ -45,6 +48,7 @@ func TestKeysThatMoveKeepTheirLastValues(t *testing.T) {
 			// A batch is smaller than what waits, so that some is dropped and fetched again.
 			env.Drain(upsertT + "\nworkers: 2\nbatch: {max_bytes: 1048576}")
 			env.DB.Expect(`SELECT n, count(*) FROM t GROUP BY n`, "-1|900")
+			printedBy(env, 0, upsertT, "verify")
 		})
 	}
 }
@@ -97,12 +101,13 @@ func TestATopicThatGrowsWaitsAcrossInstancesAndNamesAHold(t *testing.T) {
 func TestATopicThatGrowsUnderARunWaitsForItsBacklog(t *testing.T) {
 	t.Parallel()
 	env, topic := newUpsertTopic(t, 2)
-	env.DB.Exec(`CREATE TABLE door (open bool); INSERT INTO door VALUES (false);
-		CREATE FUNCTION f() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
-			IF new.n = 1 AND NOT (SELECT open FROM door) THEN RAISE serialization_failure; END IF; RETURN new; END $$;
+	env.DB.Exec(`CREATE TABLE failure (code text); INSERT INTO failure VALUES ('serialization_failure');
+		CREATE FUNCTION f() RETURNS trigger LANGUAGE plpgsql AS $$ DECLARE failing text := (TABLE failure); BEGIN
+			IF new.n = 1 AND failing IS NOT NULL THEN RAISE USING errcode = failing; END IF; RETURN new; END $$;
 		CREATE TRIGGER f BEFORE INSERT ON t FOR EACH ROW EXECUTE FUNCTION f()`)
 	config := upsertT + "\nworkers: 2"
-	env.Run(config).AwaitLog("started")
+	lockstep := env.Run(config)
+	lockstep.AwaitLog("started")
 	topic.Produce(append(keyedValues(4, 5, 2, 1), keyedValues(1, 2, 2, 5)...)...)
 	env.DB.Await(`TABLE t`, "1|5")
 	topic.AddPartitions(1)
@@ -111,9 +116,62 @@ func TestATopicThatGrowsUnderARunWaitsForItsBacklog(t *testing.T) {
 	env.DB.Await(`SELECT hold_reason FROM kafka_offsets WHERE partition = 1`, "order_wait")
 	expectWords(t, printedBy(env, 0, config, "status"), "WAITING "+topic.Name+"/1", "until "+topic.Name+"/0 has reached offset 1")
 
-	env.DB.Exec(`UPDATE door SET open = true`)
+	lockstep.Kill()
+	restarted := awaitServed(t, env.Run(withHTTP+config))
+	restarted.await("/metrics", http.StatusOK, `lockstep_held{reason="order_wait"} 1`)
+	env.DB.Exec(`UPDATE failure SET code = 'insufficient_privilege'`)
+	restarted.await("/metrics", http.StatusOK, `lockstep_holds_total{reason="behind_hold"} 1`)
+	env.DB.Expect(`TABLE t`, "1|5")
+
+	env.DB.Exec(`DELETE FROM failure`)
 	env.DB.Await(`SELECT sum("offset") FROM kafka_offsets`, "4")
 	env.DB.Expect(`TABLE t ORDER BY id`, "1|5", "2|2", "4|2")
+}
+
+func TestACutIsReachedAcrossKafkasTransactions(t *testing.T) {
+	t.Parallel()
+	env, topic := newUpsertTopic(t, 1)
+	topic.Begin(keyedValues(1, 2, 1, 1)...).Abort()
+	open := topic.Begin(keyedValues(1, 2, 1, 2)...)
+	topic.AddPartitions(1)
+	topic.Produce(keyedValues(1, 2, 2, 3)...)
+	env.Run(upsertT + "\nkafka: {start: earliest}")
+	awaitHold(env, "order_wait")
+	open.Commit()
+	env.DB.Await(`SELECT sum(applied) FROM kafka_offsets`, "2")
+	env.DB.Expect(`TABLE t`, "1|3")
+}
+
+func TestAGateCountsOnlyWhatTheRunReads(t *testing.T) {
+	t.Parallel()
+	env, topic := newUpsertTopic(t, 2)
+	topic.Produce(keyedValues(0, 6, 2, 1)...)
+	topic.AddPartitions(1)
+	topic.Produce(keyedValues(6, 9, 3, 2)...)
+	env.Run(upsertT, "--until", fmt.Sprintf(`{%q:{"0":1,"1":4,"2":1}}`, topic.Name)).ExpectExit(0)
+	env.DB.Expect(`SELECT string_agg(id::text, ' ' ORDER BY id) FROM t`, "0 1 3 5 7 8")
+
+	env.DB.Exec(`TRUNCATE t`)
+	env.Group += "_narrow"
+	env.Run(fmt.Sprintf("%s\nkafka: {start: earliest, partitions: {%s: [2]}}", upsertT, topic.Name))
+	env.DB.Await(`TABLE t`, "8|2")
+}
+
+func TestSourceTransactionsKeepTheirOrderWhenATopicGrows(t *testing.T) {
+	t.Parallel()
+	s := newSourceShop(t, ordersAndLines, "orders")
+	update := func(total int) []*kgo.Record {
+		return s.Transaction(changeOf("u", "orders", 4, `"total":%d`, total), changeOf("u", "orders", 5, `"total":%d`, total))
+	}
+	var before []*kgo.Record
+	for total := range 19 {
+		before = append(before, update(total)...)
+	}
+	s.Connector.Topics["orders"].AddPartitions(2)
+	s.send(before)
+	s.send(update(19))
+	s.Drain(s.config + "batch: {max_records: 4}")
+	s.DB.Expect(`TABLE orders ORDER BY id`, "4|19", "5|19")
 }
 
 func TestPlainInsertsDoNotWaitForOtherPartitions(t *testing.T) {

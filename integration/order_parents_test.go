@@ -67,19 +67,28 @@ func TestAParentsDeleteOutwaitsThatOfItsChild(t *testing.T) {
 
 func TestACycleOfWaitsCostsOneDeadLetter(t *testing.T) {
 	t.Parallel()
-	env := harness.New(t)
-	env.DB.Exec(treeTable)
-	topic, sent := env.Topic(2), time.Now()
-	topic.Produce(
-		broker.Record{Partition: 1, Timestamp: sent, Value: []byte(`{"id":2,"parent":10}`)},
-		broker.Record{Partition: 0, Timestamp: sent.Add(time.Millisecond), Value: []byte(`{"id":1,"parent":20}`)},
-		broker.Record{Partition: 0, Value: []byte(`{"id":10}`)},
-		broker.Record{Partition: 1, Value: []byte(`{"id":20}`)})
-	const config = "tables: [{name: t}]\nworkers: 2\nerrors: {foreign_key_wait: 500ms}"
-	env.Drain(config)
-	env.DB.Expect(`SELECT partition, "offset" FROM kafka_dead_letters`, "1|0")
-	printedBy(env, 0, config, "dead-letters", "retry", "--all")
-	env.DB.Expect(`SELECT count(*) FROM t`, "4")
+	for name, readers := range map[string][]string{"across workers": {"0, 1"}, "across instances": {"0", "1"}} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			const config = "tables: [{name: t}]\nworkers: 2\nerrors: {foreign_key_wait: 500ms}"
+			env := harness.New(t)
+			env.DB.Exec(treeTable)
+			topic := env.Topic(2)
+			for _, partitions := range readers {
+				env.Run(fmt.Sprintf("%s\nkafka: {partitions: {%s: [%s]}}", config, topic.Name, partitions)).AwaitLog("claimed")
+			}
+			sent := time.Now()
+			topic.Produce(
+				broker.Record{Partition: 1, Timestamp: sent, Value: []byte(`{"id":2,"parent":10}`)},
+				broker.Record{Partition: 0, Timestamp: sent.Add(time.Millisecond), Value: []byte(`{"id":1,"parent":20}`)},
+				broker.Record{Partition: 0, Value: []byte(`{"id":10}`)},
+				broker.Record{Partition: 1, Value: []byte(`{"id":20}`)})
+			env.DB.Await(`SELECT sum("offset") FROM kafka_offsets`, "4")
+			env.DB.Expect(`SELECT partition, "offset" FROM kafka_dead_letters`, "1|0")
+			printedBy(env, 0, config, "dead-letters", "retry", "--all")
+			env.DB.Expect(`SELECT count(*) FROM t`, "4")
+		})
+	}
 }
 
 func TestOrphansThatAreInKafkaShareOneWait(t *testing.T) {

@@ -44,6 +44,7 @@ func TestARowFromAfterATruncateStaysThoughItLandedFirst(t *testing.T) {
 	env.DB.Expect(`SELECT count(*) FROM t`, "4")
 	env.Drain(truncatingMirror)
 	env.DB.Expect(`TABLE t`, "4")
+	printedBy(env, 0, truncatingMirror, "verify")
 }
 
 func TestATruncateWaitsForEarlierRowsAndIsPlacedWithinItsMillisecond(t *testing.T) {
@@ -58,6 +59,16 @@ func TestATruncateWaitsForEarlierRowsAndIsPlacedWithinItsMillisecond(t *testing.
 		changeAt(0, when, 53, 0), changeAt(1, when, 54, 5), changeAt(2, when, 55, 6), changeAt(0, when, 56, 7))...)
 	env.Drain(truncatingMirror + "\nworkers: 3\nkafka: {max_rate_per_partition: 15}")
 	env.DB.Expect(`TABLE t ORDER BY id`, "5", "6", "7")
+}
+
+func TestATruncateHoldsIfTheRunEndsAnotherPartitionBeforeIt(t *testing.T) {
+	t.Parallel()
+	env, topic, start := newTruncatedTopic(t)
+	topic.Produce(changeAt(1, start, 0, 1), changeAt(1, start, 0, 2), changeAt(0, start.Add(time.Second), 0, 0))
+	env.Run(truncatingMirror, "--until", fmt.Sprintf(`{%q:{"0":1,"1":1,"2":0}}`, topic.Name)).ExpectExit(exitHeld).
+		AwaitLog("--until ends " + topic.Name + "/1 before it")
+	env.Drain(truncatingMirror)
+	env.DB.Expect(`SELECT count(*) FROM t`, "0")
 }
 
 func TestATruncateThatCannotBePlacedHolds(t *testing.T) {

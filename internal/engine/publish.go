@@ -40,9 +40,9 @@ func (w *worker) publish(m *member) {
 	case status.Hold == nil:
 	case status.Hold != before.Hold:
 		level := levelOf(status.Hold, slog.LevelError)
-		if before.Hold == nil || ended {
+		if before.Hold == nil || ended || before.Hold.Reason != status.Hold.Reason {
 			s.monitor.metrics.holds.WithLabelValues(status.Hold.Reason).Inc()
-		} else if before.Hold.Reason == status.Hold.Reason {
+		} else {
 			level = slog.LevelDebug // Only the wording has changed.
 		}
 		s.log.Log(context.Background(), level, "partition held",

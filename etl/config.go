@@ -97,6 +97,9 @@ type Postgres struct {
 	URL string `yaml:"url"`
 	// PasswordFile holds the password, and is read again for each connection.
 	PasswordFile string `yaml:"password_file" path:"true"`
+	// Auth, if it is aws_iam, signs in to RDS with the credentials that AWS's SDK
+	// finds, in place of a password. It needs a pool from [Postgres.Connect].
+	Auth source.Auth `yaml:"auth"`
 	// Schema is where Lockstep's own tables live. The default is public.
 	Schema string `yaml:"schema"`
 	// Migrate creates and upgrades them at start, which is the default. If it is
@@ -189,7 +192,7 @@ func (c *Config) resolve() error {
 	}
 	faults := []error{
 		c.checkGroup(),
-		setting.Under(errors.Join(c.Kafka.Resolve(c.Group), kafka.CheckProperties(c.Kafka.Properties)), "kafka"),
+		setting.Under(errors.Join(c.Kafka.Resolve(c.Group), kafka.CheckProperties(&c.Kafka)), "kafka"),
 		setting.Under(c.Postgres.resolve(), "postgres"),
 		setting.Under(c.Format.Resolve(), "format"),
 		setting.Under(c.Batch.resolve(), "batch"),

@@ -14,6 +14,7 @@ import (
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgxpool"
 
+	"github.com/lockstep/lockstep/etl/source"
 	"github.com/lockstep/lockstep/internal/setting"
 	"github.com/lockstep/lockstep/record"
 )
@@ -47,10 +48,23 @@ func (p Postgres) Connect(workers Workers) (*pgxpool.Pool, error) {
 	if err := applyClientOptions(&conn.Config); err != nil {
 		return nil, err
 	}
-	if p.PasswordFile != "" {
-		config.BeforeConnect = readPasswordFrom(p.PasswordFile)
+	if err := p.signIn(config); err != nil {
+		return nil, err
 	}
 	return pgxpool.NewWithConfig(context.Background(), config)
+}
+
+// signIn says where each connection gets its password, if not from the URL.
+func (p Postgres) signIn(config *pgxpool.Config) error {
+	switch {
+	case p.Auth != "" && p.PasswordFile != "":
+		return setting.Errorf("postgres.password_file", "cannot stand beside auth: keep one")
+	case p.Auth != "":
+		return cmp.Or(setting.Choose("postgres.auth", &p.Auth, source.AWSIAM), signInWithIAM(config))
+	case p.PasswordFile != "":
+		config.BeforeConnect = readPasswordFrom(p.PasswordFile)
+	}
+	return nil
 }
 
 // readPasswordFrom blames the setting for a file that has never been read. One that has may only be in the middle of being replaced.

@@ -46,7 +46,7 @@ func New(pool *pgxpool.Pool, config Config) (*Pipeline, error) {
 		return nil, session.WrongSetup(err)
 	}
 	resolved := &session.Pipeline{
-		Pool: pool, Program: program, Group: config.Group, Kafka: &config.Kafka,
+		Pool: pool, Program: program, Group: config.Group, Kafka: &config.Kafka, PostgresAuth: config.Postgres.Auth,
 		Schema: config.Postgres.Schema, Migrates: *config.Postgres.Migrate, Format: config.Format, Tables: config.Tables,
 		Rollups: config.Rollups, Replica: config.Postgres.SessionReplicationRole == RoleReplica,
 		Batch:   session.Batch{Interval: *config.Batch.Interval, MaxRecords: config.Batch.MaxRecords, MaxBytes: int(config.Batch.MaxBytes)},

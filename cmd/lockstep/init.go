@@ -11,12 +11,14 @@ import (
 
 	"github.com/lockstep/lockstep/cmd/lockstep/internal/display"
 	"github.com/lockstep/lockstep/cmd/lockstep/internal/propose"
+	"github.com/lockstep/lockstep/etl/source"
 )
 
 type initCommand struct {
 	Brokers      []string          `required:"" placeholder:"HOST:PORT" help:"Kafka's brokers."`
 	Topic        string            `required:"" xor:"topics" placeholder:"TOPIC" help:"The topic to sample."`
 	TopicPattern string            `required:"" xor:"topics,table,key" placeholder:"REGEXP" help:"The topics of a Debezium connector, to mirror all its tables."`
+	Auth         string            `placeholder:"aws_iam" help:"Sign in to MSK with AWS's usual credentials."`
 	Property     map[string]string `short:"X" mapsep:"none" placeholder:"NAME=VALUE" help:"A property of librdkafka, such as security.protocol=SASL_SSL. It can be repeated."`
 	Registry     string            `placeholder:"URL" help:"The schema registry, with user:password@ if it needs them."`
 	Table        string            `xor:"table" placeholder:"NAME" help:"The table's name. The default comes from the topic's."`
@@ -55,8 +57,8 @@ func (c *initCommand) Run(ctx context.Context, g *Globals) error {
 	}
 	paths := []string{g.Config, sqlFile}
 	request := propose.Request{
-		Brokers: c.Brokers, Topic: c.Topic, TopicPattern: c.TopicPattern, Properties: c.Property, Registry: c.Registry,
-		Group: c.Group, Table: c.Table, Key: c.Key,
+		Brokers: c.Brokers, Topic: c.Topic, TopicPattern: c.TopicPattern, Auth: source.Auth(c.Auth), Properties: c.Property,
+		Registry: c.Registry, Group: c.Group, Table: c.Table, Key: c.Key,
 	}
 	design, written := request.Propose, "Both files are written. Next"
 	if c.TopicPattern != "" {

@@ -33,6 +33,12 @@ const (
 	ContinueOnLoss OnDataLoss = "continue"
 )
 
+// Auth is a way to sign in that takes more than fixed settings.
+type Auth string
+
+// AWSIAM signs tokens for MSK or RDS, with the credentials that AWS's SDK finds.
+const AWSIAM Auth = "aws_iam"
+
 // Config says what to read, and from where. It needs Brokers, and one of
 // Topics, TopicPattern and Partitions.
 type Config struct {
@@ -61,6 +67,8 @@ type Config struct {
 	MirrorOffsets *bool `yaml:"mirror_offsets"`
 	// MaxRatePerPartition is in records a second. The default, 0, is no limit.
 	MaxRatePerPartition float64 `yaml:"max_rate_per_partition"`
+	// Auth, if it is aws_iam, signs in to MSK with the credentials that AWS's SDK finds.
+	Auth Auth `yaml:"auth"`
 	// Properties are librdkafka's, such as those for TLS and SASL.
 	Properties map[string]string `yaml:"properties"`
 
@@ -83,6 +91,9 @@ func (c *Config) Resolve(group string) error {
 		setting.Positive("max_rate_per_partition", &c.MaxRatePerPartition, 0),
 		c.resolveTopics(),
 		c.checkTransactionTopic(),
+	}
+	if c.Auth != "" {
+		faults = append(faults, setting.Choose("auth", &c.Auth, AWSIAM))
 	}
 	if len(c.Brokers) == 0 {
 		faults = append(faults, setting.Errorf("brokers", "is required, such as [localhost:9092]"))

@@ -27,6 +27,7 @@ var errStuck = kafka.NewError(kafka.ErrFatal, "the Kafka client has deadlocked",
 // calls block whatever their time-out, or it silently fetches nothing.
 type client struct {
 	consumer *kafka.Consumer
+	signIn   *signIn
 	// calls counts those under way, which must end before the consumer is freed.
 	calls sync.WaitGroup
 	stuck atomic.Bool
@@ -91,6 +92,7 @@ func (c *client) metadata(topic *string, all bool, timeout time.Duration) (*kafk
 func (c *client) close() {
 	closed := make(chan struct{})
 	go func() {
+		c.signIn.stop()
 		c.calls.Wait()
 		_ = c.consumer.Close() // It fails only if already closed.
 		close(closed)

@@ -120,15 +120,22 @@ var ErrRefused = errors.New("refused")
 func (c *Cluster) failed(err error) error {
 	cause, _ := errors.AsType[kafka.Error](err)
 	unanswered := errors.Is(err, context.DeadlineExceeded) || cause.Code() == kafka.ErrTimedOut || cause.Code() == kafka.ErrTransport
+	if failure := c.signIn.err(); unanswered && failure != nil {
+		return failure
+	}
 	if trouble := c.trouble.Load(); unanswered && trouble != nil {
 		cause, err = *trouble, *trouble
 	}
+	signIn, rights := "check the security settings in kafka.properties", "Read and Describe on its topics, and Read"
+	if c.config.Auth == source.AWSIAM {
+		signIn = "check that kafka.brokers has the ports for IAM, that the AWS identity has kafka-cluster:Connect, and the region and the clock"
+		rights = "kafka-cluster:DescribeTopic and ReadData on its topics, and DescribeGroup and AlterGroup"
+	}
 	switch cause.Code() {
 	case kafka.ErrAuthentication, kafka.ErrSaslAuthenticationFailed, kafka.ErrSsl:
-		return fmt.Errorf("%s %w the connection: %w; check the security settings in kafka.properties", c.config, ErrRefused, err)
+		return fmt.Errorf("%s %w the connection: %w; %s", c.config, ErrRefused, err, signIn)
 	case kafka.ErrTopicAuthorizationFailed, kafka.ErrGroupAuthorizationFailed, kafka.ErrClusterAuthorizationFailed:
-		return fmt.Errorf("%s %w a request: %w; grant the client Read and Describe on its topics, and Read on group %s",
-			c.config, ErrRefused, err, c.config.GroupID)
+		return fmt.Errorf("%s %w a request: %w; grant the client %s on group %s", c.config, ErrRefused, err, rights, c.config.GroupID)
 	}
 	if unanswered {
 		return record.Retry(fmt.Errorf("%s does not answer: %w; "+

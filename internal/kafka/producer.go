@@ -20,6 +20,7 @@ var ErrUnfit = errors.New("the topic does not take the record")
 
 type Producer struct {
 	producer *kafka.Producer
+	signIn   *signIn
 	topic    string
 }
 
@@ -46,7 +47,7 @@ func NewProducer(config *source.Config, topic string, timeout time.Duration) (*P
 		for range producer.Events() { // A failure that matters also fails a delivery.
 		}
 	}()
-	return &Producer{producer, topic}, nil
+	return &Producer{producer, startSignIn(config, producer), topic}, nil
 }
 
 // Send writes the keys, values and headers of records, and returns the outcome
@@ -89,4 +90,7 @@ func delivered(ctx context.Context, delivery <-chan kafka.Event) error {
 }
 
 // Close drops whatever is unsent.
-func (p *Producer) Close() { p.producer.Close() }
+func (p *Producer) Close() {
+	p.signIn.stop()
+	p.producer.Close()
+}

@@ -16,10 +16,14 @@ import (
 )
 
 // CheckProperties reports those of a user's that Lockstep must set itself.
-func CheckProperties(properties map[string]string) error {
+func CheckProperties(c *source.Config) error {
 	var faults []error
-	for _, name := range slices.Sorted(maps.Keys(properties)) {
-		if why := forbidden(name); why != "" {
+	for _, name := range slices.Sorted(maps.Keys(c.Properties)) {
+		why := forbidden(name)
+		if c.Auth == source.AWSIAM && contradictsIAM(name, c.Properties[name]) {
+			why = "kafka.auth: aws_iam signs in by itself, over TLS"
+		}
+		if why != "" {
 			faults = append(faults, setting.Under(errors.New("cannot be set: "+why), "properties", name))
 		}
 	}
@@ -68,6 +72,10 @@ func clientSettings(c *source.Config, defaults kafka.ConfigMap) kafka.ConfigMap 
 	for name, value := range c.Properties {
 		settings[name] = value
 	}
+	if c.Auth == source.AWSIAM {
+		delete(settings, "sasl.mechanism")
+		maps.Copy(settings, iamSettings)
+	}
 	return settings
 }
 
@@ -85,7 +93,7 @@ func newClient(c *source.Config, joins bool, defaults kafka.ConfigMap) (*client,
 	if err != nil {
 		return nil, setting.Errorf("kafka.properties", "%v", err)
 	}
-	return &client{consumer: consumer}, nil
+	return &client{consumer: consumer, signIn: startSignIn(c, consumer)}, nil
 }
 
 func Version() string {

@@ -37,6 +37,8 @@ type Pipeline struct {
 
 	Group string
 	Kafka *source.Config
+	// PostgresAuth is how the pool signs in.
+	PostgresAuth source.Auth
 	// Schema is that of Lockstep's own tables, and Migrates says whether a start may upgrade them.
 	Schema   string
 	Migrates bool
@@ -156,8 +158,13 @@ func (p *Pipeline) Ping(ctx context.Context) error {
 	if fault, ok := errors.AsType[*setting.Error](err); ok {
 		return WrongSetup(fault)
 	}
+	if errors.Is(err, record.ErrPassing) { // The password could not be had, which says why.
+		return err
+	}
 	remedy := "check postgres.url, and that the server is up"
-	if code := pg.Code(err); strings.HasPrefix(code, "28") {
+	if code := pg.Code(err); strings.HasPrefix(code, "28") && p.PostgresAuth == source.AWSIAM {
+		remedy = "check that postgres.url names RDS's own endpoint and a user with the role rds_iam, and that the AWS identity has rds-db:connect"
+	} else if strings.HasPrefix(code, "28") {
 		remedy = "check the user and the password in postgres.url or postgres.password_file, and the server's pg_hba.conf"
 	} else if code != "" {
 		remedy = "check postgres.url"

@@ -2,6 +2,7 @@ package format
 
 import (
 	"errors"
+	"reflect"
 	"slices"
 	"strconv"
 	"strings"
@@ -127,7 +128,7 @@ func (c *Config) checkPresence() (faults []error) {
 		isSet, isUsed, isRequired bool
 		user                      string
 	}{
-		{"registry", c.Registry != registry.Config{}, c.uses(Registry), false, "value: registry or key: registry"},
+		{"registry", !reflect.ValueOf(c.Registry).IsZero(), c.uses(Registry), false, "value: registry or key: registry"},
 		{"schema_file", c.SchemaFile != "", c.Value.needsFile(), c.Value.needsFile(), "value: avro or protobuf"},
 		{"key_schema_file", c.KeySchemaFile != "", key.needsFile(), c.Key.needsFile(), "key: avro or protobuf"},
 		{"message", c.Message != "", c.Value == Protobuf, false, "value: protobuf"},

@@ -44,6 +44,12 @@ func TestConfigFaults(t *testing.T) {
 		{withRegistry(registry.Config{URL: "http://registry.invalid", CAFile: garbage}), "write https://"},
 		{withRegistry(registry.Config{URL: url, Password: "secret"}), "registry.password: needs username"},
 		{withRegistry(registry.Config{URL: url, Username: "me", Token: "secret"}), "registry.token: cannot stand beside"},
+		{withRegistry(registry.Config{URL: url, OAuth: registry.OAuth{TokenURL: "me:secret@host"}}), "registry.oauth.token_url: must be a URL"},
+		{withRegistry(registry.Config{URL: url, OAuth: registry.OAuth{TokenURL: url}}), "registry.oauth.client_id: is required"},
+		{withRegistry(registry.Config{URL: url, Token: "secret", OAuth: registry.OAuth{TokenURL: url}}), "registry.oauth: cannot stand beside"},
+		{withRegistry(registry.Config{URL: url, Headers: map[string]string{"a b": "secret"}}), "registry.headers.a b: is not a header's name"},
+		{withRegistry(registry.Config{URL: url, Headers: map[string]string{"a": "secret\n"}}), "registry.headers.a: has a line break"},
+		{withRegistry(registry.Config{URL: url, Token: "secret", Headers: map[string]string{"authorization": "secret"}}), "cannot stand beside"},
 		{withRegistry(registry.Config{URL: url, Timeout: -1}), "registry.timeout"},
 		{withRegistry(registry.Config{URL: url, CertFile: garbage}), "registry.cert_file: needs key_file"},
 		{withRegistry(registry.Config{URL: url, CertFile: garbage, KeyFile: garbage}), "registry.cert_file: cannot be loaded"},
@@ -57,7 +63,7 @@ func TestConfigFaults(t *testing.T) {
 		{format.Config{Value: format.Protobuf, SchemaFile: two, Message: "Ordr"}, `Order, Key; did you mean "Order"?`},
 	} {
 		_, err := format.Open(c.config)
-		if _, located := errors.AsType[*setting.Error](err); !located || !strings.Contains(err.Error(), c.want) || strings.Contains(err.Error(), "secret") {
+		if _, located := errors.AsType[*setting.Error](err); !located || !strings.Contains(err.Error(), c.want) || quotesSecret(err) {
 			t.Errorf("got %v\nwant %s", err, c.want)
 		}
 	}

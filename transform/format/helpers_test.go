@@ -132,9 +132,14 @@ func expectFailure(t *testing.T, d format.Decoder, data string, passing bool, wa
 	t.Helper()
 	_, err := decode(t.Context(), d, "t", []byte(data), nil)
 	_, rejected := errors.AsType[*record.Reject](err)
-	if err == nil || rejected || errors.Is(err, record.ErrPassing) != passing || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "secret") {
+	if err == nil || rejected || errors.Is(err, record.ErrPassing) != passing || !strings.Contains(err.Error(), want) || quotesSecret(err) {
 		t.Errorf("got %v\nwant passing=%t, %s", err, passing, want)
 	}
+}
+
+// quotesSecret knows one by that word, which is also in the name of a setting.
+func quotesSecret(err error) bool {
+	return strings.Contains(strings.ReplaceAll(err.Error(), "client_secret", ""), "secret")
 }
 
 func expectSchema(t *testing.T, d format.Decoder, want string) {

@@ -66,6 +66,17 @@ postgres: {url: "${DATABASE_URL}"}
 format: {value: protobuf, key: protobuf, schema_file: order.proto, key_schema_file: key.proto, message: Order, key_message: Key, import_path: .}
 tables: [{name: orders}]
 ---
+group: cloud
+kafka: {brokers: [localhost:9098], topics: [orders], auth: aws_iam}
+postgres: {url: "${DATABASE_URL}", auth: aws_iam}
+format:
+  value: registry
+  registry:
+    url: https://localhost:8081
+    oauth: {token_url: "https://localhost/token", client_id: lockstep, client_secret: s, scope: schemas}
+    headers: {target-sr-cluster: lsrc-1}
+tables: [{name: orders}]
+---
 group: csv
 kafka: {brokers: [localhost:9092], topics: [orders], start: earliest}
 postgres: {url: "${DATABASE_URL}"}

@@ -41,6 +41,8 @@ type Options struct {
 	Listeners map[string]string
 	// JVM replaces the JVM's options, which by default favour a quick start.
 	JVM []string
+	// Classes are plug-ins: Java source, by the name of its class. They need a JDK.
+	Classes map[string]string
 }
 
 // Server is a node of Apache Kafka, both broker and controller, in a temporary
@@ -90,6 +92,9 @@ func NewCluster(size int, opts Options) (_ []*Server, err error) {
 	var starts errgroup.Group // side by side, since none is ready without a quorum
 	for _, node := range nodes {
 		starts.Go(func() error {
+			if err := node.compile(opts.Classes); err != nil {
+				return err
+			}
 			if err := node.format(clusterID, node.properties(nodes, opts)); err != nil {
 				return err
 			}
@@ -169,6 +174,22 @@ func (s *Server) properties(cluster []*Server, opts Options) map[string]string {
 	return properties
 }
 
+func (s *Server) classesDir() string { return filepath.Join(s.dir.Path, "classes") }
+
+func (s *Server) compile(classes map[string]string) error {
+	for name, source := range classes {
+		jars, err := classPath()
+		file := filepath.Join(s.classesDir(), name+".java")
+		if err := errors.Join(err, os.MkdirAll(s.classesDir(), 0o700), os.WriteFile(file, []byte(source), 0o600)); err != nil {
+			return err
+		}
+		if err := maven.Compile(jars, s.classesDir(), file); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 func (s *Server) format(clusterID string, properties map[string]string) error {
 	var text []byte
 	for name, value := range properties {
@@ -193,7 +214,7 @@ func (s *Server) Listener(name string) string { return s.listeners[name] }
 // until it serves.
 func (s *Server) Start() error {
 	const started = "Kafka Server started"
-	cmd, err := java(s.jvm, "kafka.Kafka", s.propertiesFile())
+	cmd, err := java(s.jvm, []string{s.classesDir()}, "kafka.Kafka", s.propertiesFile())
 	if err != nil {
 		return err
 	}
@@ -232,17 +253,21 @@ func (s *Server) Close() {
 // Tool prepares one of Kafka's command-line tools, given by its class, such as
 // org.apache.kafka.tools.consumer.group.ConsumerGroupCommand.
 func Tool(class string, args ...string) (*exec.Cmd, error) {
-	return java(append([]string{"-Dorg.slf4j.simpleLogger.defaultLogLevel=warn"}, quickJVM...), class, args...)
+	return java(append([]string{"-Dorg.slf4j.simpleLogger.defaultLogLevel=warn"}, quickJVM...), nil, class, args...)
 }
 
-func java(jvm []string, class string, args ...string) (*exec.Cmd, error) {
-	classPath, err := maven.ClassPath(
+func classPath() (string, error) {
+	return maven.ClassPath(
 		"org.apache.kafka:kafka_2.13:"+Release(),
 		"org.apache.kafka:kafka-tools:"+Release(),
 		"org.slf4j:slf4j-simple:1.7.36",
 	)
+}
+
+func java(jvm, plugIns []string, class string, args ...string) (*exec.Cmd, error) {
+	jars, err := classPath()
 	if err != nil {
 		return nil, err
 	}
-	return maven.Java(classPath, slices.Concat(jvm, []string{class}, args)...)
+	return maven.Java(strings.Join(append(plugIns, jars), string(filepath.ListSeparator)), slices.Concat(jvm, []string{class}, args)...)
 }

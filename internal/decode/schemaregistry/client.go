@@ -48,12 +48,16 @@ type schema struct {
 
 // Open reads the certificates that c names. c must be resolved. It uses no network.
 func Open(c registry.Config) (*Client, error) {
-	security, err := readTLS(c)
+	toRegistry, err := newTransport(c, x509.NewCertPool)
 	if err != nil {
 		return nil, err
 	}
-	// Look-ups are rare, so no connection is kept, and there is nothing to close.
-	return newClient(c, &http.Transport{Proxy: http.ProxyFromEnvironment, TLSClientConfig: security, DisableKeepAlives: true})
+	// The issuer of tokens may be a public one, beside a private registry.
+	toIssuer, err := newTransport(c, systemAuthorities)
+	if err != nil {
+		return nil, err
+	}
+	return newClient(c, newSignIn(c, toRegistry, toIssuer))
 }
 
 func newClient(c registry.Config, transport http.RoundTripper) (*Client, error) {
@@ -124,14 +128,22 @@ func (c *Client) compile(ctx context.Context, source registered) (*schema, error
 	return &compiled, nil
 }
 
-func readTLS(c registry.Config) (*tls.Config, error) {
+func systemAuthorities() *x509.CertPool {
+	if pool, err := x509.SystemCertPool(); err == nil {
+		return pool
+	}
+	return x509.NewCertPool()
+}
+
+// newTransport trusts the system's authorities or, if there is a ca_file, those of that and of besides.
+func newTransport(c registry.Config, besides func() *x509.CertPool) (*http.Transport, error) {
 	config := &tls.Config{MinVersion: tls.VersionTLS12}
 	if c.CAFile != "" {
 		authorities, err := os.ReadFile(c.CAFile)
 		if err != nil {
 			return nil, setting.Errorf("ca_file", "%v", err)
 		}
-		if config.RootCAs = x509.NewCertPool(); !config.RootCAs.AppendCertsFromPEM(authorities) {
+		if config.RootCAs = besides(); !config.RootCAs.AppendCertsFromPEM(authorities) {
 			return nil, setting.Errorf("ca_file", "%s holds no certificate in PEM", c.CAFile)
 		}
 	}
@@ -142,5 +154,6 @@ func readTLS(c registry.Config) (*tls.Config, error) {
 		}
 		config.Certificates = []tls.Certificate{certificate}
 	}
-	return config, nil
+	// Look-ups are rare, so no connection is kept, and there is nothing to close.
+	return &http.Transport{Proxy: http.ProxyFromEnvironment, TLSClientConfig: config, DisableKeepAlives: true}, nil
 }

@@ -117,7 +117,10 @@ func blame(source sr.Schema, err error) error {
 		}
 		return nil
 	}
-	if _, untrusted := errors.AsType[*tls.CertificateVerificationError](err); untrusted {
+	if blamed, ok := errors.AsType[signInError](err); ok {
+		return blamed.error
+	}
+	if isUntrusted(err) {
 		return fmt.Errorf("%w: check format.registry.url and ca_file", err)
 	}
 	answer, answered := errors.AsType[*sr.ResponseError](err)
@@ -126,7 +129,7 @@ func blame(source sr.Schema, err error) error {
 	}
 	status := fmt.Errorf("%s answered %d %s", answer.URL, answer.StatusCode, http.StatusText(answer.StatusCode))
 	switch code := answer.StatusCode; {
-	case code >= 500, code == http.StatusTooManyRequests, code == http.StatusRequestTimeout:
+	case isPassing(code):
 		return record.Retry(status)
 	case code == http.StatusUnauthorized, code == http.StatusForbidden:
 		return fmt.Errorf("%w: check the credentials in format.registry, and that they may read schemas", status)
@@ -134,6 +137,15 @@ func blame(source sr.Schema, err error) error {
 		return fmt.Errorf("%w: register it again, or let the user of format.registry read it", status)
 	}
 	return fmt.Errorf("%w: check format.registry.url", status)
+}
+
+func isUntrusted(err error) bool {
+	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
+	return untrusted
+}
+
+func isPassing(status int) bool {
+	return status >= 500 || status == http.StatusTooManyRequests || status == http.StatusRequestTimeout
 }
 
 const maxReferences = 1000

@@ -27,6 +27,7 @@ import (
 type Request struct {
 	Brokers             []string
 	Topic, TopicPattern string
+	Auth                source.Auth
 	Properties          map[string]string
 	// Registry is a URL, which may hold a user and a password.
 	Registry string
@@ -59,7 +60,7 @@ type Proposal struct {
 }
 
 func (r Request) connect() (*kafka.Cluster, error) {
-	config := source.Config{Brokers: r.Brokers, TopicPattern: r.TopicPattern, Properties: r.Properties}
+	config := source.Config{Brokers: r.Brokers, TopicPattern: r.TopicPattern, Auth: r.Auth, Properties: r.Properties}
 	if r.Topic != "" {
 		config.Topics = []string{r.Topic}
 	}

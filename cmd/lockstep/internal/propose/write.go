@@ -47,6 +47,9 @@ func (p *Proposal) YAML() (text string, variables []string) {
 	if p.transactionTopic != "" {
 		line("  transaction_topic: %s # Readers see the source's transactions whole.", scalar(p.transactionTopic))
 	}
+	if p.Auth != "" {
+		line("  auth: %s", p.Auth)
+	}
 	if len(p.Properties) > 0 {
 		line("  properties:")
 	}

@@ -7,8 +7,7 @@ import (
 	"time"
 
 	"github.com/jackc/pgx/v5"
-
-	"github.com/lockstep/lockstep/integration/harness/broker"
+	"github.com/twmb/franz-go/pkg/kgo"
 )
 
 // untimedPasses let the JVMs, the broker's among them, compile their paths for small batches.
@@ -64,7 +63,7 @@ func (e *entrant) timeRecords(ctx context.Context, rate, count int64) (delays, e
 	first := t.produced
 	sent, acks := make([]time.Time, 0, count), make([]time.Duration, 0, count)
 	started := time.Now()
-	if err := t.producer.send(ctx, func(yield func(broker.Record) bool) {
+	if err := t.producer.send(ctx, func(yield func(*kgo.Record) bool) {
 		for r := range t.next(ctx, count) {
 			// Waking for each record would take the cores from what is measured.
 			if early := time.Until(started.Add(time.Duration(len(sent)) * time.Second / time.Duration(rate))); early > 0 {

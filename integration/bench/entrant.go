@@ -16,7 +16,7 @@ import (
 )
 
 const baseConfig = `group: bench
-kafka: {brokers: [%q], topics: [%s]}
+kafka: {brokers: [%q], %s}
 postgres: {url: %q}
 http: {listen: ""}
 `
@@ -88,7 +88,7 @@ func (e *entrant) command() (*exec.Cmd, error) {
 		program, err := harness.BuildProgram(t.rig.dir, t.workload.program)
 		return exec.Command(program, "-brokers", t.rig.brokers, "-topic", t.topic, "-postgres", e.db.url), err
 	default:
-		config := fmt.Sprintf(baseConfig, t.rig.brokers, t.topic, e.db.url) + t.workload.config
+		config := fmt.Sprintf(baseConfig, t.rig.brokers, t.source(), e.db.url) + t.workload.config
 		return exec.Command(t.rig.binary, "run"), os.WriteFile(filepath.Join(e.dir, "lockstep.yaml"), []byte(config), 0o600)
 	}
 }
@@ -120,7 +120,8 @@ func (e *entrant) catchUp(ctx context.Context) error {
 // partition's last order, which its time tells from earlier ones of the same id.
 func (e *entrant) progress(ctx context.Context) (records int64, err error) {
 	if !e.system.usesXA {
-		err = e.db.QueryRow(ctx, `SELECT coalesce(sum("offset"), 0)::bigint FROM kafka_offsets`).Scan(&records)
+		err = e.db.QueryRow(ctx, `SELECT coalesce(sum("offset"), 0)::bigint FROM kafka_offsets WHERE topic <> $1`,
+			e.trial.topic+markersSuffix).Scan(&records)
 		return records, err
 	}
 	err = e.db.QueryRow(ctx, `

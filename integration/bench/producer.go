@@ -9,7 +9,6 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/lockstep/lockstep/integration/harness/broker"
 	"github.com/lockstep/lockstep/integration/harness/daemon"
 )
 
@@ -36,7 +35,7 @@ func newProducer(brokers, topic string, linger time.Duration) (producer, error) 
 
 // send returns once the broker has acknowledged every record. If acknowledged
 // is not nil, it is called with each one's time in flight, one call at a time.
-func (p producer) send(ctx context.Context, records iter.Seq[broker.Record], acknowledged func(time.Duration)) error {
+func (p producer) send(ctx context.Context, records iter.Seq[*kgo.Record], acknowledged func(time.Duration)) error {
 	outcome := kgo.AbortingFirstErrPromise(p.Client)
 	for r := range records {
 		promise := outcome.Promise()
@@ -47,7 +46,7 @@ func (p producer) send(ctx context.Context, records iter.Seq[broker.Record], ack
 				settle(r, err)
 			}
 		}
-		p.Produce(ctx, &kgo.Record{Partition: r.Partition, Key: r.Key, Value: r.Value}, promise)
+		p.Produce(ctx, r, promise)
 	}
 	if err := errors.Join(p.Flush(ctx), outcome.Err()); err != nil {
 		return fmt.Errorf("produce: %w", err)

@@ -41,6 +41,8 @@ func targetsOf(workload string) []target {
 		return []target{{0.7, []string{lockstep}, "append"}}
 	case "sparse":
 		return []target{{0.9, []string{lockstep}, "upsert"}}
+	case "transactions":
+		return []target{{0.6, []string{lockstep}, "debezium"}}
 	case "rollup":
 		return []target{{0.7, []string{lockstep}, "upsert"}, {3, []string{lockstep}, "rollup-trigger"}}
 	case "rollup-10x":

@@ -3,8 +3,11 @@ package main
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"iter"
 	"time"
+
+	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/lockstep/lockstep/integration/harness/broker"
 	"github.com/lockstep/lockstep/integration/harness/daemon"
@@ -26,10 +29,16 @@ type trial struct {
 // setUp takes the time for which the producer may gather a batch.
 func (t *trial) setUp(ctx context.Context, linger time.Duration) (err error) {
 	t.topic, t.partitions = broker.UniqueName(t.workload.name), cmp.Or(t.workload.partitions, orders.Partitions)
-	if err := t.rig.topics.CreateTopic(ctx, t.topic, t.partitions); err != nil {
-		return err
+	topics := map[string]int{"": t.partitions}
+	if t.workload.transactional {
+		topics = transactionalTopics
 	}
-	t.OnClose(func() { _ = t.rig.topics.DeleteTopic(ctx, t.topic) }) // only frees the disk sooner
+	for suffix, partitions := range topics {
+		if err := t.rig.topics.CreateTopic(ctx, t.topic+suffix, partitions); err != nil {
+			return err
+		}
+		t.OnClose(func() { _ = t.rig.topics.DeleteTopic(ctx, t.topic+suffix) }) // only frees the disk sooner
+	}
 	if t.producer, err = newProducer(t.rig.brokers, t.topic, linger); err != nil {
 		return err
 	}
@@ -37,13 +46,21 @@ func (t *trial) setUp(ctx context.Context, linger time.Duration) (err error) {
 	return nil
 }
 
+// source returns the keys under kafka that name what to read.
+func (t *trial) source() string {
+	if t.workload.transactional {
+		return fmt.Sprintf(`topic_pattern: '%s\.public\..*', transaction_topic: %[1]s%s`, t.topic, markersSuffix)
+	}
+	return "topics: [" + t.topic + "]"
+}
+
 // next yields the workload's next count records.
-func (t *trial) next(ctx context.Context, count int64) iter.Seq[broker.Record] {
-	return func(yield func(broker.Record) bool) {
+func (t *trial) next(ctx context.Context, count int64) iter.Seq[*kgo.Record] {
+	return func(yield func(*kgo.Record) bool) {
 		for end := t.produced + count; t.produced < end && ctx.Err() == nil; {
 			r := t.workload.record(t.produced, make([]byte, 0, 256))
 			t.produced++
-			if !yield(r) {
+			if !yield(&kgo.Record{Partition: r.Partition, Key: r.Key, Value: r.Value}) {
 				return
 			}
 		}
@@ -51,6 +68,9 @@ func (t *trial) next(ctx context.Context, count int64) iter.Seq[broker.Record] {
 }
 
 func (t *trial) produce(ctx context.Context, count int64) error {
+	if t.workload.transactional {
+		return t.producer.send(ctx, t.nextTransactions(ctx, count), nil)
+	}
 	return t.producer.send(ctx, t.next(ctx, count), nil)
 }
 

@@ -25,6 +25,9 @@ type workload struct {
 	program    string        // a main package that embeds the library, to run in place of the command
 	divisor    int64         // shortens the warm-up and the backlog, if the records are heavy
 
+	// transactional spreads the records over the topics of a connector that reports its transactions.
+	transactional bool
+
 	// record returns record n, counted from 0, appending its value to a buffer.
 	record func(n int64, value []byte) broker.Record
 	// expected works out the tables after the first count records.
@@ -41,7 +44,7 @@ func standardWorkloads(keys int64) []workload {
 	return []workload{
 		appendWorkload(), mixedWorkload(), upsertWorkload(keys), wideUpsertWorkload(keys), aggregateWorkload(), sparseWorkload(keys),
 		dirtyWorkload(), transformWorkload(), avroWorkload(), protobufWorkload(), debeziumWorkload(keys), connectWorkload(keys),
-		rollupWorkload(keys), largeRollupWorkload(keys), triggerRollupWorkload(keys),
+		transactionsWorkload(keys), rollupWorkload(keys), largeRollupWorkload(keys), triggerRollupWorkload(keys),
 	}
 }
 

@@ -17,6 +17,8 @@ type changes struct {
 	deletePercent uint64
 	tombstones    bool   // the record after a delete is its tombstone
 	hotPercent    uint64 // of the changes go to only hotKeys of the ids
+	// transactional sends the even changes to the even ids, which are in one table, and the odd ones to another.
+	transactional bool
 }
 
 const hotKeys = 100
@@ -49,6 +51,9 @@ func (s changes) draw(n int64, deletePercent uint64) change {
 	var dice rand.PCG
 	dice.Seed(uint64(n), 1)
 	c := change{n: n, id: int64(dice.Uint64() % uint64(s.keys)), fields: orders.All, deleted: dice.Uint64()%100 < deletePercent}
+	if s.transactional {
+		c.id = c.id&^1 | n&1
+	}
 	if s.sparse {
 		c.fields = orders.Fields(dice.Uint64())
 	}
@@ -153,9 +158,16 @@ func (s changes) debeziumRecord(n int64, b []byte) broker.Record {
 	}
 	millis := o.CreatedAt.UnixMilli()
 	b = append(b, `,"source":{"version":"3.7.1.Final","connector":"postgresql","name":"shop","snapshot":"false",`...)
-	b = strconv.AppendInt(append(b, `"db":"shop","schema":"public","table":"orders","txId":`...), 1000+n, 10)
-	b = strconv.AppendInt(append(b, `,"lsn":`...), 24_000_000+n*256, 10)
-	b = strconv.AppendInt(append(b, `,"ts_ms":`...), millis, 10)
-	b = strconv.AppendInt(append(b, `},"transaction":null,"ts_ms":`...), millis+50, 10)
-	return broker.Record{Partition: o.Partition(), Key: o.AppendJSON(nil, 0), Value: append(b, '}')}
+	r := broker.Record{Partition: o.Partition(), Key: o.AppendJSON(nil, 0)}
+	if s.transactional {
+		r.Partition, b = r.Partition/2, appendPlaceInTransaction(b, n)
+	} else {
+		b = strconv.AppendInt(append(b, `"db":"shop","schema":"public","table":"orders","txId":`...), 1000+n, 10)
+		b = strconv.AppendInt(append(b, `,"lsn":`...), lsnOf(n), 10)
+		b = append(strconv.AppendInt(append(b, `,"ts_ms":`...), millis, 10), `},"transaction":null`...)
+	}
+	r.Value = append(strconv.AppendInt(append(b, `,"ts_ms":`...), millis+50, 10), '}')
+	return r
 }
+
+func lsnOf(change int64) int64 { return 24_000_000 + change*256 }

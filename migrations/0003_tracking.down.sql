@@ -17,3 +17,4 @@ ALTER TABLE kafka_offsets DROP coverage, DROP covered_to, DROP waits_for, DROP s
 ALTER TABLE lockstep_groups DROP sources;
 ALTER TABLE kafka_offsets DROP paused;
 ALTER TABLE lockstep_groups DROP paused;
+ALTER TABLE kafka_dead_letters DROP place;

@@ -31,3 +31,6 @@ ALTER TABLE kafka_offsets ADD paused boolean NOT NULL DEFAULT false;
 COMMENT ON COLUMN kafka_offsets.paused IS 'No batch may move the offset. A new partition takes this from its topic.';
 ALTER TABLE lockstep_groups ADD paused boolean NOT NULL DEFAULT false;
 COMMENT ON COLUMN lockstep_groups.paused IS 'The partitions of a new topic begin paused.';
+
+ALTER TABLE kafka_dead_letters ADD place text NOT NULL DEFAULT '';
+COMMENT ON COLUMN kafka_dead_letters.place IS 'The part of the reason that quotes no record: the table, and the column or constraint.';

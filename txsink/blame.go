@@ -127,6 +127,9 @@ func blame(err error, step *plan.Step) error {
 	if cause.Routine != "exec_stmt_raise" {
 		r.reject.Place = placeOf(cause)
 	}
+	if r.reject.Place == "" && target != nil {
+		r.reject.Place = "table " + target.Table.Name.String()
+	}
 	if conflict := cause.Code == pg.UniqueViolation || cause.Code == pg.ExclusionViolation; conflict && target != nil {
 		// A conflict inside a trigger is not the row's own.
 		own := !strings.Contains(cause.Where, "\n") && cause.InternalQuery == ""
@@ -172,20 +175,21 @@ func databaseHold(err error, target *relation.Target) *hold.Error {
 // missingRow is the refusal of a row that needed a stored one.
 func missingRow(step *plan.Step) *refusal {
 	target := step.Target()
+	place := "table " + target.Table.Name.String()
 	if target.Keyless() {
 		return &refusal{late: true, reject: &record.Reject{
-			Code:   "missing_row",
+			Code: "missing_row", Place: place,
 			Detail: fmt.Sprintf("%s has no key, and no row that equals the one which the source removed", target.Table.Name),
 		}}
 	}
 	if target.Spec.OnMissing == table.Reject && !step.Late {
 		return &refusal{reject: &record.Reject{
-			Code:   "missing_row",
+			Code: "missing_row", Place: place,
 			Detail: fmt.Sprintf("%s has no row with this key; on_missing: skip passes over such records", target.Table.Name),
 		}}
 	}
 	return &refusal{late: step.Late, reject: &record.Reject{
-		Code:   relation.UnavailableValue,
+		Code: relation.UnavailableValue, Place: place,
 		Detail: fmt.Sprintf("the source left out an unchanged value, and %s has no row to take it from; set REPLICA IDENTITY FULL on the source table", target.Table.Name),
 	}}
 }

@@ -19,7 +19,7 @@ const maxReason = 4000
 
 var letterColumns = []string{
 	"consumer_group", "topic", "partition", "offset", "topic_id", "leader_epoch", "key", "value", "headers", "timestamp", "code", "reason",
-	"redacted", "needs_kafka", "key_digest",
+	"redacted", "needs_kafka", "key_digest", "place",
 }
 
 // storeLetters writes the attempt's dead letters, in place of any that its records
@@ -75,7 +75,7 @@ func (w *Writer) letterRow(ctx context.Context, tx pgx.Tx, e *entry) (_ []any, e
 		w.Store.Group, rec.Topic, rec.Partition, rec.Offset, e.span.cursor.TopicID, rec.LeaderEpoch,
 		stored.Key, stored.Value, headers, offsetstore.Timestamp(rec.Timestamp),
 		pg.Storable(tx, shortened(e.reject().Code)), pg.Storable(tx, shortened(reason)),
-		stored.Kept, stored.NeedsKafka, keyDigest,
+		stored.Kept, stored.NeedsKafka, keyDigest, pg.Storable(tx, shortened(e.reject().Place)),
 	}, nil
 }
 

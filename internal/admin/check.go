@@ -134,8 +134,8 @@ func (c *checker) group(ctx context.Context) (string, error) {
 
 func (c *checker) topics(ctx context.Context) (string, error) {
 	summary := english.Plural(len(c.topology.Topics), "topic", "") + " with " + english.Plural(len(c.partitions), "partition", "")
-	if pattern := c.Kafka.TopicPattern; pattern != "" && len(c.partitions) == 0 {
-		return summary, warning{fmt.Errorf("no topic matches %q yet; kafka.topic_pattern must match a whole name", pattern)}
+	if why := c.Unmatched(len(c.partitions)); why != "" {
+		return summary, warning{errors.New(why)}
 	}
 	return summary, errors.Join(c.CheckTopics(c.topology, c.stored), c.checkCompactionIsVisible(ctx), c.checkRelayTopic(ctx))
 }

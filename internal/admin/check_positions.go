@@ -6,9 +6,13 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/dustin/go-humanize/english"
+
 	"github.com/lockstep/lockstep/internal/hold"
 	"github.com/lockstep/lockstep/internal/kafka"
+	"github.com/lockstep/lockstep/internal/list"
 	"github.com/lockstep/lockstep/internal/session"
+	"github.com/lockstep/lockstep/internal/setting"
 	"github.com/lockstep/lockstep/migrations"
 	"github.com/lockstep/lockstep/offsets"
 )
@@ -47,7 +51,17 @@ func (c *checker) positions(ctx context.Context) (string, error) {
 			faults = append(faults, storedHold(&state))
 		}
 	}
-	return fmt.Sprintf("all are in Kafka's logs, with a lag of %d", lag), errors.Join(faults...)
+	return fmt.Sprintf("all are in Kafka's logs, with a lag of %d", lag), oncePerCause(setting.Split(errors.Join(faults...)))
+}
+
+// oncePerCause keeps the first of the partitions' faults that have the same cause, so that they bury no other finding.
+func oncePerCause(faults []error) error {
+	return errors.Join(list.Map(hold.ByCause(faults, error.Error), func(alike []error) error {
+		if len(alike) == 1 {
+			return alike[0]
+		}
+		return fmt.Errorf("%w. The same goes for %s", alike[0], english.Plural(len(alike)-1, "more partition", ""))
+	})...)
 }
 
 // checkUnreadDeletes is checkDeletes, and warns of a gap that may come later: only reading all of the backlog would find it.

@@ -145,7 +145,7 @@ func (r *retrier) retryOne(ctx context.Context, id int64) error {
 		}
 		// The stored reason is about the stored value.
 		if r.Value == nil {
-			return r.letters.Restate(ctx, id, reject.Code, reason)
+			return r.letters.Restate(ctx, id, reject, reason)
 		}
 	default:
 		return err

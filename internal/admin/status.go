@@ -3,6 +3,7 @@ package admin
 import (
 	"context"
 	"errors"
+	"maps"
 	"slices"
 	"time"
 
@@ -37,6 +38,10 @@ type Status struct {
 	Differences []string `json:"differences,omitempty"`
 	// DeadLetters counts the stored dead letters by their code.
 	DeadLetters map[string]int64 `json:"dead_letters"`
+	// LetterCauses say where the latest of them were refused.
+	LetterCauses []letterstore.Cause `json:"dead_letter_causes,omitempty"`
+	// Unmatched says why there is nothing to read, if the pattern matches no topic.
+	Unmatched string `json:"unmatched,omitempty"`
 	// DatabaseError and KafkaError say why that server's part is missing.
 	DatabaseError string `json:"database_error,omitempty"`
 	KafkaError    string `json:"kafka_error,omitempty"`
@@ -75,6 +80,8 @@ func (a *Admin) Status(ctx context.Context) (Status, error) {
 	found := <-measured
 	if found.err != nil {
 		status.KafkaError = found.err.Error()
+	} else {
+		status.Unmatched = a.pipeline.Unmatched(len(found.bounds))
 	}
 	status.addLogs(found.bounds)
 	return status, errors.Join(err, found.err)
@@ -134,6 +141,9 @@ func (s operation) readStatus(ctx context.Context, status *Status) error {
 	counts, err := letterstore.New(s.Store).Counts(ctx, deadletter.Filter{})
 	for _, letters := range counts {
 		status.DeadLetters[letters.Code] = letters.Count
+	}
+	if len(counts) > 0 && err == nil {
+		status.LetterCauses, err = letterstore.New(s.Store).Causes(ctx, slices.Collect(maps.Keys(status.DeadLetters)))
 	}
 	return err
 }

@@ -22,7 +22,11 @@ import (
 	"github.com/lockstep/lockstep/txsink/deadletter"
 )
 
-const historyInterval = 50 * time.Second
+const (
+	historyInterval = 50 * time.Second
+	// rareInterval is that of a chore which comes too seldom to tell when an outage is over.
+	rareInterval = 30 * time.Second
+)
 
 // startChores starts what runs beside the workers, each at its own pace, so
 // that none waits for another.
@@ -33,6 +37,7 @@ func (s *service) startChores(ctx context.Context, running *sync.WaitGroup) (flu
 	every(offsetstore.LeaseTimeout/5, "renewing the lease", s.renew)
 	// The client's work on this grows faster than the partitions, and would be most of an idle instance's.
 	every(5*time.Second+time.Duration(len(s.known))*10*time.Millisecond, "measuring the lag", s.measureLag)
+	every(time.Second+time.Duration(len(s.known))*2*time.Millisecond, "following the lag", s.followLag)
 	every(5*time.Second+time.Duration(len(s.known))*20*time.Millisecond, "looking for gaps", s.showGaps)
 	every(time.Second, "looking for a newer instance", s.followNewest)
 	every(historyInterval, "writing the history", func(ctx context.Context) error {
@@ -62,17 +67,26 @@ func (s *service) startChores(ctx context.Context, running *sync.WaitGroup) (flu
 	return s.startMirror()
 }
 
-// repeat runs a chore now, and again after each interval, until ctx ends.
+// repeat runs a chore now, and again after each interval, until ctx ends. Unless it is rare, its failure
+// shows until it succeeds, so it is then tried again soon.
 func (s *service) repeat(ctx context.Context, interval time.Duration, activity string, chore func(context.Context) error) {
 	for {
 		attempt, cancel := context.WithTimeout(ctx, choreTimeout)
 		err := chore(attempt)
 		cancel()
-		if err != nil && ctx.Err() == nil {
+		pause := interval
+		switch {
+		case err == nil:
+			s.monitor.succeeded(activity)
+		case ctx.Err() != nil:
+		case interval >= rareInterval:
 			s.retrying(activity, err)
+		default:
+			s.failed(activity, err, true)
+			pause = min(interval, partition.LongestPause)
 		}
 		select {
-		case <-time.After(interval):
+		case <-time.After(pause):
 		case <-ctx.Done():
 			return
 		}
@@ -103,6 +117,7 @@ func (s *service) discover(ctx context.Context) error {
 		s.warn("Kafka reports", trouble)
 	}
 	s.topology.Store(&topology)
+	s.monitor.setUnmatched(s.Unmatched(len(partitions)))
 	found := slices.DeleteFunc(partitions, func(partition offsets.Partition) bool { return s.known[partition] })
 	if len(s.known) == 0 {
 		err = s.seed(ctx, topology, found, source.Position{})
@@ -123,6 +138,13 @@ func (s *service) discover(ctx context.Context) error {
 
 func (s *service) measureLag(ctx context.Context) error {
 	_, err := s.measure(ctx, list.Filter(s.monitor.partitionList(), s.topology.Load().Has), true)
+	return err
+}
+
+// followLag keeps the figure of a busy partition current. It asks nothing while all are idle.
+func (s *service) followLag(ctx context.Context) error {
+	logs, err := s.Cluster.Bounds(ctx, list.Filter(s.monitor.busyPartitions(), s.topology.Load().Has), true)
+	s.monitor.setBounds(logs)
 	return err
 }
 

@@ -53,10 +53,15 @@ func (s *service) warn(activity string, err error) {
 }
 
 // retrying notes a failure that will be tried again.
-func (s *service) retrying(activity string, err error) {
-	err = pg.ExplainTimeout(s.Pool, err)
+func (s *service) retrying(activity string, err error) { s.failed(activity, err, false) }
+
+// failed is retrying. If open is set, the caller tells the monitor once the activity has succeeded.
+func (s *service) failed(activity string, err error, open bool) {
+	if err = pg.ExplainTimeout(s.Pool, err); isDatabases(err) {
+		err = pg.Plain(err)
+	}
 	s.warn(activity, err)
-	s.monitor.retried(err)
+	s.monitor.retried(activity, err, open)
 	if pg.Code(err) == pg.ReadOnly {
 		s.Pool.Reset() // The connections lead to a former primary.
 	}

@@ -62,9 +62,7 @@ func (w *worker) fetch() {
 func (w *worker) fetched(fetched kafka.Fetched) {
 	w.fetcher.busy, w.fetcher.waiting, w.fetcher.backlog = false, false, fetched.Backlog
 	for _, run := range fetched.Runs {
-		if run.AtEnd {
-			w.service.monitor.caughtUp(run.Partition, run.End)
-		}
+		w.service.monitor.reaches(run.Partition, run.End)
 		if m := w.members[run.Partition]; m != nil {
 			if run, ok := m.Fetched(run, w.now); ok {
 				w.queue.pieces = append(w.queue.pieces, &piece{member: m, run: run, fetchedAt: w.now})

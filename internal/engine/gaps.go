@@ -24,6 +24,6 @@ func (s *service) showGaps(ctx context.Context) (err error) {
 		}
 	}
 	s.gapped = list.Map(gaps, func(gap offsets.Gap) string { return gap.Table })
-	s.monitor.metrics.tablesWithGaps.Set(float64(len(gaps)))
+	s.monitor.setGaps(gaps)
 	return nil
 }

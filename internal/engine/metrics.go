@@ -23,7 +23,7 @@ type metrics struct {
 	lastLatency                                       atomic.Int64
 
 	// These are filled from a snapshot at each scrape.
-	running, records, lag, delay, headroom, held, partitions *prometheus.Desc
+	running, retrying, behind, records, lag, delay, headroom, held, partitions *prometheus.Desc
 
 	descriptions []*prometheus.Desc
 
@@ -71,6 +71,8 @@ func newMetrics() *metrics {
 		prometheus.ExponentialBuckets(0.001, 2, 22))
 
 	m.running = described("lockstep_running", "1 once the start's checks have passed.")
+	m.retrying = described("lockstep_retrying", "1 while a failure is being retried, as through an outage.")
+	m.behind = described("lockstep_falling_behind", "Partitions that are being read, and whose backlog grows.")
 	m.records = described("lockstep_records_total", "Records committed, by their fate.", "fate")
 	m.lag = described("lockstep_lag_records", "Offsets between the stored one and the last stable one.", "topic", "partition")
 	m.delay = described("lockstep_lag_seconds", "How old the oldest unwritten record may be.", "topic", "partition")
@@ -121,17 +123,17 @@ func (m *monitor) Collect(out chan<- prometheus.Metric) {
 		out <- prometheus.MustNewConstMetric(desc, prometheus.GaugeValue, value, labels...)
 	}
 	snapshot := m.snapshot()
-	var running float64
-	if snapshot.Running {
-		running = 1
-	}
-	gauge(m.metrics.running, running)
+	oneIf := map[bool]float64{true: 1}
+	gauge(m.metrics.running, oneIf[snapshot.Running])
+	gauge(m.metrics.retrying, oneIf[snapshot.Trouble != ""])
 	counts := snapshot.Counts
 	for fate, count := range map[string]int64{"applied": counts.Applied, "skipped": counts.Skipped, "rejected": counts.Rejected} {
 		out <- prometheus.MustNewConstMetric(m.metrics.records, prometheus.CounterValue, float64(count), fate)
 	}
 	held, phases := map[string]float64{}, map[partition.Phase]float64{}
+	var behind float64
 	for _, p := range snapshot.Partitions {
+		behind += oneIf[p.Trend == Growing]
 		if phases[p.Phase]++; p.Hold != nil {
 			held[p.Hold.Reason]++
 		}
@@ -143,6 +145,7 @@ func (m *monitor) Collect(out chan<- prometheus.Metric) {
 			gauge(m.metrics.headroom, float64(p.Offset-p.Bounds.Low), p.Topic, number)
 		}
 	}
+	gauge(m.metrics.behind, behind)
 	for _, reason := range hold.Reasons {
 		gauge(m.metrics.held, held[string(reason)], string(reason))
 	}

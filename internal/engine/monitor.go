@@ -1,8 +1,10 @@
 package engine
 
 import (
+	"cmp"
 	"maps"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -15,8 +17,15 @@ import (
 type Snapshot struct {
 	// Running is set once the start's checks have passed.
 	Running bool `json:"running"`
-	// Trouble is the last passing failure, if it was within the last few seconds.
-	Trouble string `json:"trouble,omitempty"`
+	// Trouble has the failures that are being retried: a line for Postgres's, and one for any other.
+	Trouble      string    `json:"trouble,omitempty"`
+	TroubleSince time.Time `json:"trouble_since,omitzero"`
+	// LagStale is set while Kafka does not say where its logs end.
+	LagStale bool `json:"lag_stale,omitempty"`
+	// Unmatched says why there is nothing to read, while the pattern matches no topic.
+	Unmatched string `json:"unmatched,omitempty"`
+	// Gaps are the records that some tables have missed.
+	Gaps []offsets.Gap `json:"gaps,omitempty"`
 	// Counts are the records that this instance has committed.
 	Counts offsets.Counts `json:"counts"`
 	// Latency is, for the last batch, from its oldest record's timestamp to its commit.
@@ -38,22 +47,23 @@ type PartitionStatus struct {
 	// Lag is in records, and Delay is how old the unread ones may be.
 	Lag   int64           `json:"lag"`
 	Delay time.Duration   `json:"delay_nanoseconds"`
+	Trend Trend           `json:"trend,omitempty"`
 	Hold  *partition.Hold `json:"hold,omitempty"`
 }
-
-// troubleLasts is how long a passing failure shows. Retries come more often.
-const troubleLasts = 3 * partition.LongestPause
 
 // A monitor is what the workers publish for everyone else.
 type monitor struct {
 	// changed wakes the mirror.
 	changed chan struct{}
 	metrics *metrics
+	// span is that over which trends are read.
+	span time.Duration
 
 	mu         sync.Mutex
 	running    bool
-	trouble    string
-	troubledAt time.Time
+	troubles   troubles
+	unmatched  string
+	gaps       []offsets.Gap
 	counts     offsets.Counts
 	partitions map[offsets.Partition]*watched
 }
@@ -65,17 +75,23 @@ type watched struct {
 	owned  bool
 	// current is a time up to which every record is known to be written.
 	current time.Time
+	// measured is the offset at which it stood when Kafka was last asked for its bounds.
+	measured int64
+	meter    trendMeter
 }
 
-func newMonitor() *monitor {
-	return &monitor{changed: make(chan struct{}, 1), metrics: newMetrics(), partitions: map[offsets.Partition]*watched{}}
+func newMonitor(batchInterval time.Duration) *monitor {
+	return &monitor{
+		changed: make(chan struct{}, 1), metrics: newMetrics(), span: trendSpan + 2*batchInterval,
+		troubles: troubles{}, partitions: map[offsets.Partition]*watched{},
+	}
 }
 
 func (m *monitor) setRunning(running bool) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if m.running = running; running {
-		m.trouble = ""
+		clear(m.troubles)
 	}
 }
 
@@ -85,11 +101,31 @@ func (m *monitor) reset() {
 	clear(m.partitions)
 }
 
-func (m *monitor) retried(err error) {
+// retried notes a failure. If open is set, it shows until the activity has succeeded.
+func (m *monitor) retried(activity string, err error, open bool) {
 	m.metrics.retries.Inc()
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	m.trouble, m.troubledAt = err.Error(), time.Now()
+	m.troubles.note(activity, err, open, m.counts.Total(), time.Now())
+}
+
+func (m *monitor) succeeded(activity string) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	delete(m.troubles, activity)
+}
+
+func (m *monitor) setUnmatched(why string) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.unmatched = why
+}
+
+func (m *monitor) setGaps(gaps []offsets.Gap) {
+	m.metrics.tablesWithGaps.Set(float64(len(gaps)))
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.gaps = gaps
 }
 
 // setStatus notes where a worker's partition stands, and the records that it has newly committed.
@@ -126,11 +162,11 @@ func (m *monitor) forget(w *worker, name offsets.Partition) {
 	}
 }
 
-// caughtUp notes that a partition's log ends at end for now.
-func (m *monitor) caughtUp(partition offsets.Partition, end int64) {
+// reaches notes that a partition's log is at least so long. What a fetch says of its end may have queued for long, so lowers nothing.
+func (m *monitor) reaches(partition offsets.Partition, end int64) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if entry := m.partitions[partition]; entry != nil && entry.Bounds != nil {
+	if entry := m.partitions[partition]; entry != nil && entry.Bounds != nil && end > entry.Bounds.High {
 		entry.Bounds = &kafka.Bounds{Low: entry.Bounds.Low, High: end}
 	}
 }
@@ -140,7 +176,8 @@ func (m *monitor) setBounds(bounds map[offsets.Partition]kafka.Bounds) {
 	defer m.mu.Unlock()
 	for partition, log := range bounds {
 		if entry := m.partitions[partition]; entry != nil {
-			if entry.Bounds = &log; entry.Offset >= log.High || entry.current.IsZero() {
+			entry.Bounds, entry.measured = &log, entry.Offset
+			if entry.Offset >= log.High || entry.current.IsZero() {
 				entry.current = time.Now()
 			}
 		}
@@ -151,6 +188,18 @@ func (m *monitor) partitionList() []offsets.Partition {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	return slices.Collect(maps.Keys(m.partitions))
+}
+
+// busyPartitions are those of ours that have a lag, or have moved since they were measured.
+func (m *monitor) busyPartitions() (busy []offsets.Partition) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	for name, entry := range m.partitions {
+		if entry.owned && entry.Bounds != nil && (entry.Bounds.High > entry.Offset || entry.Offset != entry.measured) {
+			busy = append(busy, name)
+		}
+	}
+	return busy
 }
 
 func (m *monitor) ownedOffsets() map[offsets.Partition]int64 {
@@ -166,20 +215,37 @@ func (m *monitor) ownedOffsets() map[offsets.Partition]int64 {
 }
 
 func (m *monitor) snapshot() Snapshot {
+	now := time.Now()
 	m.mu.Lock()
-	snapshot := Snapshot{Running: m.running, Counts: m.counts, Latency: time.Duration(m.metrics.lastLatency.Load())}
-	if !m.running || time.Since(m.troubledAt) < troubleLasts {
-		snapshot.Trouble = m.trouble
+	snapshot := Snapshot{
+		Running: m.running, Unmatched: m.unmatched, Gaps: slices.Clone(m.gaps), Counts: m.counts,
+		Latency: time.Duration(m.metrics.lastLatency.Load()), Partitions: make([]PartitionStatus, 0, len(m.partitions)),
 	}
-	snapshot.Partitions = make([]PartitionStatus, 0, len(m.partitions))
+	var waiting bool
 	for _, entry := range m.partitions {
-		status := entry.PartitionStatus
-		if status.Bounds != nil && status.Offset >= 0 && status.Bounds.High > status.Offset {
-			status.Lag, status.Delay = status.Bounds.High-status.Offset, max(0, time.Since(entry.current))
-		}
-		snapshot.Partitions = append(snapshot.Partitions, status)
+		snapshot.Partitions = append(snapshot.Partitions, entry.status(m.span, now))
+		waiting = waiting || entry.meter.lag > 0
 	}
+	m.troubles.expire(m.counts.Total(), waiting || !m.running, now)
+	database, other := m.troubles.of(true), m.troubles.of(false)
 	m.mu.Unlock()
+
+	snapshot.Trouble, snapshot.LagStale = strings.Trim(database.text+"\n"+other.text, "\n"), other.open
+	snapshot.TroubleSince = cmp.Or(database.since, other.since)
 	slices.SortFunc(snapshot.Partitions, func(a, b PartitionStatus) int { return a.Compare(b.Partition) })
 	return snapshot
+}
+
+func (w *watched) status(span time.Duration, now time.Time) PartitionStatus {
+	status := w.PartitionStatus
+	if status.Bounds != nil && status.Offset >= 0 && status.Bounds.High > status.Offset {
+		status.Lag, status.Delay = status.Bounds.High-status.Offset, max(0, now.Sub(w.current))
+	}
+	// A lag that has a known cause needs no trend.
+	var unexplained int64
+	if status.Hold == nil && slices.Contains([]partition.Phase{partition.Claiming, partition.Reading, partition.Throttled}, status.Phase) {
+		unexplained = status.Lag
+	}
+	status.Trend = w.meter.read(status.Offset, unexplained, span, now)
+	return status
 }

@@ -77,7 +77,7 @@ type Engine struct {
 	monitor  *monitor
 }
 
-func New(pipeline *session.Pipeline) *Engine { return &Engine{pipeline, newMonitor()} }
+func New(pipeline *session.Pipeline) *Engine { return &Engine{pipeline, newMonitor(pipeline.Batch.Interval)} }
 
 func (e *Engine) Snapshot() Snapshot { return e.monitor.snapshot() }
 
@@ -135,6 +135,7 @@ func (s *service) run(parent context.Context) error {
 		s.workers = append(s.workers, w)
 		workers.Go(func() { w.run(work, ctx) })
 	}
+	s.monitor.setUnmatched(s.Unmatched(len(partitions)))
 	s.monitor.setRunning(true)
 	s.log.Info("started", "partitions", len(partitions), "workers", len(s.workers),
 		"assignment", s.Kafka.Assignment, "instance", s.lease.Instance)

@@ -84,7 +84,8 @@ func (e *Error) At(partition offsets.Partition, offset int64) *Error {
 
 // Reject returns the dead letter's reason for a record that the operator has given up.
 func (e *Error) Reject() *record.Reject {
-	return &record.Reject{Code: "resolved", Detail: fmt.Sprintf("it held its partition for %s: %v", e.Reason, e.Err)}
+	detail := fmt.Sprintf("it held its partition for %s: %v", e.Reason, e.Err)
+	return &record.Reject{Code: "resolved", Detail: detail, Place: detail}
 }
 
 // RejectCommand returns the command that lets a partition's failing records up to offset become dead letters.

@@ -75,10 +75,11 @@ func scanLetter(row pgx.CollectableRow) (deadletter.Letter, error) {
 }
 
 // Restate gives a dead letter the reason for which it has failed again.
-func (t Table) Restate(ctx context.Context, id int64, code, reason string) error {
+func (t Table) Restate(ctx context.Context, id int64, reject *record.Reject, reason string) error {
 	return t.store.Transact(ctx, offsetstore.LeaseTimeout, func(tx pgx.Tx) error {
-		_, err := tx.Exec(ctx, t.store.SQL(`UPDATE {schema}.kafka_dead_letters SET code = $3, reason = $4 WHERE consumer_group = $1 AND id = $2`),
-			t.store.Group, id, pg.Storable(tx, code), pg.Storable(tx, reason))
+		_, err := tx.Exec(ctx, t.store.SQL(`
+			UPDATE {schema}.kafka_dead_letters SET code = $3, place = $4, reason = $5 WHERE consumer_group = $1 AND id = $2`),
+			t.store.Group, id, pg.Storable(tx, reject.Code), pg.Storable(tx, reject.Place), pg.Storable(tx, reason))
 		return err
 	})
 }

@@ -28,6 +28,9 @@ func Status(status admin.Status, now time.Time) string {
 	for _, gap := range status.Gaps {
 		fmt.Fprintf(&out, "GAP %s\n  %s\n\n", show.Text(gap.Table), show.Text(session.DescribeGap(gap)))
 	}
+	if status.Unmatched != "" {
+		fmt.Fprintf(&out, "IDLE %s\n\n", show.Text(status.Unmatched))
+	}
 	for _, difference := range status.Differences {
 		fmt.Fprintf(&out, "DIFFERS %s\n\n", show.Text(difference))
 	}
@@ -101,8 +104,17 @@ func writeHolds(out *strings.Builder, partitions []admin.PartitionReport, now ti
 	}
 	for _, hold := range holds {
 		fmt.Fprintf(out, "%s %s (%s, since %s)\n  %s\n\n", strings.ToUpper(stateOf(hold)),
-			strings.Join(held[hold.Detail], ", "), show.Text(hold.Reason), ago(hold.Since, now), Lines(hold.Detail, "  "))
+			Some(held[hold.Detail]), show.Text(hold.Reason), ago(hold.Since, now), Lines(hold.Detail, "  "))
 	}
+}
+
+// Some lists the first few of some names, and counts the rest.
+func Some(names []string) string {
+	const most = 6
+	if len(names) <= most {
+		return strings.Join(names, ", ")
+	}
+	return fmt.Sprintf("%s and %d more", strings.Join(names[:most-1], ", "), len(names)-most+1)
 }
 
 func writePauses(out *strings.Builder, partitions []admin.PartitionReport) {

@@ -62,14 +62,15 @@ tables: [{name: t, columns: {computed: 'has(value.digits) ? int(value.digits) : 
 	// The dead letters may quote the records, and show that there was something to leak.
 	env.DB.Expect(`SELECT count(DISTINCT code), bool_or(reason LIKE '%`+marker+`%') FROM kafka_dead_letters`, "7|t")
 
+	page := lockstep.browse("/")
+	page.await("body", "53100", "raised")
 	shown := map[string]string{
 		"/readyz":       lockstep.await("/readyz", http.StatusServiceUnavailable, "53100", "40001", "max_bad"),
 		"/status":       lockstep.await("/status", http.StatusOK, "53100", "40001", `"raised":1`),
 		"/metrics":      lockstep.await("/metrics", http.StatusOK, `code="raised"`),
-		"the page":      lockstep.browse("/"),
+		"the page":      page.Eval(`document.documentElement.outerHTML`),
 		"kafka_offsets": strings.Join(env.DB.Rows(`TABLE kafka_offsets`), "\n"),
 	}
-	expectWords(t, shown["the page"], "53100", "raised")
 	lockstep.Term()
 	shown["the log"] = lockstep.Log() + lockstep.Stdout()
 	for place, text := range shown {

@@ -1,6 +1,10 @@
 package fleet
 
 import (
+	"cmp"
+	"path/filepath"
+	"time"
+
 	"github.com/prometheus/client_golang/prometheus"
 	dto "github.com/prometheus/client_model/go"
 
@@ -10,11 +14,13 @@ import (
 
 // A View is what a member is doing.
 type View struct {
-	// Name is the file's, without its folder and extension.
+	// Name is the file's, without its folder and extension. Path is absolute, or "" if flags gave the configuration.
 	Name, Path string
 	// Pipeline and Group are those of the run that counts, or of the last one. Pipeline is nil if there has been none.
 	Pipeline *etl.Pipeline
 	Group    string
+	// BatchInterval is 0 unless that run's configuration sets it.
+	BatchInterval time.Duration
 	// Problem says why the file, as it stands, is not what runs. It is "" if it is.
 	Problem string
 }
@@ -33,9 +39,13 @@ func (f *Fleet) Views() []View { return list.Map(f.sorted(), (*member).view) }
 func (m *member) view() View {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	view := View{Name: m.name, Path: m.path}
+	view := View{Name: m.name}
+	if m.live == nil || m.live.File != nil {
+		view.Path, _ = filepath.Abs(m.path) // It fails only without a working folder, where no file can be read.
+	}
 	if m.live != nil {
 		view.Pipeline, view.Group = m.live.pipeline, m.live.Config.Group
+		view.BatchInterval = *cmp.Or(m.live.Config.Batch.Interval, new(time.Duration))
 	}
 	if m.problem != nil {
 		view.Problem = m.problem.Error()

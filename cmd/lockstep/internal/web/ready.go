@@ -8,9 +8,10 @@ import (
 
 	"github.com/lockstep/lockstep/etl"
 	"github.com/lockstep/lockstep/internal/hold"
+	"github.com/lockstep/lockstep/internal/list"
 )
 
-// mostListed bounds the answer to a probe, since one cause can hold every partition.
+// mostListed bounds the causes in the answer to a probe.
 const mostListed = 20
 
 // serveReadiness fails if any pipeline's does, and lists those that have something to tell.
@@ -58,33 +59,39 @@ func writeReadiness(w http.ResponseWriter, ready bool, why string) {
 // readiness fails only on what needs a person, and before the start's checks
 // have passed. A passing failure is told, and ends by itself.
 func readiness(snapshot etl.Snapshot) (ready bool, why string) {
-	var holds []string
-	for _, p := range snapshot.Partitions {
-		if p.Hold != nil && !hold.Reason(p.Hold.Reason).IsWait() {
-			holds = append(holds, describeHold(p))
-		}
-	}
+	held := list.Filter(snapshot.Partitions, needsPerson)
 	lines := []string{"ready"}
 	switch {
 	case !snapshot.Running:
 		lines[0] = "not ready: the start's checks have not passed yet"
-	case len(holds) > 0:
-		lines[0] = fmt.Sprintf("not ready: held partitions: %d of %d", len(holds), len(snapshot.Partitions))
+	case len(held) > 0:
+		lines[0] = fmt.Sprintf("not ready: held partitions: %d of %d", len(held), len(snapshot.Partitions))
 	}
-	lines = append(lines, holds[:min(len(holds), mostListed)]...)
-	if len(holds) > mostListed {
-		lines = append(lines, fmt.Sprintf("and %d more; `lockstep status` lists them all", len(holds)-mostListed))
+	causes := hold.ByCause(held, holdDetail)
+	lines = append(lines, list.Map(causes[:min(len(causes), mostListed)], describeHolds)...)
+	if len(causes) > mostListed {
+		lines = append(lines, fmt.Sprintf("and %d more causes; `lockstep status` lists them all", len(causes)-mostListed))
 	}
-	if snapshot.Trouble != "" {
-		lines = append(lines, "retrying: "+snapshot.Trouble)
+	for line := range strings.Lines(snapshot.Trouble) {
+		lines = append(lines, "retrying: "+strings.TrimSpace(line))
 	}
-	return snapshot.Running && len(holds) == 0, strings.Join(lines, "\n")
+	if snapshot.Running {
+		for _, n := range readingNotices(snapshot, snapshot.Partitions) {
+			lines = append(lines, n.Title+": "+n.Text)
+		}
+	}
+	return snapshot.Running && len(held) == 0, strings.Join(lines, "\n")
 }
 
-func describeHold(p etl.PartitionStatus) string {
+// describeHolds words the first of some holds that have one cause.
+func describeHolds(alike []etl.PartitionStatus) string {
+	p := alike[0]
 	position := p.String()
 	if p.Offset >= 0 {
 		position += fmt.Sprintf(" at offset %d", p.Offset)
+	}
+	if len(alike) > 1 {
+		position += fmt.Sprintf(" and %d more", len(alike)-1)
 	}
 	return fmt.Sprintf("%s, since %s (%s): %s", position, p.Hold.Since.UTC().Format(time.RFC3339), p.Hold.Reason, p.Hold.Detail)
 }

@@ -73,6 +73,8 @@ func (s *server) routes(loopback bool) http.Handler {
 	one := "/"
 	if !s.fleet.Alone {
 		one = "/pipelines/{name}/"
+		views.Handle("GET /{file}", http.FileServerFS(page))
+		views.HandleFunc("GET /{$}", func(w http.ResponseWriter, r *http.Request) { http.ServeFileFS(w, r, page, "fleet.html") })
 		views.HandleFunc("GET /status", s.serveOverview)
 		views.Handle("GET "+one+"metrics", metrics)
 	}

@@ -13,6 +13,7 @@ import (
 
 // A site is what is served of one pipeline. It outlasts reloads.
 type site struct {
+	alone   bool
 	latest  atomic.Pointer[fleet.View]
 	stored  cache[admin.Status]
 	history history
@@ -38,7 +39,7 @@ func (s *server) current() []*site {
 	for _, view := range s.fleet.Views() {
 		one := before[view.Name]
 		if one == nil {
-			one = new(site)
+			one = &site{alone: s.fleet.Alone}
 			one.stored.ctx, one.stored.read = s.ctx, one.readStored
 		}
 		one.latest.Store(&view)
@@ -64,7 +65,8 @@ func (s *server) withSite(serve func(*site, http.ResponseWriter, *http.Request))
 func (s *server) sample() {
 	for ticks := time.Tick(sampleInterval); ; {
 		for _, one := range s.current() {
-			one.history.add(one.view().Snapshot(), time.Now())
+			view := one.view()
+			one.history.add(view.Snapshot(), view.BatchInterval, time.Now())
 		}
 		select {
 		case <-ticks:

@@ -2,22 +2,47 @@ package web
 
 import (
 	"encoding/json"
+	"math"
 	"net/http"
 	"time"
 
-	"github.com/lockstep/lockstep/cmd/lockstep/internal/fleet"
 	"github.com/lockstep/lockstep/etl"
 	"github.com/lockstep/lockstep/internal/admin"
 	"github.com/lockstep/lockstep/internal/list"
 )
 
-// status is the answer of /status.
-type status struct {
-	Group string    `json:"group"`
-	Time  time.Time `json:"time"`
-	Ready bool      `json:"ready"`
+// recentSamples is how many rates the overview plots for each pipeline.
+const recentSamples = 60
+
+// A heading is what both kinds of /status say of a pipeline.
+type heading struct {
+	// Name is "" if the process has a single file.
+	Name  string `json:"pipeline,omitempty"`
+	Group string `json:"group"`
+	// File is the path to give to -c, or "" if there is no file.
+	File  string `json:"file,omitempty"`
+	Ready bool   `json:"ready"`
 	// Problem says why the configuration file, as it stands, is not what runs.
 	Problem string `json:"problem,omitempty"`
+	condition
+	Notices []notice `json:"notices"`
+}
+
+func (s *site) heading(stored reading[admin.Status]) (heading, etl.Snapshot) {
+	view := s.view()
+	own, h := view.Snapshot(), heading{Group: view.Group, File: view.Path, Problem: view.Problem}
+	if !s.alone {
+		h.Name = view.Name
+	}
+	h.Ready, _ = readiness(own)
+	h.condition, h.Notices = assess(view, own, stored)
+	return h, own
+}
+
+// status is the answer of one pipeline's /status.
+type status struct {
+	heading
+	Time time.Time `json:"time"`
 	// Instance is what this process knows of itself.
 	Instance etl.Snapshot `json:"instance"`
 	// Stored is what the database knows of the whole group.
@@ -25,26 +50,29 @@ type status struct {
 }
 
 func (s *site) serveStatus(w http.ResponseWriter, _ *http.Request) {
-	view := s.view()
-	answer := status{Group: view.Group, Problem: view.Problem, Stored: s.stored.get(), Time: time.Now(), Instance: view.Snapshot()}
-	answer.Ready, _ = readiness(answer.Instance)
+	answer := status{Stored: s.stored.get(), Time: time.Now()}
+	answer.heading, answer.Instance = s.heading(answer.Stored)
 	writeJSON(w, answer)
 }
 
-// A summary is one pipeline in the answer of a fleet's /status.
+// A summary is one pipeline in the answer of a fleet's /status. It costs no read of the database.
 type summary struct {
-	Name     string       `json:"pipeline"`
-	Group    string       `json:"group"`
-	Ready    bool         `json:"ready"`
-	Problem  string       `json:"problem,omitempty"`
-	Instance etl.Snapshot `json:"instance"`
+	heading
+	Partitions int    `json:"partitions"`
+	Lag        *int64 `json:"lag_records"`
+	// Rejected counts the dead letters that this run has made.
+	Rejected int64 `json:"rejected"`
+	// Rates are the last minute's records a second, the newest last.
+	Rates []float64 `json:"records_per_second"`
 }
 
 func (s *server) serveOverview(w http.ResponseWriter, _ *http.Request) {
-	writeJSON(w, list.Map(s.fleet.Views(), func(view fleet.View) summary {
-		one := summary{Name: view.Name, Group: view.Group, Problem: view.Problem, Instance: view.Snapshot()}
-		one.Ready, _ = readiness(one.Instance)
-		return one
+	writeJSON(w, list.Map(s.current(), func(one *site) summary {
+		h, own := one.heading(reading[admin.Status]{})
+		return summary{
+			heading: h, Partitions: len(own.Partitions), Lag: lagOf(own), Rejected: own.Counts.Rejected,
+			Rates: list.Map(one.history.last(recentSamples), func(point sample) float64 { return math.Ceil(point.Rate) }),
+		}
 	}))
 }
 

@@ -1,11 +1,14 @@
-import {notice, noticesOf, summaryOf} from './notices.js';
+// The page of one pipeline.
+
+import {follow} from './follow.js';
+import {letterEntries} from './letters.js';
+import {notice} from './notices.js';
 import {partitionsOf, showPartitions} from './partitions.js';
 import {plot} from './plot.js';
-import {brief, count, duration, element, fill, moment, prose, whole} from './text.js';
+import {brief, byId, count, duration, element, fill, moment, whole} from './text.js';
 
-const interval = 1000;
-const timeout = 10_000;
-const byId = id => document.getElementById(id);
+// The database is read at least every 20 s, and a read takes 5 s at most.
+const oldReading = 30_000;
 
 const plots = [
   plot(byId('throughput'), {field: 'records_per_second', unit: 'records a second', floor: 10, exact: whole, rough: brief}),
@@ -13,61 +16,27 @@ const plots = [
   plot(byId('latency'), {field: 'latency_seconds', floor: 0.01, exact: duration}),
 ];
 
-const entry = (name, value, ...rest) => element('li', '', element('span', 'name', name), element('span', 'number', value), ...rest);
-const remark = message => element('li', 'remark faint', ...prose(message));
+const entry = (name, value) => element('li', '', element('span', 'name', name), element('span', 'number', value));
 
-function letterEntries(letters) {
-  const counts = Object.entries(letters).sort(([, a], [, b]) => b - a);
-  if (counts.length === 0) return [remark('None.')];
-  const bar = value => Object.assign(element('progress'), {max: counts[0][1], value});
-  return [...counts.map(([code, n]) => entry(code, whole(n), bar(n))), remark('`lockstep dead-letters list` shows them.')];
+function showStored({stored: {value, error, read_at: readAt}, time, file}) {
+  const stale = Boolean(value && (error || Date.parse(time) - Date.parse(readAt) > oldReading));
+  const list = (id, entries, none) => {
+    const remarks = [...(value ? [] : ['Not read yet.']), ...(value && entries.length === 0 ? [none] : []), ...(stale ? [`As of ${moment(readAt)}.`] : [])];
+    fill(byId(id), [...entries, ...remarks.map(remark => element('li', 'remark faint', remark))]);
+    byId(id).parentElement.classList.toggle('stale', stale);
+  };
+  const total = fate => value.partitions.reduce((sum, partition) => sum + partition[fate], 0);
+  const instance = ({name, partitions}) => entry(name, partitions ? count(partitions, 'partition') : 'standby');
+  list('fates', value ? ['applied', 'skipped', 'rejected'].map(fate => entry(fate, whole(total(fate)))) : []);
+  list('letters', value ? letterEntries(value, file) : [], 'None.');
+  list('instances', value?.instances.map(instance) ?? [], 'None is running.');
 }
 
-function showStored(stored) {
-  if (!stored) {
-    for (const id of ['fates', 'letters', 'instances']) fill(byId(id), [remark('Not read yet.')]);
-    return;
-  }
-  const total = fate => stored.partitions.reduce((sum, partition) => sum + partition[fate], 0);
-  const instances = stored.instances.map(({name, partitions}) => entry(name, partitions ? count(partitions, 'partition') : 'standby'));
-  fill(byId('fates'), ['applied', 'skipped', 'rejected'].map(fate => entry(fate, whole(total(fate)))));
-  fill(byId('letters'), letterEntries(stored.dead_letters));
-  fill(byId('instances'), instances.length > 0 ? instances : [remark('None is running.')]);
-}
-
-function showState([tone, words], notices) {
-  byId('state').className = `badge ${tone}`;
-  if (byId('state').textContent !== words) byId('state').textContent = words;
-  document.title = `${words} · ${byId('group').textContent} · Lockstep`;
-  fill(byId('notices'), notices);
-}
-
-function show(status, samples) {
-  const partitions = partitionsOf(status);
-  byId('group').textContent = status.group;
-  showState(summaryOf(status, partitions), noticesOf(status, partitions));
+follow(['status', 'history'], (status, samples) => {
+  if (status.pipeline) byId('home').setAttribute('href', '../../');
+  fill(byId('notices'), status.notices.map(one => notice(one, status.file)));
   plots.forEach(draw => draw(samples));
-  showPartitions(partitions);
-  showStored(status.stored.value);
-}
-
-async function get(path) {
-  const response = await fetch(path, {signal: AbortSignal.timeout(timeout)});
-  if (!response.ok) throw new Error(`${path} answered ${response.status}`);
-  return response.json();
-}
-
-let shownAt = null;
-
-async function poll() {
-  try {
-    show(...await Promise.all([get('status'), get('history')]));
-    shownAt = Date.now();
-  } catch (error) {
-    const note = shownAt ? `shown as of ${moment(shownAt)}` : '';
-    showState(['bad', 'No answer'], [notice('bad', 'Lockstep does not answer', `${error.message}. See whether it is running; this page keeps trying.`, note)]);
-  }
-  setTimeout(poll, interval);
-}
-
-poll();
+  showPartitions(partitionsOf(status));
+  showStored(status);
+  return {...status, subject: status.pipeline ?? status.group};
+});

@@ -1,12 +1,15 @@
-import {duration, element, fill, whole} from './text.js';
+import {byId, duration, element, fill, filterBy, whole} from './text.js';
 
 // Laying out thousands of rows is slow, so they are added as the table is scrolled.
 const rowsAtOnce = 50;
-const tones = {held: 'bad', waiting: 'warn', unowned: 'warn', reading: 'good'};
+const tones = {held: 'bad', stopped: 'bad', retrying: 'warn', behind: 'warn', unowned: 'warn', waiting: 'note', paused: 'note', reading: 'good'};
 
-function stateOf({hold, phase, owner}) {
+function stateOf({hold, phase, paused, trend, owner}, {running, trouble}) {
   if (hold) return ['foreign_key_wait', 'order_wait', 'table_locked'].includes(hold.reason) ? 'waiting' : 'held';
-  return phase ?? (owner ? 'elsewhere' : 'unowned');
+  if (!phase) return paused ? 'paused' : owner ? 'elsewhere' : 'unowned';
+  if (!running && phase !== 'finished') return 'stopped';
+  if (trouble && ['claiming', 'reading', 'throttled'].includes(phase)) return 'retrying';
+  return trend === 'growing' ? 'behind' : phase;
 }
 
 // partitionsOf joins the group's rows with this instance's own view, which is fresher and needs no database.
@@ -15,16 +18,18 @@ export function partitionsOf({instance, stored}) {
   const all = new Map((stored.value?.partitions ?? []).map(row => [nameOf(row), row]));
   for (const own of instance.partitions) {
     const row = all.get(nameOf(own));
+    const measured = own.bounds && instance.running && !instance.lag_stale;
     all.set(nameOf(own), {
       ...row,
       phase: own.phase,
+      trend: own.trend,
       offset: own.offset < 0 ? row?.offset : own.offset,
-      lag: own.bounds && own.lag,
-      behind: own.delay_nanoseconds / 1e9,
+      lag: measured ? own.lag : null,
+      behind: measured ? own.delay_nanoseconds / 1e9 : null,
       hold: own.phase === 'standby' ? row?.hold : own.hold,
     });
   }
-  return [...all].map(([name, partition]) => ({...partition, name, state: stateOf(partition)}));
+  return [...all].map(([name, partition]) => ({...partition, name, state: stateOf(partition, instance)}));
 }
 
 function row({name, state, owner, offset, lag, behind, rejected}) {
@@ -32,32 +37,29 @@ function row({name, state, owner, offset, lag, behind, rejected}) {
   return element('tr', '',
     element('td', 'name', name),
     element('td', '', element('span', `badge ${tones[state] ?? ''}`, state)),
-    element('td', 'faint', owner || '–'),
-    number(offset), number(lag), number(behind || null, duration), number(rejected));
+    number(lag), number(behind || null, duration), number(offset), number(rejected),
+    element('td', 'faint', owner || '–'));
 }
 
-const filter = document.getElementById('filter');
-const byLag = document.getElementById('by-lag');
+const byLag = byId('by-lag');
 const scroller = document.querySelector('.scroll');
-let partitions = [];
+let listed = [];
 let rows = rowsAtOnce;
 
-export function showPartitions(latest) {
-  partitions = latest;
-  const words = filter.value.toLowerCase().split(/\s+/);
-  const matching = partitions
-    .filter(p => words.every(word => `${p.name} ${p.owner ?? ''} ${p.state} ${p.hold?.reason ?? ''}`.toLowerCase().includes(word)))
-    .sort((a, b) => Boolean(b.hold) - Boolean(a.hold) || (byLag.checked ? (b.lag ?? 0) - (a.lag ?? 0) : 0));
-  const total = whole(partitions.length);
-  document.getElementById('shown').textContent = matching.length < partitions.length ? `${whole(matching.length)} of ${total}` : total;
-  fill(document.getElementById('rows'), matching.slice(0, rows).map(row));
+function draw() {
+  const gravity = ({state}) => ['note', 'warn', 'bad'].indexOf(tones[state]);
+  const sorted = listed.toSorted((a, b) => gravity(b) - gravity(a) || (byLag.checked ? (b.lag ?? 0) - (a.lag ?? 0) : 0));
+  fill(byId('rows'), sorted.slice(0, rows).map(row));
 }
 
-// An alert can link to its partitions: /?filter=held
-filter.value = new URLSearchParams(location.search).get('filter') ?? '';
-for (const control of [filter, byLag]) control.addEventListener('input', () => showPartitions(partitions));
+export const showPartitions = filterBy(p => [p.name, p.owner, p.state, p.hold?.reason], matching => {
+  listed = matching;
+  draw();
+});
+
+byLag.addEventListener('input', draw);
 scroller.addEventListener('scroll', () => {
-  if (rows >= partitions.length || scroller.scrollHeight - scroller.scrollTop > 2 * scroller.clientHeight) return;
+  if (rows >= listed.length || scroller.scrollHeight - scroller.scrollTop > 2 * scroller.clientHeight) return;
   rows += rowsAtOnce;
-  showPartitions(partitions);
+  draw();
 });

@@ -170,6 +170,10 @@ func (e *Encoder) throughPgx(value any, oid uint32) (record.Value, error) {
 		return decodejson.Parse(string(text))
 	}
 	text, err := e.types.Encode(oid, pgtype.TextFormatCode, value, []byte{})
+	if err != nil {
+		// A map takes the plan of one slice for another of more dimensions, so what it has seen before must not decide.
+		text, err = pgtype.NewMap().Encode(oid, pgtype.TextFormatCode, value, []byte{})
+	}
 	switch {
 	case text == nil:
 		return record.NullValue(), err

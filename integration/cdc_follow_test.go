@@ -247,7 +247,9 @@ func TestKeylessTableIsMirroredRowByRow(t *testing.T) {
 			env.DB.Expect(`TABLE t ORDER BY id`, "1|[1]", "2|NULL", "2|NULL", "3|[3]")
 
 			topic.Produce(source.change(0, "r first_in_data_collection", "", `1|"[1]"`), source.change(0, "r last", "", "2|null"))
-			env.Drain(createsT)
+			detail, _ := heldFor(env, createsT, "setup")
+			expectWords(t, detail, "a new snapshot", "on_truncate to truncate")
+			env.Drain(connectChanges + "tables: [{name: t, create: true, on_truncate: truncate}]")
 			env.DB.Expect(`TABLE t ORDER BY id`, "1|[1]", "2|NULL")
 		})
 	}

@@ -6,6 +6,7 @@ import (
 
 	"github.com/lockstep/lockstep/internal/relation"
 	"github.com/lockstep/lockstep/record"
+	"github.com/lockstep/lockstep/txsink/table"
 )
 
 // buildKeyless makes the row for a mirror without a key, in which a row is known only by all its values.
@@ -19,10 +20,14 @@ func (m *Mapper) buildKeyless(d *draft, kind changeKind) error {
 	if d.removes {
 		return m.buildKeylessDelete(d)
 	}
-	// Nothing else keeps a second snapshot from doubling the rows.
-	if marker := memberNamed(&m.scope.Source, "snapshot").Text; m.message.Offset > 0 && kind == write &&
-		(marker == "first" || marker == "first_in_data_collection") {
-		m.addRow(d, relation.Truncate, len(m.cells), "")
+	// A snapshot begins as a truncate does, since nothing else keeps a second one from doubling the rows.
+	if marker := memberNamed(&m.scope.Source, "snapshot").Text; kind == write && (marker == "first" || marker == "first_in_data_collection") {
+		if d.spec.OnTruncate == table.TruncateRows {
+			m.addRow(d, relation.Truncate, len(m.cells), "")
+		} else if d.spec.OnTruncate == table.Hold && m.message.Offset > 0 {
+			return fmt.Errorf("%s: a new snapshot of a table without a key begins here, and would double its rows; "+
+				"set on_truncate to truncate, which empties this table first, or to skip", d.place())
+		}
 	}
 	return m.buildWrite(d)
 }

@@ -8,7 +8,9 @@ import (
 // A lane has the records of one partition that wait for their turn.
 type lane struct {
 	offsets.Partition
-	chunks []*stage.Chunk
+	// siblings are the topic's other partitions.
+	siblings []*lane
+	chunks   []*stage.Chunk
 	// head is the stamp of the next record, which is at index in the first chunk, or nil.
 	head  *stage.Stamp
 	index int
@@ -73,6 +75,10 @@ func (s *Sequencer) settle(l *lane) {
 func (s *Sequencer) judge(l *lane) (skip, loose bool) {
 	head := l.head
 	if head.Role != stage.Change {
+		if head.Keyless && !s.leadsTopic(l) {
+			s.anyQueued, s.unsettled = true, true
+			return false, false
+		}
 		// An unreadable record stops everything, so what can go before it does.
 		return head.Role == stage.Filler, head.Role != stage.Unreadable || s.patience >= Stalled
 	}

@@ -67,6 +67,8 @@ type Sequencer struct {
 	cycle []uint32
 	// anyLoose is set if some head may be loose. unsettled is set until it is certain that none is about to be.
 	anyLoose, unsettled bool
+	// anyQueued is set if some head may be a row without a key that waits for its topic's other partitions.
+	anyQueued bool
 	// lastTaken is where the latest loose record was.
 	lastTaken offsets.Position
 
@@ -107,6 +109,11 @@ func New(memory *Memory, markers Start, state State, wants func(topic string) bo
 func (s *Sequencer) Join(start Start) {
 	l := &lane{Partition: start.Partition, until: start.Until, rejectThrough: start.RejectThrough}
 	l.passed, l.kept, l.end = start.Offset, start.Offset, start.Offset
+	for _, other := range s.lanes {
+		if other.Topic == l.Topic {
+			l.siblings, other.siblings = append(l.siblings, other), append(other.siblings, l)
+		}
+	}
 	s.lanes, s.named[l.Partition] = append(s.lanes, l), l
 }
 
@@ -184,8 +191,13 @@ func (s *Sequencer) step() bool {
 	if s.open == nil && s.readMarker() {
 		return true
 	}
+	if s.anyQueued {
+		if s.anyQueued = false; s.settleAll() {
+			return true
+		}
+	}
 	t := s.open
-	yields := s.RowsLast && s.state.Landed && t != nil && s.cycle == nil
+	yields := s.RowsLast && s.state.Landed && t != nil && s.cycle == nil && !slices.ContainsFunc(s.lanes, (*lane).empties)
 	if yields && s.takeChange() {
 		return true
 	}

@@ -52,6 +52,10 @@ type Stamp struct {
 	Order, TableOrder int64
 	// LeavesKey is set on the delete with which a change of key begins.
 	LeavesKey bool
+	// Keyless is set if any partition of its topic could have had it. SentMillis is then when Debezium made the
+	// record, and Empties is set on the row with which a snapshot of the table begins.
+	Keyless, Empties bool
+	SentMillis       int64
 	// Counts are an End's changes, by table.
 	Counts []Count
 }
@@ -147,6 +151,10 @@ func (s *Stager) stampChange(envelope *record.Value) error {
 		return nil
 	}
 	stamp.Table, stamp.Millis = s.tableOf(source), integer(member(source, "ts_ms"))
+	if stamp.Keyless = s.record.Key == nil; stamp.Keyless {
+		stamp.SentMillis = integer(member(envelope, "ts_ms"))
+		stamp.Empties = strings.HasPrefix(member(source, "snapshot").Text, "first")
+	}
 	if op == "r" {
 		stamp.Role = cmp.Or(snapshotRoles[member(source, "snapshot").Text], Snapshot)
 		return nil

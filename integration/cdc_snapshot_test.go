@@ -1,0 +1,49 @@
+package integration
+
+import (
+	"bytes"
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/lockstep/lockstep/integration/harness/connector"
+)
+
+func TestAKeylessTableTakesItsLastSnapshotFromAnyPartitions(t *testing.T) {
+	t.Parallel()
+	for _, ordered := range []bool{true, false} {
+		t.Run(fmt.Sprint("transaction topic ", ordered), func(t *testing.T) {
+			t.Parallel()
+			s := newSourceShop(t, `CREATE TABLE notes (id int)`, "notes")
+			if !ordered {
+				s.config = strings.Replace(s.config, ", transaction_topic: "+s.Prefix+".transaction", "", 1)
+			}
+			sent := 0
+			send := func(stretches ...[]*kgo.Record) {
+				records := slices.Concat(stretches...)
+				for _, r := range records {
+					sent++
+					r.Key, r.Value = nil, bytes.Replace(r.Value, []byte(`"op"`), fmt.Appendf(nil, `"ts_ms":%d,"ts_us":%d,"op"`, sent/2, sent), 1)
+				}
+				s.send(records)
+			}
+			// A row goes to the partition of its id, modulo 3.
+			row := func(id int) connector.Change { return changeOf("c", "notes", id, "") }
+
+			// Connect dies in the first snapshot, and begins the second on an empty partition.
+			send(s.Snapshot("first", row(3)), s.Snapshot("true", row(2), row(6)),
+				s.Snapshot("first", row(1)), s.Snapshot("true", row(3), row(2)), s.Snapshot("last", row(6)))
+			s.Drain(s.config)
+			s.DB.Expect(`TABLE notes ORDER BY id`, "1", "2", "3", "6")
+
+			send(s.Transaction(row(9)), s.Transaction(row(5), row(4)),
+				s.Snapshot("first", row(2)), s.Snapshot("true", row(1), row(3), row(4), row(5), row(6)), s.Snapshot("last", row(9)),
+				s.Transaction(row(7)))
+			s.Drain(s.config)
+			s.DB.Expect(`TABLE notes ORDER BY id`, "1", "2", "3", "4", "5", "6", "7", "9")
+		})
+	}
+}

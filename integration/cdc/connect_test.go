@@ -5,6 +5,7 @@ package cdc
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
@@ -12,6 +13,9 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/lockstep/lockstep/integration/harness"
 	"github.com/lockstep/lockstep/integration/harness/broker"
@@ -44,6 +48,7 @@ type connector struct {
 	artifact, streaming string
 	dir                 string
 	connect             *daemon.Process
+	markers             *broker.Topic
 }
 
 func newConnector(t *testing.T, database, streaming string) *connector {
@@ -51,7 +56,7 @@ func newConnector(t *testing.T, database, streaming string) *connector {
 		t: t, prefix: broker.UniqueName("shop"), dir: t.TempDir(), streaming: streaming,
 		artifact: "io.debezium:debezium-connector-" + database + ":" + debeziumVersion,
 	}
-	c.topic("transaction", 1)
+	c.markers = c.topic("transaction", 1)
 	return c
 }
 
@@ -108,11 +113,41 @@ topic.prefix=%s
 value.converter=org.apache.kafka.connect.json.JsonConverter
 poll.interval.ms=20
 %s`, daemon.Loopback, c.prefix, settings), 0o600))
-	c.restart()
+	c.run(500 * time.Millisecond)
 }
 
-// restart starts Kafka Connect from the offsets that it last saved.
-func (c *connector) restart() {
+// crash kills Connect, and starts it after some work. From then on it saves no offsets, so the next crash repeats all since this one.
+func (c *connector) crash(meanwhile func()) {
+	c.connect.Kill()
+	meanwhile()
+	c.run(time.Hour)
+}
+
+// expectRepeats makes sure that the crashes have made Debezium send transactions again.
+func (c *connector) expectRepeats() {
+	client, err := kgo.NewClient(kgo.SeedBrokers(strings.Split(broker.Shared(c.t), ",")...), kgo.ConsumeTopics(c.markers.Name))
+	must(c.t, err)
+	defer client.Close()
+	ends, distinct := 0, map[string]bool{}
+	for left := c.markers.Ends()[0]; left > 0; {
+		fetches := client.PollFetches(c.t.Context())
+		must(c.t, fetches.Err())
+		for _, r := range fetches.Records() {
+			var marker struct{ Payload struct{ Status, ID string } }
+			must(c.t, json.Unmarshal(r.Value, &marker))
+			if left--; marker.Payload.Status == "END" {
+				ends, distinct[marker.Payload.ID] = ends+1, true
+			}
+		}
+	}
+	c.t.Logf("Debezium sent %d transactions again", ends-len(distinct))
+	if ends == len(distinct) {
+		c.t.Error("the crashes have tested nothing")
+	}
+}
+
+// run starts Kafka Connect from the offsets that it last saved.
+func (c *connector) run(saveEvery time.Duration) {
 	t := c.t
 	classPath, err := maven.ClassPath(
 		"org.apache.kafka:connect-runtime:"+broker.Version,
@@ -129,11 +164,11 @@ bootstrap.servers=%s
 listeners=http://%s
 plugin.discovery=service_load
 offset.storage.file.filename=%s
-offset.flush.interval.ms=500
+offset.flush.interval.ms=%d
 producer.compression.type=lz4
 key.converter=org.apache.kafka.connect.json.JsonConverter
 value.converter=org.apache.kafka.connect.json.JsonConverter
-`, broker.Shared(t), daemon.Addr(port), filepath.Join(c.dir, "offsets")), 0o600))
+`, broker.Shared(t), daemon.Addr(port), filepath.Join(c.dir, "offsets"), saveEvery.Milliseconds()), 0o600))
 
 	cmd, err := maven.Java(classPath, "-Xmx768m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", "-XX:-UsePerfData", "-Duser.timezone=UTC",
 		"org.apache.kafka.connect.cli.ConnectStandalone", worker, filepath.Join(c.dir, "connector.properties"))

@@ -142,18 +142,18 @@ schema.history.internal.file.filename=%s
 	} {
 		work(30)
 		if i == 1 {
-			c.connect.Kill()
-			work(10)
-			c.restart()
+			c.crash(func() { work(10) })
 		}
 		db.run("ALTER TABLE accounts " + change)
 		work(3)
 		whole.restart()
 	}
 	whole.followRename()
+	c.crash(func() { work(10) })
 	work(20)
 	whole.await(history[len(history)-1])
 	whole.expectWhole("MySQL", history)
+	c.expectRepeats()
 	const accounts = `SELECT id, n, holder, rate, tier FROM shop.accounts ORDER BY id`
 	whole.DB.Expect(accounts, db.run(accounts)...)
 }

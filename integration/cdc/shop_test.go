@@ -204,10 +204,8 @@ func TestShopIsMirroredInWholeTransactions(t *testing.T) {
 
 	for round := range 4 {
 		s.work(40)
-		if round%2 == 1 {
-			s.connect.Kill()
-			s.work(20)
-			s.restart()
+		if round == 0 || round == 2 {
+			s.crash(func() { s.work(20) })
 		}
 		s.work(20)
 		created.restart()
@@ -229,9 +227,14 @@ func TestShopIsMirroredInWholeTransactions(t *testing.T) {
 		}
 	}
 	created.followRename()
+	s.crash(func() { s.work(20) })
+	s.topic("public.wishes", 3)
+	s.Exec(`CREATE TABLE wishes (id int PRIMARY KEY, n int); INSERT INTO wishes SELECT n, n FROM generate_series(1, 9) n`)
 	s.work(20)
 	s.expectEqual(created)
+	created.DB.Expect(`SELECT count(*) FROM wishes`, "9")
 	created.expectWhole("created tables", s.history)
+	s.expectRepeats()
 	if status := created.Start("status").ExpectExit(0).Stdout(); !strings.Contains(status, "public.reviews: the source has dropped old") {
 		t.Errorf("the status does not tell of the dropped column:\n%s", status)
 	}

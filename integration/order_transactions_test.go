@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -233,4 +234,49 @@ func TestATransactionTopicOfSeveralPartitionsIsRefused(t *testing.T) {
 	s := newSourceShop(t, ordersAndLines, "orders")
 	s.Connector.Topics[connector.Markers].AddPartitions(1)
 	expectWords(t, printedBy(s.Env, exitSetup, s.config, "run"), "kafka.transaction_topic", "several partitions")
+}
+
+func TestAStopDuringASnapshotCommitsWhatIsBeingWritten(t *testing.T) {
+	t.Parallel()
+	s := newSourceShop(t, ordersAndLines+`
+		CREATE FUNCTION stall() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN PERFORM pg_advisory_xact_lock(7); RETURN NULL; END';
+		CREATE TRIGGER stall AFTER INSERT ON orders EXECUTE FUNCTION stall()`, "orders")
+	stall, err := s.DB.Pool.Begin(t.Context())
+	expectNoError(t, err)
+	_, err = stall.Exec(t.Context(), `SELECT pg_advisory_xact_lock(7)`)
+	expectNoError(t, err)
+	s.send(s.Snapshot("true", purchase(1, 0)...))
+	lockstep := s.Run(s.config)
+	s.DB.Await(`SELECT count(*) FROM pg_stat_activity WHERE (datname, wait_event) = (current_database(), 'advisory')`, "1")
+	expectNoError(t, syscall.Kill(lockstep.PID(), syscall.SIGTERM))
+	lockstep.AwaitLog("stopping")
+	expectNoError(t, stall.Rollback(t.Context()))
+	lockstep.ExpectExit(0)
+	s.DB.Expect(`SELECT id FROM orders`, "1")
+}
+
+func TestAPausedMirrorGoesOnOnceResumed(t *testing.T) {
+	t.Parallel()
+	s := newSourceShop(t, ordersAndLines, "orders", "lines")
+	s.send(s.Transaction(purchase(1, 3)...))
+	s.Drain(s.config)
+	s.Command(s.config, "pause").ExpectExit(0)
+	s.send(s.Transaction(purchase(2, 3)...))
+	expectWords(t, printedBy(s.Env, exitHeld, s.config, "run", "--until", "latest"), "paused")
+	s.Run(s.config).AwaitLog("paused")
+	s.DB.Expect(`SELECT id FROM orders`, "1")
+	s.Command(s.config, "resume").ExpectExit(0)
+	s.DB.Await(`SELECT count(*) FROM lines`, "6")
+}
+
+func TestADeferredConstraintHoldsTheTransactionThatBreaksIt(t *testing.T) {
+	t.Parallel()
+	s := newSourceShop(t, ordersAndLines+`ALTER TABLE orders ADD CONSTRAINT distinct_totals UNIQUE (total) DEFERRABLE`, "orders", "lines")
+	s.send(s.Transaction(purchase(1, 1)...), s.Transaction(purchase(2, 2)...),
+		s.Transaction(changeOf("u", "orders", 1, `"total":2`), changeOf("u", "orders", 2, `"total":1`)), s.Transaction(purchase(3, 2)...))
+	expectWords(t, printedBy(s.Env, exitHeld, s.config, "run", "--until", "latest"), "refused at its end", "distinct_totals")
+	s.DB.Expect(`TABLE orders ORDER BY id`, "1|2", "2|1")
+	s.DB.Exec(`ALTER TABLE orders DROP CONSTRAINT distinct_totals`)
+	s.Drain(s.config)
+	s.DB.Expect(`SELECT count(*) FROM lines`, "5")
 }

@@ -159,6 +159,7 @@ func (s *service) checkEnd(ctx context.Context) error {
 		ours[status.Partition] = status
 	}
 	var held, behind []string
+	unfinished := false
 	for _, state := range states {
 		status, isOurs := ours[state.Partition]
 		delete(ours, state.Partition)
@@ -172,8 +173,12 @@ func (s *service) checkEnd(ctx context.Context) error {
 			held = append(held, fmt.Sprintf("%s: %s", state.Partition, status.Hold.Detail))
 		case isOurs && status.Phase == partition.Claiming, state.Offset < s.until[state.Partition],
 			s.topology.Load().CheckIdentity(state.Position) != nil:
-			return nil
+			unfinished = true
 		}
+	}
+	// Under a transaction topic, one hold stops them all.
+	if unfinished && (len(held) == 0 || s.Kafka.TransactionTopic == "") {
+		return nil
 	}
 	// Those left have lost their rows.
 	for partition, status := range ours {

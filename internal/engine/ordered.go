@@ -1,19 +1,12 @@
 package engine
 
 import (
-	"context"
-	"encoding/json"
-	"errors"
 	"maps"
 	"math"
 	"slices"
 	"time"
 
-	"github.com/lockstep/lockstep/internal/engine/partition"
-	"github.com/lockstep/lockstep/internal/hold"
-	"github.com/lockstep/lockstep/internal/offsetstore"
 	"github.com/lockstep/lockstep/internal/sequence"
-	"github.com/lockstep/lockstep/internal/session"
 	"github.com/lockstep/lockstep/internal/stage"
 	"github.com/lockstep/lockstep/offsets"
 	"github.com/lockstep/lockstep/txsink"
@@ -37,24 +30,6 @@ type ordering struct {
 	round
 }
 
-// A round lasts up to the next failure.
-type round struct {
-	// sequencer is nil until the transaction topic is claimed.
-	sequencer *sequence.Sequencer
-	// spoilt ends the round once the writer is free.
-	spoilt bool
-	// movedAt is when a step was last made or written, and readyAt when the oldest that waits was made.
-	movedAt, readyAt time.Time
-	// full is set while the records that wait for their turn fill their room, and no more are needed.
-	full bool
-	// paused has, for each partition that has taken more than its share of that room, the size at which it is read again.
-	paused map[*member]int
-	// written has the partitions that the open transaction has moved.
-	written map[offsets.Partition]txsink.Cursor
-	// measureAt is the earliest time to ask for the logs' ends.
-	measureAt time.Time
-}
-
 func newOrdering(s *service) *ordering {
 	if s.Kafka.TransactionTopic == "" {
 		return nil
@@ -71,7 +46,7 @@ func (w *worker) commitInOrder() {
 	if s == nil {
 		return
 	}
-	room := w.service.Batch.MaxBytes
+	room := c.pace.limit().bytes
 	joined := func(m *member) bool { has, _ := s.Has(m.name); return has }
 	for _, chunk := range w.queue.take(joined, load{math.MaxInt, math.MaxInt, math.MaxInt}) {
 		s.Add(chunk, 2*room/len(w.members))
@@ -116,28 +91,6 @@ func (w *worker) commitInOrder() {
 	}
 }
 
-// fetchAgain takes some partitions' fetches back. What they have in hand before that stays.
-func (w *worker) fetchAgain(positions []offsets.Position) {
-	for _, from := range positions {
-		m := w.members[from.Partition]
-		w.queue.drop(func(p *piece) bool { return p.member == m })
-		m.Dropped(from.Offset)
-		w.update(m)
-	}
-}
-
-func (r *round) patience(now time.Time) sequence.Patience {
-	switch waited := now.Sub(r.movedAt); {
-	case waited >= overdueAfter:
-		return sequence.Overdue
-	case waited >= scoutAfter:
-		return sequence.Scouting
-	case waited >= stalledAfter:
-		return sequence.Stalled
-	}
-	return sequence.Moving
-}
-
 // waitInOrder acts on a sequencer that has nothing to write.
 func (w *worker) waitInOrder(patience sequence.Patience) {
 	o, s := w.ordering, w.ordering.sequencer
@@ -154,151 +107,6 @@ func (w *worker) waitInOrder(patience sequence.Patience) {
 		w.failInOrder(fault)
 	}
 	w.wakeBy(w.now.Add(tick << patience))
-}
-
-// joinMembers gives the sequencer the partitions that have been claimed, and reports whether that is all of them.
-func (w *worker) joinMembers() (whole bool) {
-	o := w.ordering
-	if m := w.members[o.markers]; o.sequencer == nil && m != nil && w.isReadable(m) {
-		var state sequence.State
-		_ = json.Unmarshal([]byte(m.Cursor().Sequence), &state) // There is none at first.
-		o.round = round{sequencer: sequence.New(o.memory, w.startOf(m), state, w.service.wantsTopic), movedAt: w.now, paused: map[*member]int{}}
-		o.sequencer.RowsLast = o.rowsLast
-	}
-	whole = true
-	for _, m := range w.members {
-		joined := false
-		if o.sequencer != nil {
-			joined, _ = o.sequencer.Has(m.name)
-		}
-		switch readable := w.isReadable(m); {
-		case joined:
-			o.spoilt = o.spoilt || !readable
-		case readable && m.name.Topic == o.markers.Topic && m.name != o.markers:
-			w.letGo(m)
-			m.Failed(hold.Errorf(hold.Setup, "%w", session.ErrManyMarkerPartitions), false, w.now)
-			w.update(m)
-			whole = false
-		case readable && o.sequencer != nil:
-			o.sequencer.Join(w.startOf(m))
-		case readable:
-		case m.InHand():
-			w.letGo(m)
-			w.update(m)
-			whole = false
-		case m.Status().Phase == partition.Standby && o.sequencer != nil:
-			// Whoever has the transaction topic must have all.
-			m.Assigned(offsetstore.DisplaceAny)
-			w.update(m)
-			fallthrough
-		default:
-			whole = false
-		}
-	}
-	return whole
-}
-
-// isReadable reports whether a partition's records follow its cursor. If they end at a failure, that counts once it is their turn.
-func (w *worker) isReadable(m *member) bool {
-	switch m.Status().Phase {
-	case partition.Reading, partition.Throttled, partition.Finished:
-		return true
-	case partition.Claiming:
-		failed := false
-		if s := w.ordering.sequencer; s != nil {
-			_, failed = s.Has(m.name)
-		}
-		return m.InHand() && (failed || slices.ContainsFunc(w.queue.pieces, func(p *piece) bool { return p.member == m && p.chunk != nil && p.chunk.Err != nil }))
-	}
-	return false
-}
-
-func (w *worker) startOf(m *member) sequence.Start {
-	return sequence.Start{Partition: m.name, Offset: m.Cursor().Offset, Until: w.service.endOf(m.name), RejectThrough: m.Cursor().RejectThrough}
-}
-
-func (s *service) wantsTopic(topic string) bool { return s.Kafka.Wants(topic, 0) }
-
-// shareRoom keeps the records that wait for their turn within about two batches. While the
-// sequencer lacks some, it stops the partitions that are ahead, so that the others can be fetched.
-func (w *worker) shareRoom(starved bool) {
-	o, room, total := w.ordering, w.service.Batch.MaxBytes, 0
-	sizes := make(map[*member]int, len(w.members))
-	for _, m := range w.members {
-		if joined, _ := o.sequencer.Has(m.name); joined {
-			sizes[m] = o.sequencer.Size(m.name)
-			total += sizes[m]
-		}
-	}
-	o.full = total >= room && !starved && !o.spoilt
-	scouting := o.patience(w.now) >= sequence.Scouting && o.sequencer.Awaits()
-	for m, size := range sizes {
-		resumeAt, paused := o.paused[m]
-		switch {
-		case paused && (size <= resumeAt || scouting):
-			delete(o.paused, m)
-		case !paused && !scouting && total >= room && !o.full && size > room/len(sizes):
-			o.paused[m] = size / 2
-		default:
-			continue
-		}
-		m.Pause(!paused)
-		w.update(m)
-	}
-}
-
-// measureEnds finds out where the logs end, and which there are.
-func (w *worker) measureEnds() {
-	o, s := w.ordering, w.service
-	if w.now.Before(o.measureAt) {
-		w.wakeBy(o.measureAt)
-		return
-	}
-	sequencer, known := o.sequencer, make([]offsets.Partition, 0, len(w.members))
-	for name := range w.members {
-		known = append(known, name)
-	}
-	o.measureAt = w.now.Add(choreTimeout)
-	w.start(func() func() {
-		ctx, cancel := context.WithTimeout(w.reading, choreTimeout)
-		defer cancel()
-		ends, err := s.endsOf(ctx, known)
-		_ = s.blame("asking Kafka for offsets", offsets.Partition{}, err) // The claims find any fault that lasts.
-		return func() {
-			if o.sequencer != sequencer {
-				return
-			}
-			if o.measureAt = w.now.Add(tick); err == nil {
-				sequencer.SetEnds(ends)
-			}
-		}
-	})
-}
-
-// endsOf measures some partitions, and any others that are then there to be read.
-func (s *service) endsOf(ctx context.Context, partitions []offsets.Partition) (map[offsets.Partition]int64, error) {
-	if s.Replay != nil {
-		return s.until, nil // A replay ends where the group stands, between transactions.
-	}
-	for {
-		logs, err := s.Cluster.Bounds(ctx, partitions, true)
-		if err != nil {
-			return nil, err
-		}
-		ends := make(map[offsets.Partition]int64, len(logs))
-		for name, log := range logs {
-			ends[name] = log.High
-		}
-		if !s.Until.IsZero() {
-			return ends, nil
-		}
-		if _, partitions, err = s.Cluster.Discover(ctx, s.RelayTopic); err != nil {
-			return nil, err
-		}
-		if !slices.ContainsFunc(partitions, func(name offsets.Partition) bool { _, found := ends[name]; return !found }) {
-			return ends, nil
-		}
-	}
 }
 
 // writeCut has a cut written, and acts on its outcome.
@@ -332,7 +140,10 @@ func (w *worker) writeCut(cut sequence.Cut) {
 			c.busy, c.endedAt, o.movedAt, w.queue.frozen = false, w.now, w.now, len(cut.Units) == 0
 			c.pace.learn(len(cut.Steps), report)
 			for name, outcome := range report.Outcomes {
-				w.members[name].Committed(outcome.Cursor)
+				// One that had nothing in hand may have been released meanwhile.
+				if m := w.members[name]; m != nil {
+					m.Committed(outcome.Cursor)
+				}
 			}
 			for name, outcome := range report.Outcomes {
 				if outcome.Err != nil {
@@ -347,66 +158,4 @@ func (w *worker) writeCut(cut sequence.Cut) {
 			}
 		}
 	})
-}
-
-// failInOrder ends the round at a fault of the sequencer's.
-func (w *worker) failInOrder(fault *sequence.Fault) {
-	cause := w.service.blameOutcomes(map[offsets.Partition]txsink.Outcome{fault.Partition: {Err: fault.Err}})[fault.Partition]
-	w.rollBack(func() { w.endRound(fault.Partition, fault.Err, cause) })
-}
-
-// endSpoiltRound ends a round that has been spoilt, once the writer is free and no table is being changed.
-func (w *worker) endSpoiltRound() {
-	if !w.ordering.spoilt || w.usual.busy {
-		return
-	}
-	w.rollBack(func() {
-		if w.stopping || !slices.ContainsFunc(w.queue.pieces, func(p *piece) bool { return p.waitsTurn }) {
-			w.endRound(offsets.Partition{}, nil, nil)
-		}
-	})
-}
-
-// rollBack gives up the open transaction, if there is one, and then goes on.
-func (w *worker) rollBack(then func()) {
-	if !w.queue.frozen {
-		then()
-		return
-	}
-	w.usual.busy = true
-	w.start(func() func() {
-		ctx, cancel := context.WithTimeout(w.work, choreTimeout)
-		defer cancel()
-		w.ordering.writer.Rollback(ctx)
-		return func() {
-			w.usual.busy, w.queue.frozen = false, false
-			then()
-		}
-	})
-}
-
-// endRound sends every partition back to its row. The one that has met err, if any, rests first, and shows cause.
-func (w *worker) endRound(failed offsets.Partition, err error, cause *hold.Error) {
-	o := w.ordering
-	sequencer := o.sequencer
-	o.round = round{}
-	if cause != nil && (cause.Reason == hold.ForeignKeyWait || cause.Reason == hold.BadRecord) {
-		o.rowsLast = !o.rowsLast
-	}
-	for _, m := range w.members {
-		if joined, _ := sequencer.Has(m.name); !joined {
-			continue
-		}
-		w.letGo(m)
-		if m.name == failed && !isOutdated(err) {
-			m.Failed(cause, errors.Is(err, errSuspectGap), w.now)
-		}
-		w.update(m)
-	}
-}
-
-func (w *worker) letGo(m *member) {
-	w.queue.drop(func(p *piece) bool { return p.member == m })
-	m.Pause(false)
-	m.Outdated()
 }

@@ -1,6 +1,8 @@
 package sequence
 
 import (
+	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/lockstep/lockstep/internal/hold"
@@ -35,22 +37,26 @@ func (s *Sequencer) Stuck() *Fault {
 	return nil
 }
 
+// findUnmet names a table that lacks a change. One whose next change is there most likely only waits for another.
 func (s *Sequencer) findUnmet() *Fault {
-	t := s.open
-	for i, count := range t.end.Counts {
-		// A table whose next change is there only waits for another.
-		waits := false
-		for _, l := range s.lanes[1:] {
-			waits = waits || l.head != nil && l.head.Transaction == t.id && t.countOf(l.head) == i && l.head.TableOrder == t.byTable[i]+1
+	t, lacking := s.open, -1
+	for i := range t.end.Counts {
+		isNext := func(l *lane) bool {
+			return l.head != nil && l.head.Transaction == t.id && t.countOf(l.head) == i && l.head.TableOrder == t.byTable[i]+1
 		}
-		if s.awaits(i) && !waits {
-			return &Fault{s.markers.Partition, hold.Errorf(hold.IncompleteTransaction,
-				"transaction %s has %d changes of %s, and change %d has not come; everything goes on by itself once Debezium sends it. "+
-					"If retention, compaction or a transform has removed it, apply the rest with %s, and take a new snapshot of the table",
-				t.id, count.Changes, count.Table, t.byTable[i]+1, hold.RejectCommand(s.markers.Partition, t.offset))}
+		if s.awaits(i) && (lacking < 0 || !slices.ContainsFunc(s.lanes[1:], isNext)) {
+			lacking = i
 		}
 	}
-	return nil
+	lack := "more changes than its END counts"
+	if lacking >= 0 {
+		count := t.end.Counts[lacking]
+		lack = fmt.Sprintf("%d changes of %s, and change %d has not come", count.Changes, count.Table, t.byTable[lacking]+1)
+	}
+	return &Fault{s.markers.Partition, hold.Errorf(hold.IncompleteTransaction,
+		"transaction %s has %s; everything goes on by itself once Debezium sends the rest. If retention, compaction or a transform "+
+			"has removed it, apply what there is with %s, and take a new snapshot of the table",
+		t.id, lack, hold.RejectCommand(s.markers.Partition, t.offset))}
 }
 
 // findUnmarked looks for a change whose transaction has not even begun.

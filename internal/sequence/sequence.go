@@ -123,6 +123,9 @@ func (s *Sequencer) Has(partition offsets.Partition) (joined, failed bool) {
 	return l != nil, l != nil && l.err != nil
 }
 
+// Partitions returns how many have joined.
+func (s *Sequencer) Partitions() int { return len(s.lanes) }
+
 // Size returns the bytes of a partition's records that wait.
 func (s *Sequencer) Size(partition offsets.Partition) int { return s.named[partition].size }
 

@@ -176,6 +176,19 @@ func TestAGroupOfAnOlderReleaseHasNoGapUntilOneIsSeen(t *testing.T) {
 	expectGaps(t, env, intoBoth, "public.added[0:0-5]")
 }
 
+func TestStatusAndCheckReadAGroupBeforeItIsUpgraded(t *testing.T) {
+	t.Parallel()
+	s := newSourceShop(t, ordersAndLines, "orders", "lines")
+	s.send(s.Transaction(purchase(1, 1)...))
+	s.Drain(s.config)
+	for range migrations.Latest() - 2 {
+		printedBy(s.Env, 0, s.config, "migrate", "down", "--execute")
+	}
+	for _, command := range []string{"status", "check", "preview"} {
+		printedBy(s.Env, 0, s.config, command)
+	}
+}
+
 func TestAFirstStartRemembersWhichTablesHadRows(t *testing.T) {
 	t.Parallel()
 	env, topic := newTwoLogs(t, 1)

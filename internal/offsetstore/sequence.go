@@ -8,8 +8,9 @@ import (
 	"github.com/lockstep/lockstep/offsets"
 )
 
-// sequenceColumn is void once someone else has moved the offset.
-const sequenceColumn = `CASE WHEN o.sequence_at = o."offset" THEN o.sequence::text ELSE '' END AS sequence`
+// sequenceColumn is void once someone else has moved the offset. It is read as in stateColumns.
+const sequenceColumn = `
+	CASE WHEN to_jsonb(o) ->> 'sequence_at' = o."offset"::text THEN to_jsonb(o) ->> 'sequence' ELSE '' END AS sequence`
 
 // SetSequence queues the statement that stores, as JSON, where the source's transactions stand. It follows [Store.Advance].
 func (s *Store) SetSequence(statements *pgx.Batch, markers offsets.Partition, state []byte) {

@@ -12,12 +12,14 @@ import (
 )
 
 const (
+	// stateColumns reads what the last release lacked as JSON, so that status and check work before an upgrade too.
 	stateColumns = `
 		o.topic, o.partition, o."offset", o.cluster_id, o.topic_id, o.applied, o.skipped, o.rejected,
 		CASE WHEN o.leader_epoch_at = o."offset" THEN o.leader_epoch ELSE -1 END AS leader_epoch,
 		coalesce(replace(o.owner::text, '-', ''), '') AS owner, coalesce(lease.instance, '') AS instance,
 		o.record_time, o.updated_at, coalesce(o.hold_reason, '') AS hold_reason, coalesce(o.hold_detail, '') AS hold_detail,
-		o.held_since, coalesce(o.reject_through, -1) AS reject_through, o.accept_loss, o.paused`
+		o.held_since, coalesce(o.reject_through, -1) AS reject_through, o.accept_loss,
+		coalesce((to_jsonb(o) -> 'paused')::boolean, false) AS paused`
 	stateSource = `
 		FROM {schema}.kafka_offsets o
 		LEFT JOIN {schema}.lockstep_leases lease ON lease.owner = o.owner AND ` + leaseIsCurrent

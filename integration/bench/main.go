@@ -77,7 +77,7 @@ func parseFlags(args []string) (options, error) {
 	flags.Int64Var(&opts.rate, "rate", 20_000, "records a second while measuring latency")
 	flags.DurationVar(&opts.latency, "latency", 10*time.Second, "how long to measure latency; 0 skips latency and restart")
 	flags.DurationVar(&opts.idle, "idle", 15*time.Second, "how long to measure idling; 0 skips it")
-	flags.Int64Var(&opts.replayed, "replay", 5_000_000, "records to verify and rebuild, at least 1000; 0 skips that")
+	flags.Int64Var(&opts.replayed, "replay", 5_000_000, "records to verify and rebuild, once; at least 1000; 0 skips that")
 	flags.StringVar(&opts.chart, "chart", "", "write the standard workloads' median rates to this SVG `file`")
 	_ = flags.Parse(args) // It exits on an error.
 	if flags.NArg() > 0 {
@@ -144,7 +144,9 @@ func run(ctx context.Context, opts options, out, progress io.Writer) error {
 		return err
 	}
 	fmt.Fprintf(out, "\n%s; median of %d\n", r.description, opts.runs)
-	reportReplays(out, all.replays, opts.replayed)
+	if all.replays != nil {
+		fmt.Fprintf(out, "\nReplaying %d records: %v (one run)\n", opts.replayed, all.replays)
+	}
 	if err := all.report(out, opts); err != nil || opts.chart == "" {
 		return err
 	}
@@ -192,12 +194,12 @@ func measure(ctx context.Context, r *rig, opts options, progress io.Writer) (res
 			all.idle = append(all.idle, share)
 			show("idling", s.name, share)
 		}
-		if opts.replayed > 0 && !opts.systems[0].isPeer() {
+		if run == 1 && opts.replayed > 0 && !opts.systems[0].isPeer() {
 			m, err := measureReplays(ctx, r, opts)
 			if err != nil {
 				return all, fmt.Errorf("replaying: %w", err)
 			}
-			all.replays = append(all.replays, m)
+			all.replays = &m
 			show("replaying", lockstep, m)
 		}
 	}

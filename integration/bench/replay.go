@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"io"
 	"os/exec"
-	"slices"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -32,12 +31,11 @@ func (m replays) String() string {
 		m.verify.Seconds()/m.small.Seconds(), m.small.Seconds(), m.peakMiB, plantedFaults, m.rebuild.Seconds(), m.pause.Seconds())
 }
 
-// reportReplays prints the run whose verify took the median time.
-func reportReplays(out io.Writer, runs []replays, records int64) {
-	if len(runs) > 0 {
-		slices.SortFunc(runs, func(a, b replays) int { return cmp.Compare(a.verify, b.verify) })
-		fmt.Fprintf(out, "\nReplaying %d records: %v\n", records, runs[len(runs)/2])
-	}
+func (m replays) reportTargets(table io.Writer) {
+	reportAtMost(table, "verify's time", m.verify.Seconds(), verifyTarget, "the load", m.load.Seconds())
+	reportAtMost(table, "verify's growth", m.verify.Seconds(), verifyGrowthTarget, "a tenth", m.small.Seconds())
+	fmt.Fprintf(table, "verify's memory\t%.0f MiB\t%d MiB\t%s\n", m.peakMiB, verifyMemoryTargetMiB, verdict(m.peakMiB <= verifyMemoryTargetMiB))
+	fmt.Fprintf(table, "rebuild's pause\t%s\t%s\t%s\n", millis(m.pause), millis(pauseTarget), verdict(m.pause < pauseTarget))
 }
 
 func measureReplays(ctx context.Context, r *rig, opts options) (m replays, err error) {

@@ -23,6 +23,9 @@ func (r results) report(out io.Writer, opts options) error {
 		r.reportRateTargets(table, opts.workloads)
 		r.reportCostTargets(table, opts.workloads)
 		r.reportDelayTargets(table)
+		if r.replays != nil {
+			r.replays.reportTargets(table)
+		}
 	}
 	return table.Flush()
 }

@@ -13,7 +13,7 @@ type results struct {
 	throughput map[pair][]throughput
 	delays     map[string][]delays // by system
 	idle       []coreShare         // Lockstep's
-	replays    []replays
+	replays    *replays
 }
 
 // summary returns the medians, but the highest of the peaks.

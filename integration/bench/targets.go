@@ -11,6 +11,14 @@ const (
 	idleTarget      coreShare = 0.01
 )
 
+// The targets of verify and rebuild.
+const (
+	verifyTarget          = 1.5 // of the load's time
+	verifyGrowthTarget    = 10  // of the time for a tenth of the records
+	verifyMemoryTargetMiB = 256
+	pauseTarget           = 2 * time.Second
+)
+
 var cpuWorkloads = []string{"append", "upsert"}
 
 // target is the least ratio of Lockstep's rate to the fastest of some systems.

@@ -22,6 +22,24 @@ func during(span time.Duration, step func()) {
 	}
 }
 
+func TestAMissingGrantIsToldOnceFor200Partitions(t *testing.T) { expectAMissingGrantToldOnce(t, 200) }
+
+func TestThePageShowsAGapAndAWait(t *testing.T) {
+	t.Parallel()
+	env, topic := newLog(t, 1)
+	env.DB.Exec(`CREATE TABLE parents (n bigint PRIMARY KEY); CREATE TABLE late (n bigint CONSTRAINT has_parent REFERENCES parents)`)
+	startIdle(env, topic, intoL).Term()
+	topic.Send(`{"n":2}`)
+	lockstep := awaitServed(t, env.Run(withHTTP+"errors: {foreign_key_wait: 1h}\ntables: [{name: l}, {name: late}]", "--adopt"))
+	page := lockstep.browse("/")
+	page.await("header, #notices", "Has a gap", "public.late has a gap", "is waiting at offset 1", "constraint has_parent")
+	page.Photograph("gap")
+	page.typeCommand("--accept-gap")
+	page.await("#state", "Waiting")
+	env.DB.Exec(`INSERT INTO parents VALUES (2)`)
+	page.await("#state", "Healthy")
+}
+
 func TestKafkasOutageIsASteadyWarning(t *testing.T) {
 	t.Parallel()
 	server := broker.Dedicated(t, broker.Options{})

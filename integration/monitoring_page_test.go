@@ -170,7 +170,7 @@ func TestIncidentsAreEndedFromThePageAlone(t *testing.T) {
 	page.await("#letters", "invalid_value 1")
 	leave("Healthy")
 
-	enter("orders", "check_violation 1 table orders: constraint small last on", "invalid_value 1 table public.orders: column m last on")
+	enter("orders", "check_violation 1 table orders: constraint small, last on", "invalid_value 1 table public.orders: column m, last on")
 	expectWords(t, page.typeCommand("dead-letters show"), secret)
 	f.DB.Exec(`ALTER TABLE orders DROP CONSTRAINT small`)
 	page.typeCommand("retry --code check_violation")

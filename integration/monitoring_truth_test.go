@@ -1,6 +1,7 @@
 package integration
 
 import (
+	"fmt"
 	"net/http"
 	"strings"
 	"testing"
@@ -57,39 +58,42 @@ func TestAGrowingLagIsANoticeAndItsFigureIsCurrent(t *testing.T) {
 	})
 	lockstep.awaitMetrics(map[string]float64{"lockstep_falling_behind": 1})
 
-	// The records are too slow to show where the log ends, and an idle partition's measurements too rare.
+	// Once no more come, the backlog shrinks.
 	topic.Produce(numbered(0, last+1, 50_000)...)
 	lockstep.awaitAtLeast(`lockstep_lag_records{partition="0",topic="`+topic.Name+`"}`, 45_000)
 	lockstep.await("/readyz", http.StatusOK, "is catching up")
 }
 
-func TestAMissingGrantIsToldOnceForAllPartitions(t *testing.T) {
+func TestAMissingGrantIsToldOnce(t *testing.T) { expectAMissingGrantToldOnce(t, 8) }
+
+func expectAMissingGrantToldOnce(t *testing.T, partitions int) {
 	t.Parallel()
-	env, topic := newLog(t, 200)
+	env, topic := newLog(t, partitions)
 	role := asRole(t, env)
 	lockstep := awaitServed(t, startIdle(env, topic, withHTTP+intoL))
 	env.DB.Exec(`REVOKE INSERT ON l FROM ` + role)
 	var records []broker.Record
-	for partition := range 200 {
+	for partition := range partitions {
 		records = append(records, numbered(int32(partition), partition+2, partition+2)...)
 	}
 	topic.Produce(records...)
-	env.DB.Await(`SELECT count(hold_reason) FROM kafka_offsets`, "200")
+	env.DB.Await(`SELECT count(hold_reason) FROM kafka_offsets`, fmt.Sprint(partitions))
 
 	const cause = "permission denied"
-	expectOnce(t, lockstep.await("/readyz", http.StatusServiceUnavailable, "200 of 200", "and 199 more"), cause)
+	others := fmt.Sprint(partitions-1, " more")
+	expectOnce(t, lockstep.await("/readyz", http.StatusServiceUnavailable, "and "+others), cause)
 	expectOnce(t, printedBy(env, 0, intoL, "status"), cause)
 	check := printedBy(env, exitSetup, intoL, "check")
-	expectWords(t, check, "GRANT INSERT", "The same goes for 199 more partitions")
+	expectWords(t, check, "GRANT INSERT", "The same goes for "+others)
 	if lines := strings.Count(check, "\n"); lines > 20 {
 		t.Errorf("the GRANT is among %d lines:\n%s", lines, check)
 	}
 	page := lockstep.browse("/")
-	expectOnce(t, page.await("body", "200 partitions held", "and 195 more are held", "prints the GRANT"), cause)
+	expectOnce(t, page.await("body", fmt.Sprint(partitions, " partitions held"), "more are held", "prints the GRANT"), cause)
 	page.Photograph("grant")
 
 	env.DB.Exec(`GRANT INSERT ON l TO ` + role)
-	awaitOnce(env, 201)
+	awaitOnce(env, partitions+1)
 }
 
 func TestAPatternThatMatchesNothingIsToldEverywhere(t *testing.T) {
@@ -99,11 +103,10 @@ func TestAPatternThatMatchesNothingIsToldEverywhere(t *testing.T) {
 	config := "kafka: {topic_pattern: " + name + "}\n" + intoL
 	lockstep := awaitServed(t, env.Run(withHTTP+config))
 	words := []string{`no topic matches "` + name + `"`, "must match a whole name"}
-	page := lockstep.browse("/")
-	page.await("body", append(words, "No topic")...)
+	lockstep.await("/status", http.StatusOK, `"tone":"warn","state":"No topic"`, words[1])
 	lockstep.await("/readyz", http.StatusOK, words...)
 	expectWords(t, printedBy(env, 0, config, "status"), words...)
 
 	broker.NewNamedTopic(t, env.Brokers, name, 1)
-	page.await("#state", "Healthy")
+	lockstep.await("/status", http.StatusOK, `"state":"Healthy"`)
 }

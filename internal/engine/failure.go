@@ -58,7 +58,7 @@ func (s *service) retrying(activity string, err error) { s.failed(activity, err,
 // failed is retrying. If open is set, the caller tells the monitor once the activity has succeeded.
 func (s *service) failed(activity string, err error, open bool) {
 	if err = pg.ExplainTimeout(s.Pool, err); isDatabases(err) {
-		err = pg.Plain(err)
+		err = pg.Plain(err, s.LoginRemedy())
 	}
 	s.warn(activity, err)
 	s.monitor.retried(activity, err, open)

@@ -14,10 +14,10 @@ import (
 )
 
 // Unreachable words a failure to get an answer from the server, with each cause once and the remedy.
-func Unreachable(err error) error {
+func Unreachable(err error, loginRemedy string) error {
 	remedy := "check postgres.url, and that the server is up"
 	if code := Code(err); strings.HasPrefix(code, "28") {
-		remedy = "check the user and the password in postgres.url or postgres.password_file, and the server's pg_hba.conf"
+		remedy = loginRemedy
 	} else if code != "" && !Passing(err) {
 		remedy = "check postgres.url"
 	}
@@ -32,9 +32,9 @@ func Unreachable(err error) error {
 }
 
 // Plain rewords a failure to connect, and a time-out that has no explanation yet. Other errors stay as they are.
-func Plain(err error) error {
+func Plain(err error, loginRemedy string) error {
 	if _, failed := errors.AsType[*pgconn.ConnectError](err); failed {
-		return Unreachable(err)
+		return Unreachable(err, loginRemedy)
 	}
 	if errors.Is(err, context.DeadlineExceeded) && strings.HasSuffix(err.Error(), context.DeadlineExceeded.Error()) {
 		return reworded{"Postgres does not answer in time; see whether it is up, within reach, and not overloaded", err}

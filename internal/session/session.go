@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"log/slog"
 	"os"
-	"strings"
 	"time"
 
 	"github.com/jackc/pgx/v5/pgxpool"
@@ -161,15 +160,15 @@ func (p *Pipeline) Ping(ctx context.Context) error {
 	if errors.Is(err, record.ErrPassing) { // The password could not be had, which says why.
 		return err
 	}
-	remedy := "check postgres.url, and that the server is up"
-	if code := pg.Code(err); strings.HasPrefix(code, "28") && p.PostgresAuth == source.AWSIAM {
-		remedy = "check that postgres.url names RDS's own endpoint and a user with the role rds_iam, and that the AWS identity has rds-db:connect"
-	} else if strings.HasPrefix(code, "28") {
-		remedy = "check the user and the password in postgres.url or postgres.password_file, and the server's pg_hba.conf"
-	} else if code != "" {
-		remedy = "check postgres.url"
+	return pg.Unreachable(err, p.LoginRemedy())
+}
+
+// LoginRemedy says what to do if Postgres refuses the login.
+func (p *Pipeline) LoginRemedy() string {
+	if p.PostgresAuth == source.AWSIAM {
+		return "check that postgres.url names RDS's own endpoint and a user with the role rds_iam, and that the AWS identity has rds-db:connect"
 	}
-	return fmt.Errorf("cannot reach Postgres: %w; %s", err, remedy)
+	return "check the user and the password in postgres.url or postgres.password_file, and the server's pg_hba.conf"
 }
 
 // Migrate brings Lockstep's tables up to date or, if it may not, checks that they are.

@@ -132,7 +132,7 @@ func call[T any](tab *Tab, method string, arguments params) (result T) {
 		complains := message.Method == "Log.entryAdded" && message.Params.Entry.Source != "network" || message.Method == "Runtime.exceptionThrown"
 		switch {
 		case complains:
-			tab.t.Errorf("the console has: %s", text)
+			tab.t.Fatalf("the console has: %s", text[:len(text)-1])
 		case message.Error != nil:
 			tab.t.Fatalf("%s: %s", method, message.Error)
 		case message.ID == tab.lastID:

@@ -28,7 +28,7 @@ type View struct {
 // Snapshot returns the pipeline's state, which is that of no run if it has had none.
 func (v View) Snapshot() etl.Snapshot {
 	if v.Pipeline == nil {
-		return etl.Snapshot{}
+		return etl.Snapshot{Partitions: []etl.PartitionStatus{}}
 	}
 	return v.Pipeline.Snapshot()
 }

@@ -162,7 +162,8 @@ func readingNotices(own etl.Snapshot, partitions []etl.PartitionStatus) (notices
 		add(note, "Catching up", subject(shrinking)+" catching up", "The backlog is shrinking.")
 	}
 	if paused := list.Filter(partitions, func(p etl.PartitionStatus) bool { return p.Phase == partition.Paused }); len(paused) > 0 {
-		add(note, "Paused", subject(paused)+" paused", "Nothing of them is committed until `lockstep resume`. Kafka's retention goes on meanwhile.")
+		add(note, "Paused", subject(paused)+" paused",
+			"Nothing is committed from there, while Kafka's retention goes on. End the pause with `lockstep resume`")
 	}
 	return notices
 }

@@ -30,7 +30,7 @@ function row(pipeline) {
   link.setAttribute('href', `pipelines/${encodeURIComponent(name)}/`);
   if (first) {
     const title = first.title + (rest.length > 0 ? ` (and ${count(rest.length, 'more notice')})` : '');
-    link.append(element('p', 'cause', element('b', tone, `${title}: `), ...prose(first.text.split('\n')[0], pipeline.file)));
+    link.append(element('p', 'cause', element('b', tone, `${title}: `), ...prose(first.text.split(/[;.] |\n/)[0], pipeline.file)));
   }
   return link;
 }

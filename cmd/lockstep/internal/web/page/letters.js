@@ -3,11 +3,12 @@ import {element, moment, prose, shellWord, whole} from './text.js';
 const mostCodes = 8;
 const mostPlaces = 3;
 
+const step = (purpose, command, file) => element('p', 'step', element('span', 'faint', purpose), ...prose(`\`lockstep ${command}\``, file));
+
 function cause({place, id, topic, partition, offset, rejected_at: at}, file) {
   return element('div', 'cause',
-    ...(place ? [element('p', 'name', ...prose(place, file))] : []),
-    element('p', 'faint name', `last on ${moment(at)}, at offset ${offset} of ${topic}/${partition}`),
-    element('p', '', ...prose(`\`lockstep dead-letters show ${id}\` says why.`, file)));
+    element('p', 'name', ...prose(place && `${place}, `, file), element('span', 'faint', `last on ${moment(at)}, at offset ${offset} of ${topic}/${partition}`)),
+    step('See why', `dead-letters show ${id}`, file));
 }
 
 // letterEntries tells, for each code, where its latest records were refused, and what to type.
@@ -17,7 +18,7 @@ export function letterEntries({dead_letters: counts, dead_letter_causes: causes 
   const entries = codes.slice(0, mostCodes).map(code => element('li', 'letter',
     element('strong', 'name', code), element('span', 'number', whole(counts[code])),
     ...causes.filter(one => one.code === code).slice(0, mostPlaces).map(one => cause(one, file)),
-    element('p', 'remedy', ...prose(`Once that is mended: \`lockstep dead-letters retry --code ${shellWord(code)}\``, file))));
+    step('Once mended', `dead-letters retry --code ${shellWord(code)}`, file)));
   if (codes.length > mostCodes) entries.push(element('li', 'remark', ...prose('`lockstep dead-letters list` has the other codes.', file)));
   return entries;
 }

@@ -32,6 +32,13 @@ function showStored({stored: {value, error, read_at: readAt}, time, file}) {
   list('instances', value?.instances.map(instance) ?? [], 'None is running.');
 }
 
+// A click selects a command, and copies it too where the browser allows that: on localhost, and under HTTPS.
+document.addEventListener('click', async ({target}) => {
+  if (!target.matches('code') || !navigator.clipboard) return;
+  await navigator.clipboard.writeText(target.textContent);
+  byId('copied').animate({opacity: [1, 1, 0]}, 1500);
+});
+
 follow(['status', 'history'], (status, samples) => {
   if (status.pipeline) byId('home').setAttribute('href', '../../');
   fill(byId('notices'), status.notices.map(one => notice(one, status.file)));

@@ -23,7 +23,7 @@ func newProducer(brokers, topic string, linger time.Duration) (producer, error) 
 		kgo.SeedBrokers(brokers),
 		kgo.DefaultProduceTopic(topic),
 		kgo.RecordPartitioner(kgo.ManualPartitioner()),
-		kgo.ProducerBatchCompression(kgo.Lz4Compression()),
+		kgo.WithCompressor(&kafkaLZ4{}),
 		kgo.ProducerLinger(linger),
 		kgo.ProducerBatchMaxBytes(1<<20), // fits a record of 1 MB, and the broker's default limit
 		kgo.MaxBufferedRecords(100_000),

@@ -84,9 +84,9 @@ func (e *entrant) command() (*exec.Cmd, error) {
 	switch t := e.trial; {
 	case e.system.isPeer():
 		return e.peerCommand()
-	case t.workload.program != "":
-		program, err := harness.BuildProgram(t.rig.dir, t.workload.program)
-		return exec.Command(program, "-brokers", t.rig.brokers, "-topic", t.topic, "-postgres", e.db.url), err
+	case t.workload.hook != "":
+		program, err := harness.BuildProgram(t.rig.dir, "integration/bench/embedded")
+		return exec.Command(program, "-hook", t.workload.hook, "-brokers", t.rig.brokers, "-topic", t.topic, "-postgres", e.db.url), err
 	default:
 		config := fmt.Sprintf(baseConfig, t.rig.brokers, t.source(), e.db.url) + t.workload.config
 		return exec.Command(t.rig.binary, "run"), os.WriteFile(filepath.Join(e.dir, "lockstep.yaml"), []byte(config), 0o600)

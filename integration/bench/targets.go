@@ -47,6 +47,8 @@ func targetsOf(workload string) []target {
 		return []target{of(1, handBuilt)}
 	case "dirty":
 		return []target{{0.7, []string{lockstep}, "append"}}
+	case "typed":
+		return []target{{0.5, []string{lockstep}, "append"}}
 	case "sparse":
 		return []target{{0.9, []string{lockstep}, "upsert"}}
 	case "transactions":

@@ -115,7 +115,7 @@ func distantWorkload() workload {
 	return w
 }
 
-// libraryWorkload is append through a program with a Go transform and a hook.
+// libraryWorkload is append through a program with a typed handler, whose hook stores a row for each record.
 func libraryWorkload() workload {
 	rows := inserts(func(n int64, row rowFunc) {
 		loweredOrderRows(n, row)
@@ -123,7 +123,19 @@ func libraryWorkload() workload {
 	})
 	return workload{
 		name: "library", schema: orders.Table + `; CREATE TABLE receipts (partition int, "offset" bigint)`,
-		program: "integration/bench/embedded",
-		record:  appendWorkload().record, expected: rows.expected, ceiling: rows.copyCeiling,
+		hook: "receipts", record: appendWorkload().record, expected: rows.expected, ceiling: rows.copyCeiling,
+	}
+}
+
+// typedWorkload is append through a program with a typed handler, whose hook queues a job in each transaction.
+func typedWorkload() workload {
+	expected := func(count int64) contents {
+		want := inserts(loweredOrderRows).expected(count)
+		want.expectRow(`(SELECT sum((args->'orders')::bigint), sum((args->'ids')::bigint) FROM jobs)`, integer(count), integer(count*(count-1)/2))
+		return want
+	}
+	return workload{
+		name: "typed", schema: orders.Table + `; CREATE TABLE jobs (id bigserial PRIMARY KEY, args jsonb)`,
+		hook: "job", record: appendWorkload().record, expected: expected,
 	}
 }

@@ -22,7 +22,7 @@ type workload struct {
 
 	partitions int           // if not the orders' own number
 	delay      time.Duration // added to each round trip to PostgreSQL
-	program    string        // a main package that embeds the library, to run in place of the command
+	hook       string        // if set, the program in embedded runs with this hook, in place of the command
 	divisor    int64         // shortens the warm-up and the backlog, if the records are heavy
 
 	// transactional spreads the records over the topics of a connector that reports its transactions.
@@ -44,7 +44,7 @@ func standardWorkloads(keys int64) []workload {
 	return []workload{
 		appendWorkload(), mixedWorkload(), upsertWorkload(keys), wideUpsertWorkload(keys), aggregateWorkload(), sparseWorkload(keys),
 		dirtyWorkload(), transformWorkload(), avroWorkload(), protobufWorkload(), debeziumWorkload(keys), connectWorkload(keys),
-		transactionsWorkload(keys), rollupWorkload(keys), largeRollupWorkload(keys), triggerRollupWorkload(keys),
+		transactionsWorkload(keys), typedWorkload(), rollupWorkload(keys), largeRollupWorkload(keys), triggerRollupWorkload(keys),
 	}
 }
 

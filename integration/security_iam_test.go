@@ -42,7 +42,7 @@ func TestPostgresSignsInWithIAM(t *testing.T) {
 	lockstep := f.run()
 	f.awaitOnce("first", 2)
 	f.awaitOnce("second", 2)
-	lockstep.await("/readyz", http.StatusServiceUnavailable, "unsigned.yaml", "check the user and the password")
+	lockstep.await("/readyz", http.StatusServiceUnavailable, "unsigned: not ready", "check the user and the password")
 	f.DB.Expect(`SELECT count(*) FROM unsigned`, "0")
 
 	f.DB.Exec(endSessionsSQL)

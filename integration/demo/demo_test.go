@@ -59,6 +59,9 @@ func TestDemo(t *testing.T) {
 	if strings.Count(out.String(), "kill -9") != 3 || figure("dead-lettered") != bad || figure("stored") != produced-bad {
 		t.Errorf("want 3 kills, %d dead letters and the rest stored:\n%s", bad, &out)
 	}
+	if _, verdict, _ := strings.Cut(out.String(), "$ lockstep verify\n"); !strings.Contains(verdict, "equal") {
+		t.Errorf("the demo does not end with a verdict:\n%s", &out)
+	}
 	if !out.sawPage {
 		t.Errorf("the demo does not point to the page:\n%s", &out)
 	}

@@ -1,6 +1,6 @@
 // Command demo shows Lockstep's promise. It streams orders, a few of them bad,
 // into a table with no unique key, kills lockstep with SIGKILL again and again,
-// and then counts what the database holds.
+// and then counts what the database holds, and has lockstep verify it.
 //
 // It needs PostgreSQL's programs, and neither Docker nor Java: the broker runs
 // in this process.
@@ -40,6 +40,9 @@ func run(ctx context.Context, out io.Writer, kills int, watch time.Duration) err
 		return err
 	}
 
+	if watch == 0 {
+		fmt.Fprintln(out, "To watch throughput, lag and dead letters live on Lockstep's page: make demo ARGS=-watch=2m")
+	}
 	fmt.Fprintf(out, "Streaming %d orders a second, 1 in %d of them bad, into a table with no unique key.\n\n", ordersPerSecond, badEvery)
 	var produced int64
 	killed := make(chan struct{})
@@ -65,16 +68,19 @@ func run(ctx context.Context, out io.Writer, kills int, watch time.Duration) err
 	}
 
 	fmt.Fprint(out, "\nOne last run takes what is left. Then, counted in the database:\n\n")
-	if err := s.drain(ctx); err != nil {
+	if _, err := s.finish(ctx, "run", "--until", "latest"); err != nil {
 		return err
 	}
 	counts, err := count(ctx, s.db, produced)
 	if err != nil {
 		return err
 	}
-	if err := counts.report(out); err != nil || watch > 0 {
+	if err := counts.report(out); err != nil {
 		return err
 	}
-	fmt.Fprintln(out, "\nTo watch throughput, lag and dead letters live on Lockstep's page: make demo ARGS=-watch=2m")
-	return nil
+
+	fmt.Fprint(out, "\nYou can prove that of your own tables, by replaying their topics:\n\n$ lockstep verify\n")
+	verdict, err := s.finish(ctx, "verify")
+	fmt.Fprint(out, verdict)
+	return err
 }

@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"slices"
+	"strings"
 	"syscall"
 	"time"
 
@@ -131,7 +132,7 @@ func (s *stage) runAndKill(ctx context.Context, out io.Writer, kill int) error {
 		return err
 	}
 	started := time.Now()
-	lockstep, err := s.start("run")
+	lockstep, err := s.start(io.Discard, "run")
 	if err != nil {
 		return err
 	}
@@ -167,7 +168,7 @@ var pageAddress = regexp.MustCompile(`"serving HTTP".*"address":"([^"]+)"`)
 
 // watch lets lockstep run for a while, and points to its page.
 func (s *stage) watch(ctx context.Context, out io.Writer, length time.Duration) error {
-	lockstep, err := s.start("run")
+	lockstep, err := s.start(io.Discard, "run")
 	if err != nil {
 		return err
 	}
@@ -192,29 +193,30 @@ func (s *stage) watch(ctx context.Context, out io.Writer, length time.Duration) 
 	}
 }
 
-// drain runs lockstep until it has read the whole topic.
-func (s *stage) drain(ctx context.Context) error {
-	lockstep, err := s.start("run", "--until", "latest")
-	if err != nil {
-		return err
-	}
-	defer lockstep.Kill()
+// finish runs a command to its end, which must be a success, and returns what it prints.
+func (s *stage) finish(ctx context.Context, args ...string) (string, error) {
 	ctx, cancel := context.WithTimeout(ctx, daemon.Patience)
 	defer cancel()
+	var printed strings.Builder
+	lockstep, err := s.start(&printed, args...)
+	if err != nil {
+		return "", err
+	}
+	defer lockstep.Kill()
 	select {
 	case <-lockstep.Done():
 	case <-ctx.Done():
-		return failure(ctx, lockstep, errors.New("lockstep did not reach the end of the topic"))
+		return "", failure(ctx, lockstep, fmt.Errorf("lockstep %s did not end", args[0]))
 	}
 	if state := lockstep.State(); !state.Success() {
-		return failure(ctx, lockstep, fmt.Errorf("lockstep: %v", state))
+		err = failure(ctx, lockstep, fmt.Errorf("lockstep %s: %v", args[0], state))
 	}
-	return nil
+	return printed.String(), err
 }
 
-func (s *stage) start(args ...string) (*daemon.Process, error) {
+func (s *stage) start(stdout io.Writer, args ...string) (*daemon.Process, error) {
 	cmd := exec.Command(s.binary, args...)
-	cmd.Dir = s.dir
+	cmd.Dir, cmd.Stdout = s.dir, stdout
 	s.runs++
 	return daemon.Start(cmd, filepath.Join(s.dir, fmt.Sprintf("log-%d", s.runs)), syscall.SIGKILL)
 }

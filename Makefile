@@ -35,24 +35,26 @@ dist:
 	cd '$(DIST)' && tar -czf '$(RELEASE).tar.gz' '$(RELEASE)' && rm -r '$(RELEASE)'
 	cd '$(DIST)' && $$(command -v sha256sum || echo shasum -a 256) '$(RELEASE).tar.gz' >'$(RELEASE).tar.gz.sha256'
 
-# Needs PostgreSQL, and neither Docker nor Java.
+# This and the tests first install the servers and programs that the machine lacks.
 demo: toolchain
+	@integration/setup.sh $@
 	@go run ./integration/demo $(ARGS)
 
 # The tests that need no server. integration/unit tells them by the names that they mention.
 unit: toolchain
 	go run ./integration/unit $(ARGS)
 
-# Needs PostgreSQL, PgBouncer, Java and Maven; a test that lacks one names the
-# package to install. -count=1, because Go's cache of results cannot see the
-# binary that the tests build. Most tests mostly wait, so four run at once. The
-# library's tests have the pipeline in their own process, and check it for races.
+# -count=1, because Go's cache of results cannot see the binary that the tests
+# build. Most tests mostly wait, so four run at once. The library's tests have
+# the pipeline in their own process, and check it for races.
 test: toolchain
+	@integration/setup.sh $@
 	go test -count=1 -timeout 20m -parallel 4 $(ARGS) ./...
 	go test -count=1 -race -parallel 4 $(ARGS) ./integration/library
 
 # Adds the tests that take minutes.
 test-long: toolchain
+	@integration/setup.sh $@
 	go test -count=1 -timeout 3h -tags long -p 1 $(ARGS) ./...
 
 # Seeded faults against a cluster: make chaos ARGS='-seed 7 -duration 10m'.

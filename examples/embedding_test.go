@@ -14,14 +14,23 @@ import (
 
 func TestEmbeddingRunsInAModuleOfItsOwn(t *testing.T) {
 	t.Parallel()
-	const module = "github.com/lockstep/lockstep"
 	e := setUp(t, "embedding", 1)
-	program := e.read("main.go")
-	if lines := strings.Count(program, "\n"); lines >= 40 {
+	if lines := strings.Count(e.read("main.go"), "\n"); lines >= 40 {
 		t.Errorf("the program has %d lines, want under 40", lines)
 	}
-	e.WriteFile("main.go", program)
-	e.WriteFile("go.sum", e.read("../../go.sum")) // so that no checksum is looked up
+	e.runProgram()
+}
+
+// runProgram builds the example's main.go against this checkout, and runs it on its records.
+func (e *example) runProgram() {
+	const module = "github.com/lockstep/lockstep"
+	t := e.t
+	sums, err := os.ReadFile("../go.sum")
+	if err != nil {
+		t.Fatal(err)
+	}
+	e.WriteFile("go.sum", string(sums)) // so that no checksum is looked up
+	e.WriteFile("main.go", e.read("main.go"))
 	for _, args := range [][]string{
 		{"mod", "init", "example.com/readings"},
 		{"mod", "edit", "-require", module + "@v0.0.0", "-replace", module + "=" + harness.Root(t)},

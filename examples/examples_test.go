@@ -14,11 +14,13 @@ import (
 
 func TestMain(m *testing.M) { harness.Main(m) }
 
-func TestExamplesGiveTheRowsOfTheirReadmes(t *testing.T) {
+func TestExamplesGiveTheRowsOfTheirReadmes(t *testing.T) { runExamples(t, ".") }
+
+func runExamples(t *testing.T, dir string) {
 	for _, folder := range []string{"cdc-mirror", "clickstream", "ledger", "routing"} {
 		t.Run(folder, func(t *testing.T) {
 			t.Parallel()
-			e := setUp(t, folder, 1)
+			e := setUp(t, filepath.Join(dir, folder), 1)
 			e.topic.Produce(e.samples()...)
 			e.Drain(e.read("lockstep.yaml"))
 			e.awaitReadme()

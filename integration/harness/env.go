@@ -28,6 +28,8 @@ type Env struct {
 	Vars []string
 	// Dir is Lockstep's working directory, and holds its configuration files.
 	Dir string
+	// Binary, if set, runs in place of the build under test.
+	Binary string
 
 	t testing.TB
 }

@@ -34,7 +34,11 @@ func (e *Env) Start(args ...string) *Process {
 		t.Fatal(err)
 	}
 	defer stdout.Close()
-	cmd := exec.Command(Binary(t), args...)
+	binary := e.Binary
+	if binary == "" {
+		binary = Binary(t)
+	}
+	cmd := exec.Command(binary, args...)
 	cmd.Dir, cmd.Env, cmd.Stdout = e.Dir, append(os.Environ(), e.Vars...), stdout
 	process, err := daemon.Start(cmd, filepath.Join(dir, "stderr"), syscall.SIGKILL)
 	if err != nil {

@@ -183,6 +183,13 @@ func TestRowsThatSeveralPartitionsWroteAreNotCalledWrong(t *testing.T) {
 	if got := fmt.Sprint(tables["latest"].Different, tables["latest"].Unconfirmed, tables["totals"].Different); got != "{1 [(2)]} {1 [(1)]} {1 [(1)]}" {
 		t.Errorf("got %s", got)
 	}
+
+	// Once Kafka has lost records, any row's last one may be among them, whatever the flags.
+	topic.Produce(broker.Values(1, `{"k":2,"v":22}`, `{"k":1,"v":11}`)...)
+	env.Drain(threeModes)
+	topic.DeleteRecords(1, 2)
+	rebuilt(env, threeModes, "latest", "--delete-extra")
+	env.DB.Expect(`SELECT v FROM latest ORDER BY k`, "11", "22")
 }
 
 func TestAReplayHasNoEffectOutsideItsCopies(t *testing.T) {
@@ -207,4 +214,21 @@ func TestAReplayHasNoEffectOutsideItsCopies(t *testing.T) {
 		"column word, since a trigger changes it", "its sql uses public.qualified", "its sql calls note")
 	expectWords(t, printedBy(env, 1, config, "rebuild", "--table", "called", "--delete-extra", "--execute"), "cannot be replayed")
 	env.DB.Expect(state, before)
+}
+
+func TestRowsOfATopicThatIsNoLongerReadStay(t *testing.T) {
+	t.Parallel()
+	env := harness.New(t)
+	env.DB.Exec(threeTables)
+	former, present := broker.NewTopic(t, env.Brokers, 1), broker.NewTopic(t, env.Brokers, 1)
+	former.Send(`{"k":1}`)
+	present.Send(`{"k":2}`)
+	const config = "kafka: {topics: [%s]}\ntables: [{name: log, topics: [%[1]s]}, {name: latest, mode: upsert, topics: [%s]}]"
+	env.Drain(fmt.Sprintf(config, former.Name+", "+present.Name, present.Name))
+	now := fmt.Sprintf(config, present.Name, present.Name)
+	tables := verified(t, env, exitPartial, now)
+	expectCounts(t, tables["log"], replay.Partial, [4]int64{})
+	expectCounts(t, tables["latest"], replay.Equal, [4]int64{})
+	expectWords(t, rebuilt(env, now, "log", "--delete-extra"), "gone from Kafka or from this configuration")
+	env.DB.Expect(`SELECT k FROM log ORDER BY k`, "1", "2")
 }

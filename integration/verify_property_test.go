@@ -3,13 +3,19 @@ package integration
 import (
 	"flag"
 	"fmt"
+	"maps"
 	"math/rand/v2"
 	"slices"
 	"strings"
 	"testing"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/lockstep/lockstep/integration/harness"
 	"github.com/lockstep/lockstep/integration/harness/broker"
+	"github.com/lockstep/lockstep/integration/harness/connector"
+	"github.com/lockstep/lockstep/integration/harness/pgbouncer"
 	"github.com/lockstep/lockstep/internal/replay"
 )
 
@@ -18,7 +24,7 @@ const (
 	exitPartial = 5
 )
 
-var verifySeeds = flag.Uint64("verify-seeds", 4, "how many random pipelines to verify and rebuild")
+var verifySeeds = flag.Uint64("verify-seeds", 5, "how many random pipelines to verify and rebuild")
 
 // A tableKind is one way to write the records {id, account, amount, seq}. Each has an account and an amount.
 type tableKind struct {
@@ -28,46 +34,99 @@ type tableKind struct {
 
 var tableKinds = []tableKind{
 	{"log", "serial bigserial PRIMARY KEY, id int, account int, amount numeric CHECK (amount < 990), at timestamptz DEFAULT now()",
-		"on_conflict: reject", true},
-	{"latest", "account int PRIMARY KEY, amount numeric, seq int", "mode: upsert", false},
+		"mode: insert", true},
+	{"latest", "account int PRIMARY KEY, amount numeric, seq int", "mode: upsert, key: [account]", false},
 	{"totals", "account int PRIMARY KEY, amount numeric, n bigint, largest numeric, share float8",
-		"mode: aggregate, columns: {largest: value.amount, share: value.amount / 7}, " +
+		"mode: aggregate, key: [account], columns: {largest: value.amount, share: value.amount / 7}, " +
 			"aggregate: {n: count, amount: sum, largest: max, share: sum}", false},
-	{"first", "id int PRIMARY KEY, account int, amount numeric", "on_conflict: ignore", false},
-	{"versioned", "account int PRIMARY KEY, amount numeric, seq int", "mode: upsert, version: seq", false},
+	{"first", "id int PRIMARY KEY, account int, amount numeric", "mode: insert, on_conflict: ignore", false},
+	{"versioned", "account int PRIMARY KEY, amount numeric, seq int", "mode: upsert, key: [account], version: seq", false},
 	{"scripted", "account int PRIMARY KEY, amount numeric", "mode: sql, input: {account: int, amount: numeric}, " +
 		"sql: 'INSERT INTO scripted SELECT account, sum(amount) FROM batch GROUP BY 1 " +
 		"ON CONFLICT (account) DO UPDATE SET amount = scripted.amount + excluded.amount'", false},
-	{"open", "account int PRIMARY KEY, amount numeric", "mode: upsert, delete_when: value.amount < -900", false},
-	{"amended", "account int PRIMARY KEY, amount numeric, seq int", "on_conflict: ignore, fields: none, columns: {account: value.account}}, " +
-		"{name: amended, unknown_fields: ignore, mode: update", false},
+	{"open", "account int PRIMARY KEY, amount numeric", "mode: upsert, key: [account], delete_when: value.amount < -900", false},
+	{"amended", "account int PRIMARY KEY, amount numeric, seq int", "mode: insert, on_conflict: ignore, fields: none, columns: {account: value.account}}, " +
+		"{name: amended, unknown_fields: ignore, mode: update, key: [account]", false},
 }
 
-// A transfers sends random records. An account stays in its partition, and an id in its account.
+// A transfers sends random records, of which some are bad. An id stays in its account.
 type transfers struct {
+	t      *testing.T
 	random *rand.Rand
+	// An account stays in its partition of topic. If there is a source instead, only its transactions give an account's order.
 	topic  *broker.Topic
+	source *connector.Connector
 	sent   int
 }
 
+func (s *transfers) next() (id, account int, fields string) {
+	s.sent++
+	account = s.random.IntN(40)
+	amount := fmt.Sprintf("%d.%02d", s.random.IntN(2000)-1000, s.random.IntN(100))
+	if s.random.IntN(50) == 0 {
+		amount = `"much"`
+	}
+	return account + 100*s.random.IntN(20), account, fmt.Sprintf(`"account":%d,"amount":%s,"seq":%d`, account, amount, s.random.IntN(s.sent))
+}
+
 func (s *transfers) send(n int) {
+	if s.source != nil {
+		// Debezium often crashes, and sends some again.
+		records := s.transactions(n)
+		s.sendChanges(slices.Concat(records[:s.random.IntN(len(records))], records))
+		return
+	}
 	records := make([]broker.Record, n)
 	for i := range records {
-		s.sent++
-		account := s.random.IntN(40)
-		value := fmt.Sprintf(`{"id":%d,"account":%d,"amount":%d.%02d,"seq":%d}`,
-			account+100*s.random.IntN(20), account, s.random.IntN(2000)-1000, s.random.IntN(100), s.random.IntN(s.sent))
-		if s.random.IntN(50) == 0 {
-			value = "not JSON"
-		}
-		records[i] = broker.Record{Partition: int32(account % s.topic.Partitions), Value: []byte(value)}
+		id, account, fields := s.next()
+		records[i] = broker.Record{Partition: int32(account % s.topic.Partitions), Value: fmt.Appendf(nil, `{"id":%d,%s}`, id, fields)}
 	}
 	s.topic.Produce(records...)
 }
 
+// transactions returns the records of some that have n changes in all.
+func (s *transfers) transactions(n int) (records []*kgo.Record) {
+	for n > 0 {
+		changes := make([]connector.Change, 1+s.random.IntN(min(n, 8)))
+		for i := range changes {
+			id, _, fields := s.next()
+			changes[i] = connector.Change{Table: "transfers", Op: "c", ID: id, Fields: fields}
+		}
+		records, n = append(records, s.source.Transaction(changes...)...), n-len(changes)
+	}
+	return records
+}
+
+func (s *transfers) sendChanges(records []*kgo.Record) {
+	expectNoError(s.t, s.source.Send(s.t.Context(), slices.Values(records)))
+}
+
+// skip moves the group past some records. It cuts a source's transaction, of which the END is skipped and a change is not.
+func (s *transfers) skip(env *harness.Env, config string) {
+	s.send(100)
+	if s.source != nil {
+		records := s.transactions(10)
+		last := records[len(records)-2]
+		s.sendChanges(slices.Delete(records, len(records)-2, len(records)-1))
+		defer s.sendChanges([]*kgo.Record{last})
+	}
+	env.Command(config, "offsets", "set", "--to", "latest", "--execute").ExpectExit(0)
+}
+
+// awaitEnds waits until the group has read all that was sent.
+func (s *transfers) awaitEnds(env *harness.Env) {
+	topics := []*broker.Topic{s.topic}
+	if s.source != nil {
+		topics = slices.Collect(maps.Values(s.source.Topics))
+	}
+	for _, topic := range topics {
+		awaitEnds(env, topic)
+	}
+}
+
 // during sends records for as long as a command runs, and returns its exit code.
 func (s *transfers) during(command *harness.Process) int {
-	for command.Running() {
+	for pace := time.Tick(50 * time.Millisecond); command.Running(); <-pace {
 		s.send(20)
 	}
 	return command.Wait()
@@ -124,7 +183,10 @@ func TestVerifyFindsExactlyThePlantedFaultsAndRebuildMendsThem(t *testing.T) {
 
 func verifyRandomPipeline(t *testing.T, seed uint64) {
 	random, env := rand.New(rand.NewPCG(seed, 0)), harness.New(t)
-	// Any four seeds in a row meet every kind and every fault.
+	if seed%3 == 1 {
+		env.DatabaseURL = pgbouncer.New(t, env.DB.URL)
+	}
+	// Any four seeds in a row meet every kind and every fault, and any twenty do so with and without source transactions.
 	kinds := slices.Clone(tableKinds[2*seed%8:][:2])
 	if other := tableKinds[random.IntN(len(tableKinds))]; !slices.Contains(kinds, other) {
 		kinds = append(kinds, other)
@@ -135,11 +197,17 @@ func verifyRandomPipeline(t *testing.T, seed uint64) {
 		entries = append(entries, "{name: "+k.name+", unknown_fields: ignore, "+k.entry+"}")
 	}
 	config := fmt.Sprintf("batch: {interval: 10ms, max_records: %d}\ntables: [%s]", 50+random.IntN(500), strings.Join(entries, ", "))
-	load := &transfers{random: random, topic: env.Topic(1 + random.IntN(3))}
+	load := &transfers{t: t, random: random}
+	if seed%5 < 3 {
+		load.topic = env.Topic(1 + random.IntN(3))
+	} else {
+		load.source = connector.New(t, env.Brokers, 3, "transfers")
+		config += fmt.Sprintf("\nkafka: {topics: [%s], transaction_topic: %s}\nformat: {envelope: debezium}\nerrors: {on_bad_record: dead_letter}",
+			load.source.Topics["transfers"].Name, load.source.Topics[connector.Markers].Name)
+	}
 	load.send(500)
 	env.Drain(config)
-	load.send(100)
-	env.Command(config, "offsets", "set", "--to", "latest", "--execute").ExpectExit(0)
+	load.skip(env, config)
 	env.Command(config, "dead-letters", "discard", env.DB.Text(`SELECT min(id) FROM kafka_dead_letters`), "--execute").ExpectExit(0)
 
 	env.Run(config).AwaitLog("claimed")
@@ -150,7 +218,7 @@ func verifyRandomPipeline(t *testing.T, seed uint64) {
 	}
 	expectEqual("untouched")
 
-	awaitEnds(env, load.topic)
+	load.awaitEnds(env)
 	planted := map[string][4]int64{}
 	for i, k := range kinds {
 		planted["public."+k.name] = k.plant(env, (int(seed)+int(seed/4)+i)%4)

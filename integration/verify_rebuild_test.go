@@ -9,12 +9,14 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/lockstep/lockstep/integration/harness"
+	"github.com/lockstep/lockstep/integration/harness/pgbouncer"
 	"github.com/lockstep/lockstep/internal/replay"
 )
 
 func TestALateAggregateIsFilledExactlyThroughKills(t *testing.T) {
 	t.Parallel()
 	env := harness.New(t)
+	env.DatabaseURL = pgbouncer.New(t, env.DB.URL)
 	env.DB.Exec(`
 		CREATE TABLE log (id int, account int, amount numeric, seq int);
 		CREATE TABLE totals (account int PRIMARY KEY, amount numeric, n bigint);
@@ -66,7 +68,12 @@ func TestALateAggregateIsFilledExactlyThroughKills(t *testing.T) {
 	command := rebuild()
 	await(`SELECT count(*) > 0 FROM pg_class WHERE relname = 'totals' AND relpersistence = 'u'`, "t")
 	command.Kill()
-	restart()
+	service.Kill()
+	env.DB.Await(`SELECT count(*) FROM pg_locks l JOIN pg_database d ON d.oid = database
+		WHERE (datname, locktype) = (current_database(), 'advisory')`, "0")
+	service = env.Run(late)
+	const spaces = `SELECT count(*) FROM pg_namespace WHERE nspname LIKE 'lockstep%'`
+	await(spaces, "0") // The service cleans up.
 
 	// Killed with the group paused and rows written, where a trigger keeps it.
 	env.DB.Exec(`
@@ -99,7 +106,7 @@ func TestALateAggregateIsFilledExactlyThroughKills(t *testing.T) {
 	if notes := fmt.Sprint(verified(t, env, 0, late)["totals"].Notes); mentionsEach(notes, "gap") == nil {
 		t.Errorf("the gap is still there: %s", notes)
 	}
-	env.DB.Expect(`SELECT count(*) FROM pg_namespace WHERE nspname LIKE 'lockstep%'`, "0")
+	env.DB.Expect(spaces, "0")
 }
 
 func TestRebuildFillsANewColumnAndRewritesNothingElse(t *testing.T) {

@@ -52,11 +52,11 @@ func (w *worker) assign(o order) {
 		m := w.members[name]
 		if m == nil {
 			m = &member{Machine: partition.New(name, w.service.endOf(name), w.service.Kafka.MaxRatePerPartition), name: name}
-			if w.ordering != nil {
-				// A transaction that ends before the run does may have changes past it.
+			if w.ordering != nil && w.service.Replay == nil {
+				// A transaction that ends before the run does may have changes past it. A replay must do without them, as its group has.
 				m.Machine = partition.New(name, partition.NoEnd, w.service.Kafka.MaxRatePerPartition)
-				m.Keeps = true
 			}
+			m.Keeps = w.ordering != nil
 			w.members[name] = m
 		}
 		m.Assigned(o.force)

@@ -23,6 +23,8 @@ type evidence struct {
 	doubts []string
 	// blind is set if the replay may also have what the table rightly lacks.
 	blind bool
+	// truncated is set if a truncate may be among the lost records, or come before some of them on another partition.
+	truncated bool
 	// notes explain, and take nothing from the evidence.
 	notes []string
 }
@@ -31,15 +33,6 @@ func (e *evidence) partial() bool { return e.lost != "" || e.foreign != "" || le
 
 func (t *copied) takes(topic string) bool {
 	return t.any(func(spec *table.Spec) bool { return session.TakesTopic(spec, topic) })
-}
-
-func (r *Replay) lostOf(t *copied) string {
-	for _, topic := range slices.Sorted(maps.Keys(r.lost)) {
-		if t.takes(topic) {
-			return r.lost[topic]
-		}
-	}
-	return ""
 }
 
 // otherSource says where else a table's rows may have come from, or returns "".
@@ -78,6 +71,7 @@ func (r *Replay) weigh(t *copied, rejections []rejection) (e evidence) {
 	e.lost, e.foreign = r.lostOf(t), r.otherSource(t)
 	pasts := slices.SortedFunc(maps.Values(r.pasts), func(a, b *past) int { return a.Compare(b.Partition) })
 	pasts = slices.DeleteFunc(pasts, func(p *past) bool { return !t.takes(p.Topic) })
+	e.truncated = e.lost != "" && len(pasts) > 1 && t.any(func(spec *table.Spec) bool { return spec.OnTruncate == table.TruncateRows })
 	count := func(of func(*past) int64) (total int64) {
 		for _, p := range pasts {
 			total += of(p)
@@ -136,7 +130,11 @@ func (t *copied) addsUp() bool {
 }
 
 // repeatsAreUnknown reports whether the table's records may have been skipped, as repeats of rows that the replay lacks.
+// Or else they may have been as Debezium's repeats, which only the transaction topic tells.
 func (r *Replay) repeatsAreUnknown(t *copied) bool {
+	if r.lost[r.live.Kafka.TransactionTopic] != "" && (t.keyless || !t.all(isMode(table.Upsert, table.Update))) {
+		return true
+	}
 	return slices.ContainsFunc(r.tables, func(other *copied) bool {
 		return other != t && other.any(skipsRecords) && cmp.Or(r.lostOf(other), r.otherSource(other), other.unreplayable) != ""
 	})

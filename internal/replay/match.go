@@ -49,7 +49,10 @@ func (c *comparison) match(ctx context.Context, tx pgx.Tx, r *Replay) error {
 	}
 	// A row that is deleted in one order may stay in another.
 	comesAndGoes := "false"
-	if slices.ContainsFunc(c.shown.watches, func(w *watch) bool { return w.deletes.Load() }) {
+	switch {
+	case c.truncated:
+		comesAndGoes = "true"
+	case slices.ContainsFunc(c.shown.watches, func(w *watch) bool { return w.deletes.Load() }):
 		comesAndGoes = loose
 	}
 	// What a replay over the live rows lacks, its records have deleted.
@@ -169,9 +172,9 @@ func (c *comparison) pair(ctx context.Context, tx pgx.Tx) (live, replayed string
 // looseKeys returns the condition that the live table may have got the rows of l's and s's key in another order.
 func (c *comparison) looseKeys(ctx context.Context, tx pgx.Tx, r *Replay) (string, error) {
 	switch loose := c.shown.loose; {
-	case loose == 0 || r.truth:
+	case loose == 0 || r.truth && c.lost == "":
 		return "false", nil
-	case loose > maxLooseKeys || r.keys.forgot.Load() || c.key == nil:
+	case loose > maxLooseKeys || r.keys.forgot.Load() || c.key == nil || c.lost != "": // Any key's last row may be among the lost.
 		return "true", nil
 	}
 	names := list.Map(c.key, func(col column) string { return col.Name })

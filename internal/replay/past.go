@@ -59,9 +59,9 @@ func (p *past) retries(is func(offsetstore.Retry) bool) (count int64) {
 	return count
 }
 
-// Narrow is part of [stage.Replay].
+// Narrow is part of [stage.Replay]. It leaves the transaction topic whole, since the group applies a change whose END a move has skipped.
 func (r *Replay) Narrow(run kafka.Run) kafka.Run {
-	if p := r.pasts[run.Partition]; p != nil {
+	if p := r.pasts[run.Partition]; p != nil && run.Topic != r.live.Kafka.TransactionTopic {
 		for _, span := range p.skipped {
 			run = run.Without(span.From, span.To)
 		}
@@ -76,7 +76,9 @@ func (r *Replay) Recall(rec *record.Record) bool {
 		return true
 	}
 	if retry := p.Retries[rec.Offset]; retry.Corrected {
-		rec.Value = retry.Value
+		if retry.Value != nil {
+			rec.Value = retry.Value
+		}
 		return retry.Value != nil
 	}
 	_, omitted := slices.BinarySearch(p.omitted, rec.Offset)

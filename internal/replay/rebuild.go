@@ -130,7 +130,7 @@ func (r *Replay) execute(ctx context.Context, c *comparison, plan *Plan) error {
 	}
 	r.live.Logger.Info("pausing the group, to change the table", "table", c.live.String())
 	began := time.Now()
-	err := r.space.Transact(ctx, func(tx pgx.Tx) error {
+	change := func(tx pgx.Tx) error {
 		if err := r.live.Store.Pause(ctx, tx); err != nil {
 			return err
 		}
@@ -144,7 +144,12 @@ func (r *Replay) execute(ctx context.Context, c *comparison, plan *Plan) error {
 			return err
 		}
 		return r.checkSpace(ctx)
-	})
+	}
+	err := r.space.Transact(ctx, change)
+	// A source transaction that is written in parts locks the group's rows in no order.
+	for tries := 1; pg.Code(err) == pg.Deadlock && tries < attempts; tries++ {
+		err = r.space.Transact(ctx, change)
+	}
 	plan.Executed, plan.Paused = err == nil, time.Since(began)
 	return err
 }

@@ -6,14 +6,10 @@
 package replay
 
 import (
-	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"log/slog"
 	"math"
-	"regexp"
-	"slices"
 	"sync"
 	"time"
 
@@ -21,8 +17,6 @@ import (
 	"github.com/jackc/pgx/v5/pgxpool"
 
 	"github.com/lockstep/lockstep/etl/source"
-	"github.com/lockstep/lockstep/internal/engine"
-	"github.com/lockstep/lockstep/internal/kafka"
 	"github.com/lockstep/lockstep/internal/offsetstore"
 	"github.com/lockstep/lockstep/internal/scratch"
 	"github.com/lockstep/lockstep/internal/session"
@@ -35,8 +29,7 @@ const (
 	// attempts is how often a replay begins, if the group's past keeps changing under it.
 	attempts = 4
 	// ownConnections are the replay's, beside the engine's: the space's holder, a snapshot, and one for statements.
-	ownConnections   = 3
-	progressInterval = 2 * time.Second
+	ownConnections = 3
 )
 
 // errOutdated says that a replay must begin again.
@@ -136,9 +129,11 @@ func (r *Replay) begin(ctx context.Context) error {
 	if err := r.look(ctx); err != nil {
 		return err
 	}
-	if _, err := r.planLeg(ctx); err != nil {
+	first, err := r.planLeg(ctx)
+	if err != nil {
 		return err
 	}
+	r.live.Logger.Info("beginning a replay", "offsets", first.left)
 	if err := r.copyTables(ctx); err != nil {
 		return err
 	}
@@ -175,145 +170,4 @@ func (r *Replay) lookIn(ctx context.Context, tx pgx.Tx) error {
 	}
 	r.pasts, r.amended = pasts, amended
 	return nil
-}
-
-// A leg is where the engine is to stop, and how many offsets it has to go.
-type leg struct {
-	until map[string]map[int32]int64
-	left  int64
-}
-
-// planLeg gives each partition a row in the space, and notes the records that Kafka shows to be gone.
-func (r *Replay) planLeg(ctx context.Context) (leg, error) {
-	next := leg{until: map[string]map[int32]int64{}}
-	// The dead letters' topic is among them if a pattern matches it, since the replay has none.
-	topology, partitions, err := r.live.Cluster.Discover(ctx, "")
-	if err != nil {
-		return next, err
-	}
-	logs, err := r.live.Cluster.Bounds(ctx, partitions, false)
-	if err != nil {
-		return next, err
-	}
-	for _, p := range r.pasts {
-		log, isRead := logs[p.Partition]
-		if why := p.loss(topology, log, isRead); why != "" && !isRead {
-			// Any table may have rows of a topic that the configuration no longer names.
-			r.lost[anyTopic] = why
-		} else if why != "" {
-			r.lost[p.Topic] = cmp.Or(r.lost[p.Topic], why)
-		}
-	}
-	var starts []offsets.Position
-	for _, name := range partitions {
-		log := logs[name]
-		from, to := log.Low, int64(0)
-		if p := r.pasts[name]; p != nil && topology.CheckIdentity(p.Position) == nil {
-			from, to = min(max(p.start, log.Low), log.High), min(p.Offset, log.High)
-		}
-		if next.until[name.Topic] == nil {
-			next.until[name.Topic] = map[int32]int64{}
-		}
-		starts, next.until[name.Topic][name.Number] = append(starts, topology.Position(name, from)), to
-	}
-	if err := r.copy.Store.Seed(ctx, starts, func(pgx.Tx) ([]offsets.Position, error) { return starts, nil }); err != nil {
-		return next, err
-	}
-	states, err := r.copy.Store.States(ctx)
-	for _, state := range states {
-		next.left += max(0, next.until[state.Topic][state.Number]-state.Offset)
-	}
-	return next, err
-}
-
-// anyTopic is no topic's name.
-const anyTopic = ""
-
-// loss says which of the records that were read the log lacks, as far as its ends show.
-func (p *past) loss(topology kafka.Topology, log kafka.Bounds, isRead bool) string {
-	switch {
-	case p.Total() == 0:
-		return ""
-	case !isRead:
-		return fmt.Sprintf("the group has read %s, which is gone from Kafka or from this configuration", p.Partition)
-	case p.LeftLog || topology.CheckIdentity(p.Position) != nil || p.Offset > log.High:
-		return fmt.Sprintf("the group has read records of %s in a log that was since cut or replaced", p.Partition)
-	case p.start < min(log.Low, p.furthest):
-		return fmt.Sprintf("Kafka no longer has offsets %d to %d of %s", p.start, min(log.Low, p.furthest)-1, p.Partition)
-	}
-	return ""
-}
-
-var resolveAdvice = regexp.MustCompile("[.;] [^.;]*`lockstep resolve .*")
-
-// runLeg runs the engine up to the live offsets as they were last seen.
-func (r *Replay) runLeg(ctx context.Context) error {
-	next, err := r.planLeg(ctx)
-	if err != nil || next.left == 0 {
-		return err
-	}
-	pipeline := r.pipeline
-	pipeline.Until = source.Offsets(next.until)
-	running := engine.New(&pipeline)
-	done := make(chan error)
-	go func() { done <- running.Run(ctx, nil) }()
-	for ticks := time.Tick(progressInterval); ; {
-		select {
-		case <-ticks:
-			r.logProgress(running.Snapshot(), next.left)
-		case err := <-done:
-			if err = cmp.Or(err, ctx.Err()); err != nil {
-				// Only the text, and no advice to resolve it: no live partition is held.
-				return errors.New("replaying: " + resolveAdvice.ReplaceAllString(err.Error(), ""))
-			}
-			return nil
-		}
-	}
-}
-
-func (r *Replay) logProgress(now engine.Snapshot, total int64) {
-	log := r.live.Logger.With("records", now.Counts.Total(), "percent", 100*now.Counts.Total()/total)
-	if now.Trouble != "" {
-		log = log.With("trouble", now.Trouble)
-	}
-	log.Info("replaying")
-}
-
-// countRecords notes the topics of which Kafka has lost records that the group has read, and returns how many were replayed.
-func (r *Replay) countRecords(ctx context.Context) (records int64, _ error) {
-	// Retention may have overtaken the replay.
-	if _, err := r.planLeg(ctx); err != nil {
-		return 0, err
-	}
-	states, err := r.copy.Store.States(ctx)
-	if err != nil {
-		return 0, err
-	}
-	for _, state := range states {
-		records += state.Total()
-		p := r.pasts[state.Partition]
-		if p == nil || r.lost[p.Topic] != "" || state.Total() >= min(p.Total(), p.Offset-p.start-width(p.skipped)) {
-			continue
-		}
-		compaction, err := r.live.Cluster.Compaction(ctx, p.Topic)
-		if err != nil {
-			return 0, err
-		}
-		why := fmt.Sprintf("Kafka has only %d of the %d records that the group has counted in %s", state.Total(), p.Total(), p.Partition)
-		switch {
-		case compaction.Enabled || compaction.Hidden:
-			r.lost[p.Topic] = why + ", as after compaction"
-		case state.Total()+p.repeated+p.furthest-p.Offset >= p.Total():
-			// Those that were read twice were counted twice.
-		case r.changes:
-			// The topic may have been compacted once, or else the table has too much. Only the first would make a rebuild lose rows.
-			r.lost[p.Topic] = why
-		default:
-			r.miscounted = why
-		}
-	}
-	if slices.ContainsFunc(r.tables, func(t *copied) bool { return t.wanted && !t.seeded && r.seeds(t) }) {
-		return 0, errOutdated
-	}
-	return records, nil
 }

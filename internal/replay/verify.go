@@ -197,6 +197,7 @@ func (c *comparison) conclude() {
 		unchecked(unconfirmed, beyond, doubt)
 	}
 	unchecked(unconfirmed && c.shown.loose > 0, "rows that several partitions or a late retry wrote", "their order is not known")
+	unchecked(unconfirmed && c.truncated, "which rows it has", "a truncate may be among the lost records, or come before some")
 	unchecked(unconfirmed && c.cascades, "rows whose parent is gone", "a foreign key may have changed them")
 	unchecked(unconfirmed && report.Unchecked == nil, beyond, "its records may have been skipped as repeats of another table's older rows")
 	report.Notes = c.notes

@@ -63,7 +63,7 @@ func (r *Replay) watchOf(target *relation.Target) *watch {
 }
 
 // Keep is part of [stage.Replay].
-func (r *Replay) Keep(rec *record.Record, rows []relation.Row) []relation.Row {
+func (r *Replay) Keep(rec *record.Record, rows []relation.Row, inOrder bool) []relation.Row {
 	kept := rows[:0]
 	for i := range rows {
 		row := &rows[i]
@@ -73,7 +73,7 @@ func (r *Replay) Keep(rec *record.Record, rows []relation.Row) []relation.Row {
 		}
 		w.mark(row)
 		if w.key != nil && row.Op != relation.Truncate {
-			r.checkOrder(w, rec, row)
+			r.checkOrder(w, rec, row, inOrder && len(r.lost) == 0)
 		}
 		kept = append(kept, *row)
 	}
@@ -110,7 +110,7 @@ func (w *watch) mark(row *relation.Row) {
 }
 
 // checkOrder remembers a row's key if the live table may have got its rows in another order.
-func (r *Replay) checkOrder(w *watch, rec *record.Record, row *relation.Row) {
+func (r *Replay) checkOrder(w *watch, rec *record.Record, row *relation.Row, inOrder bool) {
 	var room [64]byte
 	key := room[:0]
 	for i, cells, left := 0, row.Cells, len(w.key); left > 0; i++ {
@@ -120,7 +120,7 @@ func (r *Replay) checkOrder(w *watch, rec *record.Record, row *relation.Row) {
 		}
 	}
 	// A version puts the rows in order, wherever they come from.
-	shared := w.target.Version < 0 && r.keys.shared(w.table, key, rec)
+	shared := !inOrder && w.target.Version < 0 && r.keys.shared(w.table, key, rec)
 	if !shared && !r.overwrote(rec) {
 		return
 	}

@@ -21,6 +21,8 @@ type Coverage struct {
 	Imported bool
 	// OtherGroups write the table too, or have.
 	OtherGroups []string
+	// Topics are those that may have fed it, also under earlier configurations.
+	Topics []string
 	// Missed has the records that the table has not been given, accepted or not, and Remapped those given under another mapping.
 	Missed, Remapped []offsets.Range
 }
@@ -39,6 +41,9 @@ func (s *Session) Coverage(ctx context.Context, db pg.Querier, table sqlname.Nam
 	c.Remapped = ours.ranges(rows, func(row *offsetstore.CoverageRow, _ string, fed *offsetstore.Fed) (from, to int64) {
 		return max(row.Coverage.Start, 0), fed.RemappedAt
 	})
+	if c.Topics, err = s.topicsOf(ctx, db, ours); err != nil {
+		return c, err
+	}
 	past, err := s.Store.Past(ctx, db)
 	if err != nil {
 		return c, err
@@ -57,6 +62,17 @@ func (s *Session) Coverage(ctx context.Context, db pg.Querier, table sqlname.Nam
 	maps.DeleteFunc(others, func(_ string, targets []string) bool { return !isAmong(table, targets) })
 	c.OtherGroups = slices.Sorted(maps.Keys(others))
 	return c, err
+}
+
+// topicsOf returns the topics whose partitions have had one of some feeds, or have not kept which.
+func (s *Session) topicsOf(ctx context.Context, db pg.Querier, feeds Feeds) (topics []string, _ error) {
+	rows, err := s.Store.CoverageRows(ctx, db)
+	for _, row := range rows {
+		if slices.ContainsFunc(feeds, func(f *feed) bool { return row.Coverage == nil || row.Coverage.Tables[f.Table] != nil }) {
+			topics = append(topics, row.Topic)
+		}
+	}
+	return slices.Compact(topics), err
 }
 
 // readCoverage returns the rows as they would be if this pipeline claimed them now.

@@ -106,14 +106,14 @@ func (s *Stager) Stage(ctx context.Context, job Job) (chunk *Chunk, rest kafka.R
 func (s *Stager) decide(ctx context.Context, rejectThrough int64) ([]relation.Row, *record.Reject, error) {
 	rec := &s.record
 	if s.Replay != nil && !s.Replay.Recall(rec) {
-		return nil, nil, nil
+		return nil, nil, s.stampOmitted(ctx)
 	}
 	rows, err := s.mapRecord(ctx)
 	if err == nil && s.TransactionTopic == "" && slices.ContainsFunc(rows, func(row relation.Row) bool { return row.Op == relation.Truncate }) {
 		err = s.checkTruncate(ctx, rows, rejectThrough)
 	}
 	if err == nil && s.Replay != nil {
-		rows = s.Replay.Keep(rec, rows)
+		rows = s.Replay.Keep(rec, rows, s.stamp.Role == Change)
 	}
 	if err == nil {
 		return rows, nil, nil

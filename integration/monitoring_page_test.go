@@ -71,10 +71,11 @@ func (v viewer) expectStale() {
 }
 
 // typeCommand copies the page's command that has some words into a shell, in another folder than Lockstep's. It must succeed.
-func (v viewer) typeCommand(words string) string {
+func (v viewer) typeCommand(words string, more ...string) string {
 	v.t.Helper()
 	v.await("code", words)
-	shell := exec.Command("sh", "-c", v.Eval(fmt.Sprintf(`[...document.querySelectorAll('code')].find(e => e.innerText.includes(%q)).innerText`, words)))
+	command := v.Eval(fmt.Sprintf(`[...document.querySelectorAll('code')].find(e => e.innerText.includes(%q)).innerText`, words))
+	shell := exec.Command("sh", "-c", command+" "+strings.Join(more, " "))
 	shell.Dir, shell.Env = v.t.TempDir(), append(os.Environ(), "PATH="+filepath.Dir(harness.Binary(v.t)))
 	printed, err := shell.CombinedOutput()
 	if err != nil {

@@ -19,6 +19,9 @@ import (
 	"github.com/lockstep/lockstep/internal/session"
 )
 
+// routineWait is how long a partition may wait for another, or for a lock, without a notice.
+const routineWait = 2 * time.Second
+
 // A tone is how grave something is, and its class on the page.
 type tone string
 
@@ -99,7 +102,9 @@ func problemNotice(view fleet.View, own etl.Snapshot) notice {
 
 // holdNotices tell each cause once. Those that only follow from another hold come last.
 func holdNotices(partitions []etl.PartitionStatus) []notice {
-	stopped := list.Filter(partitions, func(p etl.PartitionStatus) bool { return p.Hold != nil })
+	stopped := list.Filter(partitions, func(p etl.PartitionStatus) bool {
+		return needsPerson(p) || p.Hold != nil && time.Since(p.Hold.Since) > routineWait
+	})
 	held := list.Filter(stopped, needsPerson)
 	follows := func(p etl.PartitionStatus) bool { return p.Hold.Reason == string(hold.BehindHold) }
 	stopped = append(slices.DeleteFunc(slices.Clone(stopped), follows), list.Filter(stopped, follows)...)
@@ -134,7 +139,7 @@ func outageNotices(own etl.Snapshot, stored reading[admin.Status]) []notice {
 	case own.Trouble != "":
 		return []notice{{
 			condition: condition{warn, "Retrying"}, Title: "Retrying", Since: own.TroubleSince,
-			Text: own.Trouble + "\nNothing is lost, and Lockstep goes on by itself once that is over.",
+			Text: own.Trouble + "\nLockstep goes on by itself once that is over.",
 		}}
 	case stored.Error != "" && own.Running:
 		return []notice{{condition: condition{warn, "Retrying"}, Title: "The database cannot be read", Text: stored.Error}}
@@ -151,7 +156,7 @@ func readingNotices(own etl.Snapshot, partitions []etl.PartitionStatus) (notices
 		add(warn, "No topic", "There is nothing to read", own.Unmatched)
 	}
 	for _, gap := range own.Gaps {
-		add(warn, "Has a gap", gap.Table+" has a gap", session.DescribeGap(gap))
+		add(warn, "Has a gap", gap.Table+" has a gap", session.DescribeGap(gap)+"\nEach prints its plan, and acts once you add --execute.")
 	}
 	switch growing, shrinking := trending(partitions, engine.Growing), trending(partitions, engine.Shrinking); {
 	case own.Trouble != "": // That is the cause.

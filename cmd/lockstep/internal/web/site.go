@@ -23,7 +23,7 @@ func (s *site) view() fleet.View { return *s.latest.Load() }
 
 func (s *site) readStored(ctx context.Context) (admin.Status, error) {
 	view := s.view()
-	if view.Pipeline == nil {
+	if view.Pipeline == nil { // Its file was removed and added again since the viewer asked.
 		return admin.Status{}, errors.New("the pipeline has not started")
 	}
 	return admin.Console{Admin: view.Pipeline.Operations}.StoredStatus(ctx)

@@ -50,7 +50,11 @@ type status struct {
 }
 
 func (s *site) serveStatus(w http.ResponseWriter, _ *http.Request) {
-	answer := status{Stored: s.stored.get(), Time: time.Now()}
+	var answer status
+	if s.view().Pipeline != nil {
+		answer.Stored = s.stored.get()
+	}
+	answer.Time = time.Now()
 	answer.heading, answer.Instance = s.heading(answer.Stored)
 	writeJSON(w, answer)
 }

@@ -46,10 +46,9 @@ func (w *worker) commitInOrder() {
 	if s == nil {
 		return
 	}
-	room := c.pace.limit().bytes
 	joined := func(m *member) bool { has, _ := s.Has(m.name); return has }
 	for _, chunk := range w.queue.take(joined, load{math.MaxInt, math.MaxInt, math.MaxInt}) {
-		s.Add(chunk, 2*room/len(w.members))
+		s.Add(chunk, w.room()/len(w.members))
 	}
 	if o.spoilt || !whole {
 		o.movedAt = w.now
@@ -138,7 +137,7 @@ func (w *worker) writeCut(cut sequence.Cut) {
 		holds := s.blameOutcomes(report.Outcomes)
 		return func() {
 			c.busy, c.endedAt, o.movedAt, w.queue.frozen = false, w.now, w.now, len(cut.Units) == 0
-			c.pace.learn(len(cut.Steps), report)
+			c.pace.learn(len(cut.Steps)+cut.Left, report) // A full batch falls short of its limit by a part of a transaction.
 			for name, outcome := range report.Outcomes {
 				// One that had nothing in hand may have been released meanwhile.
 				if m := w.members[name]; m != nil {

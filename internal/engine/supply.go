@@ -18,10 +18,13 @@ func (w *worker) fetchAgain(positions []offsets.Position) {
 	}
 }
 
-// shareRoom keeps the records that wait for their turn within about two batches. While the
+// room is the bytes of the records that may wait for their turn. A fetch of each partition should fit, or they keep being stopped.
+func (w *worker) room() int { return 2 * w.usual.pace.limit().bytes }
+
+// shareRoom keeps the records that wait within their room. While the
 // sequencer lacks some, it stops the partitions that are ahead, so that the others can be fetched.
 func (w *worker) shareRoom(starved bool) {
-	o, room, total := w.ordering, w.usual.pace.limit().bytes, 0
+	o, room, total := w.ordering, w.room(), 0
 	sizes := make(map[*member]int, len(w.members))
 	for _, m := range w.members {
 		if joined, _ := o.sequencer.Has(m.name); joined {

@@ -33,6 +33,10 @@ func newFeed(config *source.Config, fetchSize int) (*feed, error) {
 	if _, set := config.Properties["fetch.message.max.bytes"]; !set { // Its other name.
 		defaults["max.partition.fetch.bytes"] = largestFetch / 2
 	}
+	if config.TransactionTopic != "" {
+		// A partition that is ahead is stopped and started, and a start waits for the fetch that is under way.
+		defaults["fetch.wait.max.ms"] = 25
+	}
 	client, err := newClient(config, false, defaults)
 	if err != nil {
 		return nil, err

@@ -34,6 +34,8 @@ type Unit struct {
 type Cut struct {
 	Steps []Step
 	Units []Unit
+	// Left counts the steps that wait for the next cut.
+	Left int
 }
 
 // Patience says for how long no step has come.
@@ -274,6 +276,7 @@ func (s *Sequencer) Cut() Cut {
 		cut.Units, length, s.inParts = s.units[:1], s.units[0].End, false
 	}
 	cut.Steps, s.steps = s.steps[:length], slices.Clone(s.steps[length:])
+	cut.Left = len(s.steps)
 	s.units = slices.Clone(s.units[len(cut.Units):])
 	for i := range s.units {
 		s.units[i].End -= length

@@ -1,6 +1,7 @@
 package integration
 
 import (
+	"bytes"
 	"fmt"
 	"slices"
 	"strings"
@@ -279,4 +280,31 @@ func TestADeferredConstraintHoldsTheTransactionThatBreaksIt(t *testing.T) {
 	s.DB.Exec(`ALTER TABLE orders DROP CONSTRAINT distinct_totals`)
 	s.Drain(s.config)
 	s.DB.Expect(`SELECT count(*) FROM lines`, "5")
+}
+
+// Without source.sequence, only the change that follows them shows that some are repeats.
+func TestRepeatsThatExceedMemoryAreLookedPast(t *testing.T) {
+	t.Parallel()
+	s := newSourceShop(t, ordersAndLines+watchTotals, "orders", "lines")
+	s.config += "batch: {max_bytes: 64KiB}"
+	first, second := s.Transaction(purchase(1, 3000)...), s.Transaction(purchase(2, 3)...)
+	for _, r := range slices.Concat(first, second) {
+		r.Value = bytes.Replace(r.Value, []byte(`"sequence"`), []byte(`"unknown"`), 1)
+	}
+	s.send(first)
+	s.Drain(s.config)
+	s.send(first[1:len(first)-1], second)
+	s.Drain(s.config)
+	s.DB.Expect(`SELECT count(*), count(DISTINCT id), (SELECT count(*) FROM torn) FROM written`, "3003|3003|0")
+}
+
+func TestOffsetsThatMoveBackTogetherWriteTransactionsAgain(t *testing.T) {
+	t.Parallel()
+	s := newSourceShop(t, ordersAndLines, "orders", "lines")
+	s.send(s.Transaction(purchase(1, 3)...), s.Transaction(purchase(2, 3)...))
+	s.Drain(s.config)
+	s.DB.Exec(`TRUNCATE orders, lines`)
+	s.Command(s.config, "offsets", "set", "--to", "earliest", "--allow-duplicates", "--execute").ExpectExit(0)
+	s.Drain(s.config)
+	s.DB.Expect(`SELECT count(*) FROM lines`, "6")
 }

@@ -326,8 +326,15 @@ func withoutEmpty(ends map[offsets.Partition]int64) map[offsets.Partition]int64 
 
 func TestEveryCommitIsAStateOfTheSource(t *testing.T) {
 	for seed := range *seeds {
-		w := newWorld(seed)
-		name := fmt.Sprintf("seed=%d,flavour=%d,renumbers=%t", seed, w.flavour, w.renumbers)
-		t.Run(name, (&mirror{world: w, stored: map[offsets.Partition]int64{}}).run)
+		tryWorld(t, seed)
 	}
+}
+
+// In this world, a change that was counted anew has by chance the number that its table waits for.
+func TestATransactionThatCannotGoOnIsAFault(t *testing.T) { tryWorld(t, 5407) }
+
+func tryWorld(t *testing.T, seed uint64) {
+	w := newWorld(seed)
+	name := fmt.Sprintf("seed=%d,flavour=%d,renumbers=%t", seed, w.flavour, w.renumbers)
+	t.Run(name, (&mirror{world: w, stored: map[offsets.Partition]int64{}}).run)
 }

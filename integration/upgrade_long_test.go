@@ -20,6 +20,7 @@ func TestUpgradeFromTheLastRelease(t *testing.T) {
 		"under load, direct": func(t *testing.T, old func(*harness.Env) *harness.Env) { upgradeUnderLoad(t, old, "direct") },
 		"under load, group":  func(t *testing.T, old func(*harness.Env) *harness.Env) { upgradeUnderLoad(t, old, "group") },
 		"dead letters":       upgradeWithDeadLetters,
+		"roll-ups":           upgradeToRollups,
 		"a mirror":           upgradeAMirror,
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -80,6 +81,38 @@ func upgradeUnderLoad(t *testing.T, old func(*harness.Env) *harness.Env, assignm
 	expectHistory()
 	expectNoGap(t, s.env, config)
 	expectWords(t, printedBy(old(s.env), 0, config, "status"), s.topic.Name)
+}
+
+// upgradeToRollups has the release try to write, beside the new build and after it, what a roll-up would miss or a pause forbids.
+func upgradeToRollups(t *testing.T, old func(*harness.Env) *harness.Env) {
+	s := newStream(t, 4)
+	const (
+		plain   = streamTable + inGroup
+		config  = plain + "\nrollups: [{name: totals, of: l, group_by: {part: part}, columns: {n: sum(n)}, create: true}]"
+		refusal = "lockstep_refuse_old_batch"
+	)
+	former := old(s.env).Run(plain)
+	s.awaitOwners(former)
+	current := s.env.Run(config)
+	current.AwaitLog("claimed")
+	s.env.DB.Expect(`SELECT part, sum(n) FROM l GROUP BY 1 EXCEPT SELECT part, n FROM totals`)
+	former.AwaitLog("held", refusal)
+	expectCleanStop(t, former)
+	s.awaitOwners(current)
+	s.env.DB.Expect(`SELECT part, sum(n) FROM l GROUP BY 1 EXCEPT SELECT part, n FROM totals`)
+	expectCleanStop(t, current)
+
+	// The way back is through a start without roll-ups.
+	s.env.Drain(plain)
+	printedBy(s.env, 0, plain, "pause")
+	rows := s.env.DB.Text(`SELECT count(*) FROM l`)
+	former = old(s.env).Run(plain)
+	former.AwaitLog("held", refusal)
+	s.env.DB.Expect(`SELECT count(*) FROM l`, rows)
+	printedBy(s.env, 0, plain, "resume")
+	s.awaitOwners(former)
+	s.expectOnceInOrder()
+	s.env.DB.Expect(`SELECT count(*) FROM kafka_dead_letters`, "0")
 }
 
 // expectNoGap checks that the new build finds nothing amiss with what the release has written.

@@ -1,3 +1,4 @@
+DROP FUNCTION lockstep_refuse_old_batch CASCADE;
 DELETE FROM kafka_offset_history WHERE event IN ('discard', 'retry');
 ALTER TABLE kafka_offset_history DROP records, DROP value;
 DO $$

@@ -34,3 +34,17 @@ COMMENT ON COLUMN lockstep_groups.paused IS 'The partitions of a new topic begin
 
 ALTER TABLE kafka_dead_letters ADD place text NOT NULL DEFAULT '';
 COMMENT ON COLUMN kafka_dead_letters.place IS 'The part of the reason that quotes no record: the table, and the column or constraint.';
+
+-- A binary of version 1 knows of neither roll-ups nor a pause. Its batch is known by leaving covered_to behind.
+CREATE FUNCTION lockstep_refuse_old_batch() RETURNS trigger LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
+BEGIN
+    -- The lock that keeps roll-ups from being filled meanwhile. A batch has the group's tag for its application's name.
+    PERFORM pg_advisory_xact_lock_shared(hashtextextended(current_setting('application_name'), 2));
+    IF OLD.paused OR EXISTS (SELECT FROM lockstep_groups WHERE consumer_group = OLD.consumer_group AND rollups <> '[]') THEN
+        RAISE object_not_in_prerequisite_state
+            USING MESSAGE = 'the group is paused or has roll-ups, which this binary does not know; run a newer one';
+    END IF;
+    RETURN NEW;
+END $$;
+CREATE TRIGGER refuse_old_batch BEFORE UPDATE OF batch_start ON kafka_offsets FOR EACH ROW
+WHEN (NEW.covered_to IS DISTINCT FROM NEW."offset") EXECUTE FUNCTION lockstep_refuse_old_batch();

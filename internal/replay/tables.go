@@ -73,7 +73,7 @@ func (r *Replay) choose(ctx context.Context, asked []string) (names []sqlname.Na
 
 // copyTables copies those that are known beforehand, and finds the entries that cannot be replayed.
 func (r *Replay) copyTables(ctx context.Context) error {
-	routed, err := r.live.RoutedTargets(ctx, r.live.Pool)
+	routed, err := r.routedTables(ctx)
 	if err != nil {
 		return err
 	}
@@ -83,7 +83,7 @@ func (r *Replay) copyTables(ctx context.Context) error {
 			names = append(names, name)
 		}
 	}
-	for _, name := range slices.Concat(names, r.only, list.Map(routed, func(t *relation.Target) sqlname.Name { return t.Table.Name })) {
+	for _, name := range slices.Concat(names, r.only, routed) {
 		if _, err := r.Place(ctx, name); err != nil {
 			return err
 		}
@@ -96,6 +96,24 @@ func (r *Replay) copyTables(ctx context.Context) error {
 		}
 	}
 	return nil
+}
+
+// routedTables returns those that name_from may choose. A partition of one of them is left out, since its rows are that one's.
+func (r *Replay) routedTables(ctx context.Context) (names []sqlname.Name, _ error) {
+	routed, err := r.live.RoutedTargets(ctx, r.live.Pool)
+	if err != nil {
+		return nil, err
+	}
+	var partitions []int64
+	err = r.live.Pool.QueryRow(ctx, `
+		SELECT array_agg(relid::oid::bigint) FROM unnest($1::bigint[]) t(oid), pg_partition_tree(oid::oid) WHERE level > 0`,
+		list.Map(routed, func(t *relation.Target) int64 { return t.Table.Relations[0] })).Scan(&partitions)
+	for _, t := range routed {
+		if !slices.Contains(partitions, t.Table.Relations[0]) {
+			names = append(names, t.Table.Name)
+		}
+	}
+	return names, err
 }
 
 // Place returns the name of the copy of a live table, and makes it if it is the first to ask.

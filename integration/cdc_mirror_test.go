@@ -47,3 +47,14 @@ func TestAKeylessTableTakesItsLastSnapshotFromAnyPartitions(t *testing.T) {
 		})
 	}
 }
+
+func TestAMirrorsPartitionsAreVerifiedWithTheirTable(t *testing.T) {
+	t.Parallel()
+	s := newSourceShop(t, `CREATE TABLE visits (id int PRIMARY KEY) PARTITION BY RANGE (id);
+		CREATE TABLE visits_rest PARTITION OF visits DEFAULT`, "visits")
+	s.send(s.Snapshot("last", changeOf("r", "visits", 1, "")))
+	s.Drain(s.config)
+	s.Command(s.config, "verify").ExpectExit(0)
+	s.DB.Exec(`INSERT INTO visits_rest VALUES (2)`)
+	s.Command(s.config, "verify").ExpectExit(exitDiffers)
+}

@@ -192,7 +192,10 @@ func TestShopIsMirroredInWholeTransactions(t *testing.T) {
 	s.flush()
 	created, dumped, torn := newMirror(t, s.connector, true), newMirror(t, s.connector, true), newMirror(t, s.connector, false)
 	must(t, daemon.Run(s.server.Command("pg_dump", "--schema-only", "--no-publications", "--file", s.server.DataDir+".sql", s.URL)))
-	must(t, daemon.Run(s.server.Command("psql", "--set", "ON_ERROR_STOP=1", "--file", s.server.DataDir+".sql", dumped.DB.URL)))
+	late := newMirror(t, s.connector, true)
+	for _, m := range []*mirror{dumped, late} {
+		must(t, daemon.Run(s.server.Command("psql", "--set", "ON_ERROR_STOP=1", "--file", s.server.DataDir+".sql", m.DB.URL)))
+	}
 	mirrors := []*mirror{created, dumped, torn}
 	for _, m := range mirrors {
 		m.restart()
@@ -214,6 +217,9 @@ func TestShopIsMirroredInWholeTransactions(t *testing.T) {
 	s.expectEqual(dumped)
 	dumped.expectWhole("tables from pg_dump", s.history)
 	dumped.lockstep.Kill()
+	// This one meets the snapshot, the transactions and their repeats all at once.
+	late.Start("run", "--until", "latest").ExpectExit(0)
+	late.DB.Expect(s.stateQuery(), s.state())
 
 	reviews := &s.tables[slices.IndexFunc(s.tables, func(t shopTable) bool { return t.name == "reviews" })]
 	for i, change := range shopChanges {
@@ -237,6 +243,11 @@ func TestShopIsMirroredInWholeTransactions(t *testing.T) {
 	s.expectRepeats()
 	if status := created.Start("status").ExpectExit(0).Stdout(); !strings.Contains(status, "public.reviews: the source has dropped old") {
 		t.Errorf("the status does not tell of the dropped column:\n%s", status)
+	}
+	for _, m := range []*mirror{late, created} {
+		if verify := m.Start("verify"); verify.Wait() != 0 {
+			t.Errorf("the mirror is equal, and verify says:\n%s", verify.Stdout())
+		}
 	}
 	t.Logf("records applied and skipped: %s", created.DB.Text(`SELECT sum(applied), sum(skipped) FROM kafka_offsets`))
 }

@@ -20,7 +20,7 @@ import (
 type patch struct{ file, old, new string }
 
 const (
-	guardCall   = `func(statements *pgx.Batch) { w.Store.Advance(statements, w.Owner, steps) },`
+	guardCall   = `w.Store.Advance(statements, w.Owner, steps)`
 	afterCommit = "\t\t\treturn w.verify()\n\t\t})\n"
 )
 
@@ -37,7 +37,7 @@ var brokenBuilds = []struct {
 	}, wakeFormerOwner, checker.Doubled},
 
 	{"offsets in a second transaction", []patch{
-		{"txsink/attempt.go", guardCall, `func(*pgx.Batch) {},`},
+		{"txsink/attempt.go", guardCall, ``},
 		{"txsink/attempt.go", afterCommit, afterCommit + `
 			if err == nil {
 				var second pgx.Batch

@@ -123,7 +123,7 @@ func (c *comparison) whenDifferent(loose string) string {
 			}
 		}
 		return "WHEN " + anyOf(conditions) + " THEN " + different
-	case c.all(isMode(table.Aggregate)):
+	case c.all(isMode(table.Aggregate)) && !c.truncated:
 		for _, col := range c.columns {
 			if below := map[table.Function]string{table.Count: "<", table.Max: "<", table.Min: ">"}[col.function]; below != "" {
 				conditions = append(conditions, fmt.Sprintf("coalesce(%s %s %s, %[3]s IS NOT NULL)", col.in("l"), below, col.in("s")))

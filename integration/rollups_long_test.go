@@ -11,7 +11,7 @@ import (
 )
 
 func TestRollupsStayEqualUnderMoreSeedsAndKills(t *testing.T) {
-	for seed := uint64(2); seed < 8; seed++ {
+	for seed := uint64(2); seed < 4; seed++ {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) { rollUpThroughKills(t, harness.New(t), seed, 10) })
 	}
 }

@@ -3,6 +3,7 @@ package txsink
 import (
 	"context"
 	"errors"
+	"maps"
 	"regexp"
 	"slices"
 	"strings"
@@ -79,16 +80,37 @@ func rollsBack(sql string) bool {
 	})
 }
 
+// described has pgx ask for the parameters' types where an argument needs that, which a pool that suits
+// PgBouncer does not do by itself. Within a transaction it is safe there too.
+func (l *lentTx) described(args []any) []any {
+	if !slices.ContainsFunc(args, l.needsType) || l.Conn().Config().DefaultQueryExecMode != pgx.QueryExecModeExec {
+		return args
+	}
+	return append([]any{pgx.QueryExecModeDescribeExec}, args...)
+}
+
+func (l *lentTx) needsType(arg any) bool {
+	switch arg := arg.(type) {
+	case nil, pgx.QueryExecMode:
+		return false
+	case []byte: // It may be JSON.
+		return true
+	case pgx.NamedArgs:
+		return slices.ContainsFunc(slices.Collect(maps.Values(arg)), l.needsType)
+	}
+	return l.Conn().TypeMap().PlanEncode(0, pgx.TextFormatCode, arg) == nil
+}
+
 func (l *lentTx) Exec(ctx context.Context, sql string, arguments ...any) (pgconn.CommandTag, error) {
-	return l.tx.Exec(l.within(ctx, sql), sql, arguments...)
+	return l.tx.Exec(l.within(ctx, sql), sql, l.described(arguments)...)
 }
 
 func (l *lentTx) Query(ctx context.Context, sql string, args ...any) (pgx.Rows, error) {
-	return l.tx.Query(l.within(ctx, sql), sql, args...)
+	return l.tx.Query(l.within(ctx, sql), sql, l.described(args)...)
 }
 
 func (l *lentTx) QueryRow(ctx context.Context, sql string, args ...any) pgx.Row {
-	return l.tx.QueryRow(l.within(ctx, sql), sql, args...)
+	return l.tx.QueryRow(l.within(ctx, sql), sql, l.described(args)...)
 }
 
 func (l *lentTx) SendBatch(ctx context.Context, b *pgx.Batch) pgx.BatchResults {

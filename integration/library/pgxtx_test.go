@@ -8,6 +8,7 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"github.com/lockstep/lockstep/etl"
+	"github.com/lockstep/lockstep/integration/harness/pgbouncer"
 	"github.com/lockstep/lockstep/record"
 )
 
@@ -51,6 +52,27 @@ func TestNoMethodOfTheTransactionEndsIt(t *testing.T) {
 			r.DB.Expect(`SELECT "offset", (SELECT count(*) FROM l), (SELECT count(*) FROM seen) FROM kafka_offsets`, "0|0|0")
 		})
 	}
+}
+
+func TestAHookPassesJSONAsWithPgxsDefaultsThroughPgBouncer(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, 1)
+	r.DB.Exec(`CREATE TABLE jobs (args jsonb, note text)`)
+	r.config.Postgres.URL, r.config.Until = pgbouncer.New(t, r.DatabaseURL), etl.Latest()
+	r.config.Hook = func(ctx context.Context, tx etl.Tx, _ []record.Record) error {
+		const insert = `INSERT INTO jobs VALUES ($1, $2)`
+		_, ofStruct := tx.Exec(ctx, insert, parcel{1}, "struct")
+		_, ofBytes := tx.Exec(ctx, insert, []byte(`{"kg":2}`), "bytes")
+		_, byName := tx.Exec(ctx, `INSERT INTO jobs VALUES (@args, 'map')`, pgx.NamedArgs{"args": map[string]int{"kg": 3}})
+		// Only a statement that is not described takes a number for a text.
+		_, ofPlain := tx.Exec(ctx, insert, `{"kg":4}`, 4)
+		var stored parcel
+		ofQuery := tx.QueryRow(ctx, insert+` RETURNING args`, &parcel{5}, "query").Scan(&stored)
+		return errors.Join(ofStruct, ofBytes, byName, ofPlain, ofQuery)
+	}
+	r.send(1, 1)
+	must(t, etl.Run(t.Context(), r.config))
+	r.DB.Expect(`SELECT args ->> 'kg', note FROM jobs ORDER BY 1`, "1|struct", "2|bytes", "3|map", "4|4", "5|query")
 }
 
 func TestBeginMakesASavepointThatTheHookEnds(t *testing.T) {

@@ -11,8 +11,8 @@ const number = (value, label, tone = '') => labelled(element('span', `number ${v
 
 function spark(rates) {
   const svg = byId('spark').content.firstElementChild.cloneNode(true);
-  const top = Math.max(...rates);
-  if (top <= 0) return svg;
+  if (!rates.some(Boolean)) return svg;
+  const top = Math.max(10, ...rates);
   const x = i => (100 - (100 * (rates.length - 1 - i)) / 59).toFixed(1);
   const line = `M${rates.map((rate, i) => `${x(i)} ${(100 - (100 * rate) / top).toFixed(1)}`).join('L')}`;
   svg.querySelector('.line').setAttribute('d', line);

@@ -42,8 +42,12 @@ document.addEventListener('click', async ({target}) => {
 follow(['status', 'history'], (status, samples) => {
   if (status.pipeline) byId('home').setAttribute('href', '../../');
   fill(byId('notices'), status.notices.map(one => notice(one, status.file)));
+  const partitions = partitionsOf(status);
+  // The newest sample is up to a second old, and would disagree with the table.
+  const newest = samples.at(-1);
+  if (newest && newest.lag_records !== null) newest.lag_records = partitions.reduce((sum, {lag}) => sum + (lag ?? 0), 0);
   plots.forEach(draw => draw(samples));
-  showPartitions(partitionsOf(status));
+  showPartitions(partitions);
   showStored(status);
   return {...status, subject: status.pipeline ?? status.group};
 });

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"reflect"
 	"slices"
 	"strings"
 	"sync"
@@ -31,6 +32,7 @@ const (
 // startChores starts what runs beside the workers, each at its own pace, so
 // that none waits for another.
 func (s *service) startChores(ctx context.Context, running *sync.WaitGroup) (flushMirror func()) {
+	s.firstBeat = time.Now()
 	every := func(interval time.Duration, activity string, chore func(context.Context) error) {
 		running.Go(func() { s.repeat(ctx, interval, activity, chore) })
 	}
@@ -39,7 +41,7 @@ func (s *service) startChores(ctx context.Context, running *sync.WaitGroup) (flu
 	every(5*time.Second+time.Duration(len(s.known))*10*time.Millisecond, "measuring the lag", s.measureLag)
 	every(time.Second+time.Duration(len(s.known))*2*time.Millisecond, "following the lag", s.followLag)
 	every(5*time.Second+time.Duration(len(s.known))*20*time.Millisecond, "looking for gaps", s.showGaps)
-	every(time.Second, "looking for a newer instance", s.followNewest)
+	every(time.Second, "reading the stored offsets", s.watchRows)
 	every(historyInterval, "writing the history", func(ctx context.Context) error {
 		return s.Store.NotePositions(ctx, s.Sink.Owner, historyInterval+choreTimeout)
 	})
@@ -53,7 +55,7 @@ func (s *service) startChores(ctx context.Context, running *sync.WaitGroup) (flu
 	if s.Until.IsZero() {
 		every(3*time.Second, "looking for new partitions", s.discover)
 	} else {
-		every(100*time.Millisecond, "reading the stored offsets", s.checkEnd)
+		every(100*time.Millisecond, "looking for the run's end", s.checkEnd)
 	}
 	if s.Kafka.Assignment == source.Group {
 		// Rows name us after a revoke, and after a restore to before one.
@@ -85,12 +87,33 @@ func (s *service) repeat(ctx context.Context, interval time.Duration, activity s
 			s.failed(activity, err, true)
 			pause = min(interval, partition.LongestPause)
 		}
+		// Waking is most of what an idle process costs, so the chores wake together.
+		beat := s.firstBeat.Add((time.Since(s.firstBeat) + pause).Round(min(pause, time.Second)))
 		select {
-		case <-time.After(pause):
+		case <-time.After(time.Until(beat)):
 		case <-ctx.Done():
 			return
 		}
 	}
+}
+
+// watchRows asks one question for all who would otherwise keep looking at the group's rows and leases.
+func (s *service) watchRows(ctx context.Context) error {
+	stamp, err := s.Store.Stamp(ctx)
+	changed := err != nil || stamp != s.stamp
+	if changed {
+		s.changes.Add(1)
+	}
+	for _, w := range s.workers {
+		w.wake()
+	}
+	if err == nil && (changed || s.standsBy.Load()) {
+		err = s.followNewest(ctx)
+	}
+	if s.stamp = stamp; err != nil {
+		s.stamp = ""
+	}
+	return err
 }
 
 // renew also notices that another binary has upgraded the tables past this one.
@@ -116,7 +139,9 @@ func (s *service) discover(ctx context.Context) error {
 	if trouble := s.Cluster.Trouble(); trouble != nil {
 		s.warn("Kafka reports", trouble)
 	}
-	s.topology.Store(&topology)
+	if before := s.topology.Swap(&topology); !reflect.DeepEqual(before, &topology) {
+		s.changes.Add(1)
+	}
 	s.monitor.setUnmatched(s.Unmatched(len(partitions)))
 	found := slices.DeleteFunc(partitions, func(partition offsets.Partition) bool { return s.known[partition] })
 	if len(s.known) == 0 {

@@ -12,15 +12,21 @@ import (
 	"github.com/lockstep/lockstep/offsets"
 )
 
-// glanceInterval is how soon an idle partition notices that its row has changed, and a standby that one is free.
-const glanceInterval = 900 * time.Millisecond
+// Idle partitions look at their rows when those have changed, and otherwise after one of these times.
+const (
+	// soonGlance follows a look that had to leave some out.
+	soonGlance = time.Second
+	lateGlance = 15 * time.Second
+)
 
 // A claimer does a worker's work on kafka_offsets that is not a commit, one step at a time. So a hold is saved before the next claim reads it.
 type claimer struct {
-	busy      bool
-	holds     []offsetstore.Hold
-	claims    []*member
-	glancedAt time.Time
+	busy     bool
+	holds    []offsetstore.Hold
+	claims   []*member
+	glanceAt time.Time
+	// changes is the service's count at the last glance.
+	changes int64
 }
 
 func (w *worker) claim() {
@@ -31,14 +37,12 @@ func (w *worker) claim() {
 		return
 	case len(c.holds) > 0:
 		step, c.holds = w.saveHolds(c.holds), nil
-	case w.now.Sub(c.glancedAt) >= glanceInterval && !w.stopping:
-		step, c.glancedAt = w.glance(), w.now
+	case (w.now.After(c.glanceAt) || c.changes != w.service.changes.Load()) && !w.stopping:
+		c.changes, c.glanceAt = w.service.changes.Load(), w.now.Add(lateGlance)
+		step = w.glance()
 	case len(c.claims) > 0:
 		step, c.claims = w.claimRows(c.claims), nil
 	default:
-		if !w.stopping {
-			w.wakeBy(c.glancedAt.Add(glanceInterval))
-		}
 		return
 	}
 	c.busy = true
@@ -68,6 +72,8 @@ func (w *worker) glance() func() func() {
 	for name, m := range w.members {
 		if m.Idle() {
 			stood[name] = m.Cursor().Offset
+		} else {
+			w.claimer.glanceAt = w.now.Add(soonGlance)
 		}
 	}
 	return func() func() {

@@ -10,7 +10,7 @@ import (
 
 const (
 	// idleWait is how long a fetch waits for a record. Anything else that the reader must do wakes it.
-	idleWait = 2 * time.Second
+	idleWait = 5 * time.Second
 	// backlogWait is the silence after which a backlog counts as read.
 	backlogWait = 20 * time.Millisecond
 )

@@ -24,6 +24,10 @@ func (w *worker) send(o order) {
 	w.inboxMu.Lock()
 	defer w.inboxMu.Unlock()
 	w.inbox = append(w.inbox, o)
+	w.wake()
+}
+
+func (w *worker) wake() {
 	select {
 	case w.ordered <- struct{}{}:
 	default:

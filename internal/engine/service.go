@@ -62,6 +62,11 @@ type service struct {
 	joined   []string
 	// standsBy is set while a newer instance has other tables.
 	standsBy atomic.Bool
+	// firstBeat is when the chores began.
+	firstBeat time.Time
+	// changes counts the times that the group's rows or Kafka's topics were seen to change. stamp is the rows' last.
+	changes atomic.Int64
+	stamp   string
 	// gapped are the tables whose gaps have been logged.
 	gapped []string
 }
@@ -77,7 +82,9 @@ type Engine struct {
 	monitor  *monitor
 }
 
-func New(pipeline *session.Pipeline) *Engine { return &Engine{pipeline, newMonitor(pipeline.Batch.Interval)} }
+func New(pipeline *session.Pipeline) *Engine {
+	return &Engine{pipeline, newMonitor(pipeline.Batch.Interval)}
+}
 
 func (e *Engine) Snapshot() Snapshot { return e.monitor.snapshot() }
 

@@ -12,8 +12,12 @@ import (
 	"github.com/lockstep/lockstep/offsets"
 )
 
-// tick is how often a worker looks at whatever waits for a time.
-const tick = 50 * time.Millisecond
+const (
+	// tick is how often a worker looks at whatever waits for a time.
+	tick = 50 * time.Millisecond
+	// longestSleep ends only while the database does not answer: a chore wakes each worker every second.
+	longestSleep = 1500 * time.Millisecond
+)
 
 // A worker moves its own partitions: it fetches runs of records, stages them, and commits the
 // chunks. Its state belongs to its loop, which does no I/O and leaves each such step to a goroutine.
@@ -111,7 +115,7 @@ func (w *worker) run(work, reading context.Context) {
 
 // startSteps starts whatever can be started, in the order in which a record passes.
 func (w *worker) startSteps() {
-	w.wakeAt = w.now.Add(glanceInterval)
+	w.wakeAt = w.now.Add(longestSleep)
 	if w.now.Sub(w.tickedAt) >= tick {
 		w.tickedAt = w.now
 		for m := range w.resting {

@@ -73,10 +73,15 @@ func (c *client) pulse() error {
 	return err
 }
 
+// untilPulse is the longest that a poll waits. Each wait in C keeps Go's runtime awake for 10 ms, so all clients end theirs together.
+func untilPulse() time.Duration {
+	return time.Until(time.Now().Truncate(pulseInterval).Add(pulseInterval + time.Millisecond))
+}
+
 // poll returns what take gets from the consumer, and now and then sees that it lives.
 func poll[T any](c *client, take func() T) (T, error) {
-	if time.Since(c.pulseAt) >= pulseInterval {
-		_, c.pulseAt = c.pulse(), time.Now() // If it fails, so does the next call.
+	if due := time.Now().Truncate(pulseInterval); !due.Equal(c.pulseAt) {
+		_, c.pulseAt = c.pulse(), due // If it fails, so does the next call.
 	}
 	return ask(c, func() (T, error) { return take(), nil })
 }

@@ -72,7 +72,7 @@ func (c *Cluster) listen() {
 		c.turn.Lock()
 		c.polling.Lock()
 		c.turn.Unlock()
-		event, err := poll(c.client, func() kafka.Event { return c.consumer.Poll(int(pulseInterval.Milliseconds())) })
+		event, err := poll(c.client, func() kafka.Event { return c.consumer.Poll(int(untilPulse().Milliseconds())) })
 		c.polling.Unlock()
 		failure, failed := event.(kafka.Error)
 		if err != nil {

@@ -56,7 +56,7 @@ func (r *Reader) Fetch(wait time.Duration) Fetched {
 		return Fetched{Backlog: true, Trouble: r.changeFeed()}
 	}
 	queue := r.queue
-	fetched, err := poll(r.client, func() Fetched { return queue.fetch(wait) })
+	fetched, err := poll(r.client, func() Fetched { return queue.fetch(min(wait, untilPulse())) })
 	if err != nil {
 		return Fetched{Fault: &Fault{errStuck}}
 	}

@@ -65,7 +65,7 @@ func TestFailuresAreBlamedAndQuoteNoSecret(t *testing.T) {
 		"no AWS credentials": {profile: region},
 		"cannot be read":     {vars: []string{"AWS_PROFILE=absent"}},
 		"prints no JSON":     {profile: region + "credential_process = echo hunter2"},
-		"failed to load":                {vars: down.Vars(), passing: true},
+		"failed to load":     {vars: down.Vars(), passing: true},
 	} {
 		t.Run(want, func(t *testing.T) {
 			isolate(t, c.profile, c.vars...)

@@ -124,7 +124,7 @@ func (p *Proposal) chooseTopics(ctx context.Context, prefixes []string, tables, 
 	switch topology.Topics[markers].Partitions {
 	case 0:
 		p.notef("There is no topic %s, so readers can see half of a transaction. "+
-			"Give the connector provide.transaction.metadata=true, and once the topic is there run init again.", markers)
+			"Create it with one partition, give the connector provide.transaction.metadata=true, and run init again.", markers)
 	case 1:
 		p.transactionTopic = markers
 		delete(others, markers)
@@ -173,7 +173,8 @@ func (p *Proposal) adviseConnector(c *connector) {
 		{c.isPostgres && uses("io.debezium.data.VariableScaleDecimal", "org.apache.kafka.connect.data.Decimal"),
 			"A numeric that is NaN or infinite becomes NULL. If you have such, give the connector decimal.handling.mode=string."},
 		{c.hasDefaults || c.schemaless, "A NULL becomes its column's default, unless the connector has value.converter.replace.null.with.default=false."},
-		{c.isPostgres, "A partitioned table goes stale, unless the connector has publish.via.partition.root=true."},
+		{c.isPostgres, "A partitioned table goes stale, unless the connector has publish.via.partition.root=true, " +
+			"and its partitions in table.exclude.list."},
 		{true, "Truncates are not sent, unless the connector has skipped.operations=none."},
 	} {
 		if advice.applies {

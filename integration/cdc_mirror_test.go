@@ -9,6 +9,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/lockstep/lockstep/integration/harness"
 	"github.com/lockstep/lockstep/integration/harness/connector"
 )
 
@@ -57,4 +58,21 @@ func TestAMirrorsPartitionsAreVerifiedWithTheirTable(t *testing.T) {
 	s.Command(s.config, "verify").ExpectExit(0)
 	s.DB.Exec(`INSERT INTO visits_rest VALUES (2)`)
 	s.Command(s.config, "verify").ExpectExit(exitDiffers)
+}
+
+func TestTheReplicaRoleNeedsAGrantAndFiresNothing(t *testing.T) {
+	t.Parallel()
+	env := harness.New(t)
+	env.DB.Exec(`CREATE TABLE t (id int PRIMARY KEY, parent int REFERENCES t);
+		CREATE FUNCTION refuse() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN RAISE 'fired'; END $$;
+		CREATE TRIGGER refuse BEFORE INSERT ON t FOR EACH ROW EXECUTE FUNCTION refuse()`)
+	role := asStranger(t, env)
+	env.DB.Exec(`GRANT ALL ON SCHEMA public TO ` + role + `; GRANT ALL ON t TO ` + role)
+	env.Topic(1).Produce(tableOf("parent int32").insert(0, "1|2"))
+	const config = connectChanges + "postgres: {session_replication_role: replica}\ntables: [{name: t}]"
+	grant := fmt.Sprintf(`GRANT SET ON PARAMETER session_replication_role TO %q`, role)
+	expectWords(t, printedBy(env, exitSetup, config, "run"), grant)
+	env.DB.Exec(grant)
+	env.Drain(config)
+	env.DB.Expect(`TABLE t`, "1|2")
 }

@@ -287,7 +287,8 @@ func TestDebeziumTimesIntoColumnsOfNumbers(t *testing.T) {
 	for i, name := range []string{"Date", "Time", "MicroTime", "Timestamp", "MicroTimestamp", "NanoTimestamp", "MicroDuration"} {
 		fields = append(fields, fmt.Sprintf(`%c int64 "name":"io.debezium.time.%s"`, 'a'+i, name))
 	}
-	rows := []string{"1|19675|3600123|3600123456|1700000000123|1700000000123456|1700000000123456789|86400000001", "2|-1|0|0|-1|9223372036854775807|-1|-1"}
+	rows := []string{"1|19675|3600123|3600123456|1700000000123|1700000000123456|1700000000123456789|86400000001",
+		"2|-1|0|0|-1|9223372036854775807|-1|-1"}
 	env.Topic(1).Produce(tableOf(fields...).insert(0, rows[0]), tableOf(fields...).insert(0, rows[1]))
 	env.Drain(connectChanges + "tables: [{name: t}]")
 	env.DB.Expect(`TABLE t ORDER BY id`, rows...)
@@ -313,7 +314,8 @@ func TestDebeziumGeometriesAndObjectsThatDoNotFit(t *testing.T) {
 			insert(4, `"at":{"year":2026,"month":1,"day":2}`),
 		},
 		want: map[string][]string{
-			`SELECT ST_AsEWKT(shape), ST_AsEWKT(place) FROM t ORDER BY id`: {"POINT(1 2)|SRID=4326;POINT(1 2)", "SRID=3857;POINT(1 2)|SRID=4326;POINT(1 2)"},
+			`SELECT ST_AsEWKT(shape), ST_AsEWKT(place) FROM t ORDER BY id`: {"POINT(1 2)|SRID=4326;POINT(1 2)",
+				"SRID=3857;POINT(1 2)|SRID=4326;POINT(1 2)"},
 		},
 		rejected: map[int]string{2: "wkb and srid", 3: "time.precision.mode"},
 	}.run(t)
@@ -347,7 +349,8 @@ func TestInsertsAfterATruncateInOneBatchStay(t *testing.T) {
 		ddl:    `CREATE TABLE t (id bigint)`,
 		config: debeziumJSON + `tables: [{name: t, mode: insert, on_truncate: truncate}]`,
 		records: []broker.Record{
-			debeziumChange(1, "c", "null", `{"id":1}`), recordOf(debeziumEnvelope("t", "null", "null")), debeziumChange(2, "c", "null", `{"id":2}`),
+			debeziumChange(1, "c", "null", `{"id":1}`), recordOf(debeziumEnvelope("t", "null", "null")),
+			debeziumChange(2, "c", "null", `{"id":2}`),
 		},
 		want: map[string][]string{`TABLE t`: {"2"}},
 	}.run(t)

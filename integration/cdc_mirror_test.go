@@ -27,7 +27,8 @@ func TestAKeylessTableTakesItsLastSnapshotFromAnyPartitions(t *testing.T) {
 				records := slices.Concat(stretches...)
 				for _, r := range records {
 					sent++
-					r.Key, r.Value = nil, bytes.Replace(r.Value, []byte(`"op"`), fmt.Appendf(nil, `"ts_ms":%d,"ts_us":%d,"op"`, sent/2, sent), 1)
+					r.Key, r.Value = nil, bytes.Replace(r.Value, []byte(`"op"`),
+						fmt.Appendf(nil, `"ts_ms":%d,"ts_us":%d,"op"`, sent/2, sent), 1)
 				}
 				s.send(records)
 			}

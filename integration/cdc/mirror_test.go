@@ -74,7 +74,8 @@ func TestMirrorEqualsItsSourceThroughKills(t *testing.T) {
 		}
 	}
 	existing.DB.Expect(`SELECT count(*) - count(DISTINCT (topic, part, place)), string_agg(DISTINCT op, ''), bool_or(moved) FROM arrivals`, "0|cdru|t")
-	t.Logf("%d records; by operation and key change: %v", src.records(), existing.DB.Rows(`SELECT op, moved, count(*) FROM arrivals GROUP BY 1, 2 ORDER BY 1, 2`))
+	t.Logf("%d records; by operation and key change: %v", src.records(),
+		existing.DB.Rows(`SELECT op, moved, count(*) FROM arrivals GROUP BY 1, 2 ORDER BY 1, 2`))
 }
 
 // records counts those in the source's topics.

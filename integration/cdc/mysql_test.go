@@ -54,7 +54,8 @@ func newMySQL(t *testing.T) *mySQL {
 	must(t, err)
 	process, err := daemon.Start(account.Command(dir.Path, server, "--no-defaults", data, "--socket="+filepath.Join(dir.Path, "socket"),
 		"--bind-address="+daemon.Loopback, fmt.Sprint("--port=", db.port), "--mysqlx=OFF", "--gtid-mode=ON", "--enforce-gtid-consistency",
-		"--sync-binlog=0", "--innodb-flush-log-at-trx-commit=0", "--default-time-zone=+00:00"), filepath.Join(t.TempDir(), "log"), syscall.SIGKILL)
+		"--sync-binlog=0", "--innodb-flush-log-at-trx-commit=0", "--default-time-zone=+00:00"), filepath.Join(t.TempDir(), "log"),
+		syscall.SIGKILL)
 	must(t, err)
 	t.Cleanup(process.Kill)
 	must(t, process.AwaitReady(func(context.Context) error {
@@ -138,7 +139,8 @@ schema.history.internal.file.filename=%s
 	torn.expectTorn(func() []string { return work(20) })
 
 	for i, change := range []string{
-		"ADD tier varchar(10) NOT NULL DEFAULT 'basic'", "MODIFY old bigint", "MODIFY rate double", "DROP old", "RENAME COLUMN owner TO holder",
+		"ADD tier varchar(10) NOT NULL DEFAULT 'basic'", "MODIFY old bigint", "MODIFY rate double", "DROP old",
+		"RENAME COLUMN owner TO holder",
 	} {
 		work(30)
 		if i == 1 {

@@ -139,7 +139,8 @@ func (m *mirror) expectTorn(work func() (history []string)) {
 		if wrong == 0 {
 			return fmt.Errorf("without transaction_topic, all %d states were the source's", seen)
 		}
-		m.t.Logf("without transaction_topic: the reader saw %d states over %d transactions, %d of them not the source's", seen, len(history)-1, wrong)
+		m.t.Logf("without transaction_topic: the reader saw %d states over %d transactions, %d of them not the source's", seen,
+			len(history)-1, wrong)
 		return nil
 	})
 	m.stopReader()

@@ -32,14 +32,16 @@ var shopTables = []shopTable{
 	{name: "suppliers", columns: "country int REFERENCES countries", values: "#countries"},
 	{name: "products", columns: "category int REFERENCES categories ON DELETE SET NULL, sku int UNIQUE DEFERRABLE, manual text",
 		values: "#categories, # * 100 + #, (SELECT string_agg(md5(random()::text), '') FROM generate_series(1, 150))"},
-	{name: "prices", columns: "product int REFERENCES products ON DELETE CASCADE, amount numeric(10, 2)", values: "#products, random() * 100"},
+	{name: "prices", columns: "product int REFERENCES products ON DELETE CASCADE, amount numeric(10, 2)",
+		values: "#products, random() * 100"},
 	{name: "warehouses"},
 	{name: "stock", columns: "product int REFERENCES products ON DELETE CASCADE, warehouse int REFERENCES warehouses ON DELETE CASCADE",
 		values: "#products, #warehouses"},
 	{name: "orders", columns: "customer int REFERENCES customers ON DELETE CASCADE ON UPDATE CASCADE", values: "#customers"},
 	{name: "order_lines", columns: `"order" int REFERENCES orders ON DELETE CASCADE ON UPDATE CASCADE, product int REFERENCES products ON DELETE SET NULL`,
 		values: "#orders, #products"},
-	{name: "payments", columns: `"order" int REFERENCES orders ON DELETE CASCADE, details jsonb`, values: "#orders, jsonb_build_object('k', #)"},
+	{name: "payments", columns: `"order" int REFERENCES orders ON DELETE CASCADE, details jsonb`,
+		values: "#orders, jsonb_build_object('k', #)"},
 	{name: "refunds", columns: "payment int REFERENCES payments ON DELETE CASCADE", values: "#payments"},
 	{name: "shipments", columns: `"order" int REFERENCES orders ON DELETE SET NULL`, values: "#orders"},
 	{name: "reviews", columns: "product int REFERENCES products ON DELETE CASCADE, stars int, weight real, title text, old text",
@@ -50,7 +52,8 @@ var shopTables = []shopTable{
 	{name: "visits", rest: " PARTITION BY RANGE (id)"},
 	{name: "audit"},
 	{name: "hr.departments", columns: "head int", values: "#hr.staff"},
-	{name: "hr.staff", columns: "department int REFERENCES hr.departments ON DELETE SET NULL DEFERRABLE INITIALLY DEFERRED", values: "#hr.departments"},
+	{name: "hr.staff", columns: "department int REFERENCES hr.departments ON DELETE SET NULL DEFERRABLE INITIALLY DEFERRED",
+		values: "#hr.departments"},
 }
 
 const shopRest = `

@@ -53,7 +53,8 @@ func (w *workload) insert(t table) string {
 	for i, c := range t.columns {
 		names, values = append(names, fmt.Sprint("c", i)), append(values, w.value(c))
 	}
-	return fmt.Sprintf("INSERT INTO %s (%s) VALUES (%s) ON CONFLICT DO NOTHING", t.name, strings.Join(names, ", "), strings.Join(values, ", "))
+	return fmt.Sprintf("INSERT INTO %s (%s) VALUES (%s) ON CONFLICT DO NOTHING", t.name, strings.Join(names, ", "),
+		strings.Join(values, ", "))
 }
 
 // move changes a key, and at most one other column.

@@ -118,9 +118,9 @@ func TestATopicThatGrowsUnderARunWaitsForItsBacklog(t *testing.T) {
 
 	lockstep.Kill()
 	restarted := awaitServed(t, env.Run(withHTTP+config))
-	restarted.await("/metrics", http.StatusOK, `lockstep_held{reason="order_wait"} 1`)
+	restarted.await("/metrics", http.StatusOK, `lockstep_held{reason="order_wait"} 2`)
 	env.DB.Exec(`UPDATE failure SET code = 'insufficient_privilege'`)
-	restarted.await("/metrics", http.StatusOK, `lockstep_holds_total{reason="behind_hold"} 1`)
+	restarted.await("/metrics", http.StatusOK, `lockstep_holds_total{reason="behind_hold"} 2`)
 	env.DB.Expect(`TABLE t`, "1|5")
 
 	env.DB.Exec(`DELETE FROM failure`)

@@ -18,7 +18,8 @@ func newShop(t *testing.T) (env *harness.Env, customers, orders *broker.Topic, c
 	env.DB.Exec(`CREATE TABLE regions (id int PRIMARY KEY); CREATE TABLE customers (id int PRIMARY KEY, region int REFERENCES regions);
 		CREATE TABLE orders (customer int REFERENCES customers)`)
 	customers, orders = env.Topic(1), env.Topic(1)
-	return env, customers, orders, fmt.Sprintf("tables: [{name: customers, topics: [%s]}, {name: orders, topics: [%s]}]\n", customers.Name, orders.Name)
+	config = fmt.Sprintf("tables: [{name: customers, topics: [%s]}, {name: orders, topics: [%s]}]\n", customers.Name, orders.Name)
+	return env, customers, orders, config
 }
 
 func TestAChildOutwaitsTheOrphansAheadOfItsParent(t *testing.T) {

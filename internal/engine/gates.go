@@ -54,7 +54,9 @@ func (w *worker) takeChunks(c *committer, takes func(*member) bool) (chunks []*s
 }
 
 // writeToGates commits a batch as far as its partitions' passes allow. The outcome of one that gets to a gate has that as its Err.
-func (s *service) writeToGates(ctx context.Context, writer *txsink.Writer, batch txsink.Batch, passes map[offsets.Partition]gate.Pass) txsink.Report {
+func (s *service) writeToGates(
+	ctx context.Context, writer *txsink.Writer, batch txsink.Batch, passes map[offsets.Partition]gate.Pass,
+) txsink.Report {
 	topics, topology := map[string]kafka.Topic{}, s.topology.Load()
 	for name := range batch.Cursors {
 		topics[name.Topic] = topology.Topics[name.Topic]
@@ -85,7 +87,9 @@ func (s *service) writeToGates(ctx context.Context, writer *txsink.Writer, batch
 
 // cutAtGates returns the part of a batch that comes before each partition's first closed gate, and those gates.
 // A truncate that may go is a batch by itself.
-func cutAtGates(batch txsink.Batch, passes map[offsets.Partition]gate.Pass, growths map[string]growth) (txsink.Batch, map[offsets.Partition]*gate.Gate) {
+func cutAtGates(
+	batch txsink.Batch, passes map[offsets.Partition]gate.Pass, growths map[string]growth,
+) (txsink.Batch, map[offsets.Partition]*gate.Gate) {
 	allowed, gates := batch, map[offsets.Partition]*gate.Gate{}
 	allowed.Chunks = nil
 	for _, chunk := range batch.Chunks {

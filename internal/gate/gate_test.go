@@ -84,7 +84,7 @@ func TestVerdicts(t *testing.T) {
 		{"not before every deadline", "a waits=b due tried; b waits=a tried late", "waits waits"},
 		{"nor before each has tried again", "a waits=b due tried; b waits=a due late", "waits waits"},
 		{"nor while it waits for one that moves", "a waits=bc due tried; b waits=a due tried late; c", "waits waits"},
-		{"one that only waits for a cycle is spared", "a waits=b due tried; b waits=c due tried late; c waits=b due tried late", "waits alone waits"},
+		{"a waiter on a cycle is spared", "a waits=b due tried; b waits=c due tried late; c waits=b due tried late", "waits alone waits"},
 		{
 			"as is a cycle that waits for another", "a waits=bc due tried; b waits=a due tried; c waits=d due tried late; d waits=c due tried late",
 			"waits waits alone waits",
@@ -131,8 +131,8 @@ func TestRecordsShareTheDeadlineOfTheFirstWaitThatSawThem(t *testing.T) {
 	deadlines.Note(map[offsets.Partition]int64{p: 30}, start.Add(30*time.Second))
 	deadlines.Note(map[offsets.Partition]int64{named("b"): 5}, start.Add(40*time.Second))
 	var got []int64
-	for _, seconds := range []time.Duration{59, 60, 61, 90, 1000} {
-		got = append(got, deadlines.Passed(p, start.Add(seconds*time.Second)))
+	for _, seconds := range []int64{59, 60, 61, 90, 1000} {
+		got = append(got, deadlines.Passed(p, time.Unix(seconds, 0)))
 	}
 	if want := []int64{0, 10, 20, 30, 30}; !slices.Equal(got, want) {
 		t.Errorf("got %v, want %v", got, want)

@@ -41,7 +41,7 @@ func (p *Pipeline) anyEntry(topic string, targets []*relation.Target, meets func
 			continue
 		}
 		var known *relation.Table
-		if n := slices.IndexFunc(targets, func(target *relation.Target) bool { return spec.Name != "" && target.Spec.Name == spec.Name }); n >= 0 {
+		if n := slices.IndexFunc(targets, func(t *relation.Target) bool { return spec.Name != "" && t.Spec.Name == spec.Name }); n >= 0 {
 			known = targets[n].Table
 		}
 		if meets(spec, known) {

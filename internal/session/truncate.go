@@ -42,7 +42,9 @@ func (s *Session) checkTruncate(topic string, rows []relation.Row) (gated bool, 
 }
 
 // LocateTruncate returns the first offset of each of others that comes after a truncate. Its error may be a [hold.Error].
-func (s *Session) LocateTruncate(ctx context.Context, at offsets.Position, others []offsets.Partition) (map[offsets.Partition]int64, error) {
+func (s *Session) LocateTruncate(
+	ctx context.Context, at offsets.Position, others []offsets.Partition,
+) (map[offsets.Partition]int64, error) {
 	lookup := s.Cluster.NewLookup()
 	defer lookup.Close()
 	truncate, err := lookup.Record(ctx, at)
@@ -108,7 +110,8 @@ func (s *Session) compareChanges(ctx context.Context, change, truncate *record.R
 
 // placeOfChange returns what orders a change, the surest first. What it lacks is 0.
 func placeOfChange(envelope record.Value) (place [4]int64) {
-	for i, v := range []record.Value{envelope.Field("source").Field("lsn"), envelope.Field("ts_ns"), envelope.Field("ts_us"), envelope.Field("ts_ms")} {
+	lsn := envelope.Field("source").Field("lsn")
+	for i, v := range []record.Value{lsn, envelope.Field("ts_ns"), envelope.Field("ts_us"), envelope.Field("ts_ms")} {
 		place[i] = v.Int
 		if v.Kind == record.Number {
 			place[i], _ = strconv.ParseInt(v.Text, 10, 64) // Anything else orders nothing.

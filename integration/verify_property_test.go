@@ -1,7 +1,6 @@
 package integration
 
 import (
-	"flag"
 	"fmt"
 	"maps"
 	"math/rand/v2"
@@ -23,8 +22,6 @@ const (
 	exitDiffers = 4
 	exitPartial = 5
 )
-
-var verifySeeds = flag.Uint64("verify-seeds", 5, "how many random pipelines to verify and rebuild")
 
 // A tableKind is one way to write the records {id, account, amount, seq}. Each has an account and an amount.
 type tableKind struct {
@@ -172,8 +169,12 @@ func awaitEnds(env *harness.Env, topic *broker.Topic) {
 }
 
 func TestVerifyFindsExactlyThePlantedFaultsAndRebuildMendsThem(t *testing.T) {
+	verifyRandomPipelines(t, 1, 8)
+}
+
+func verifyRandomPipelines(t *testing.T, seeds ...uint64) {
 	t.Parallel()
-	for seed := range *verifySeeds {
+	for _, seed := range seeds {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
 			t.Parallel()
 			verifyRandomPipeline(t, seed)

@@ -19,7 +19,8 @@ func TestMemoryOfATransactionOfTwoMillionRows(t *testing.T) {
 	})))
 	lockstep := s.Run(s.Connector.Config("mode: insert"))
 	s.DB.Await(`SELECT count(*) FROM kafka_offsets WHERE applied > 0`, "6")
-	s.DB.Expect(`SELECT count(*), count(DISTINCT id), count(DISTINCT x) FROM (SELECT id, xmin::text FROM a UNION ALL SELECT id, xmin::text FROM b) t(id, x)`,
+	s.DB.Expect(`SELECT count(*), count(DISTINCT id), count(DISTINCT x)
+		FROM (SELECT id, xmin::text FROM a UNION ALL SELECT id, xmin::text FROM b) t(id, x)`,
 		fmt.Sprintf("%d|%[1]d|1", rows))
 	expectPeak(t, lockstep, 256)
 }

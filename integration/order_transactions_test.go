@@ -111,7 +111,8 @@ func TestAChildOutlivesTheCascadeBeforeIt(t *testing.T) {
 		s.Transaction(purchase(1, 1)...))
 	unordered := strings.Replace(s.config, ", transaction_topic: "+s.Prefix+".transaction", "", 1)
 	for _, command := range []string{"run", "check"} {
-		expectWords(t, printedBy(s.Env, exitSetup, unordered, command), "lines_order_fkey", "transaction_topic", "session_replication_role: replica")
+		expectWords(t, printedBy(s.Env, exitSetup, unordered, command),
+			"lines_order_fkey", "transaction_topic", "session_replication_role: replica")
 	}
 	s.Drain(s.config)
 	s.DB.Expect(`TABLE lines`, "10000|1|1")

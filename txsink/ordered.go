@@ -25,7 +25,8 @@ type OrderedWriter struct {
 	cursors map[offsets.Partition]Cursor
 	// open is nil between transactions.
 	open *openTransaction
-	// wasInParts and atCommit tell of the last failure: that its unit had earlier parts or was to have later ones, and that all its rows were written.
+	// wasInParts and atCommit tell of the last failure: that its unit had earlier parts or was to have later ones,
+	// and that all its rows were written.
 	wasInParts, atCommit bool
 	// remedies are for the first unit that is not committed. They outlast a new reading of it.
 	remedies remedies

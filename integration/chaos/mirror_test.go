@@ -81,7 +81,7 @@ func TestChaosOfATransactionalMirror(t *testing.T) {
 			t.Errorf("a reader saw %+v, which the source never had", state)
 		}
 	}
-	fmt.Printf("\nseed %d: %d transactions, %d of them larger than a batch; %d records, %d of them repeats; %d faults; a reader saw %d states\n\n",
+	fmt.Printf("\nseed %d: %d transactions, %d of them larger than a batch; %d records, %d of them repeats; %d faults; %d states read\n\n",
 		*seed, len(r.states)-1, r.large, r.sent, r.repeated, faults, len(seen))
 	if r.large == 0 || r.repeated == 0 || len(seen) < faults {
 		t.Error("the run proves too little: it needs large transactions, repeats and reads")

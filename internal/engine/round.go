@@ -101,13 +101,15 @@ func (w *worker) isReadable(m *member) bool {
 		if s := w.ordering.sequencer; s != nil {
 			_, failed = s.Has(m.name)
 		}
-		return m.InHand() && (failed || slices.ContainsFunc(w.queue.pieces, func(p *piece) bool { return p.member == m && p.chunk != nil && p.chunk.Err != nil }))
+		fails := func(p *piece) bool { return p.member == m && p.chunk != nil && p.chunk.Err != nil }
+		return m.InHand() && (failed || slices.ContainsFunc(w.queue.pieces, fails))
 	}
 	return false
 }
 
 func (w *worker) startOf(m *member) sequence.Start {
-	return sequence.Start{Partition: m.name, Offset: m.Cursor().Offset, Until: w.service.endOf(m.name), RejectThrough: m.Cursor().RejectThrough}
+	cursor := m.Cursor()
+	return sequence.Start{Partition: m.name, Offset: cursor.Offset, Until: w.service.endOf(m.name), RejectThrough: cursor.RejectThrough}
 }
 
 func (s *service) wantsTopic(topic string) bool { return s.Kafka.Wants(topic, 0) }

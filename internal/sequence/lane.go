@@ -20,6 +20,8 @@ type lane struct {
 	passed, kept, end int64
 	// outrun is an offset before which every change has been taken, or else comes again. A rollback makes that untrue.
 	outrun int64
+	// searched is the last transaction for whose changes it has been looked through to its end.
+	searched *transaction
 	// until is where the run ends. Only what an earlier transaction needs is taken from there on.
 	until         int64
 	rejectThrough int64
@@ -165,6 +167,22 @@ func (s *Sequencer) lookBehindAll(suspect func(head *stage.Stamp) bool) {
 			from = 0
 		}
 	}
+}
+
+// mayHide reports whether a lane's head may be a repeat, with changes of the open transaction in what has not been looked at.
+func (s *Sequencer) mayHide(l *lane) bool {
+	t, head := s.open, l.head
+	if head == nil || head.Ranked || head.Transaction == t.id || t.end == nil || head.Millis > t.end.Millis {
+		return false
+	}
+	if !s.hasMore(l) {
+		l.searched = t
+	}
+	return l.searched != t
+}
+
+func (s *Sequencer) hasMore(l *lane) bool {
+	return l.err == nil && l.end < min(s.ends[l.Partition], l.until)
 }
 
 // seesAll reports whether every partition has a head, or else has been read to where it ended

@@ -330,8 +330,8 @@ func TestEveryCommitIsAStateOfTheSource(t *testing.T) {
 	}
 }
 
-// In this world, a change that was counted anew has by chance the number that its table waits for.
-func TestATransactionThatCannotGoOnIsAFault(t *testing.T) { tryWorld(t, 5407) }
+// In this world, repeats without ranks hide a part of a transaction that was counted anew.
+func TestNoRepeatHidesAChange(t *testing.T) { tryWorld(t, 5407) }
 
 func tryWorld(t *testing.T, seed uint64) {
 	w := newWorld(seed)

@@ -154,9 +154,7 @@ func (s *Sequencer) Add(chunk *stage.Chunk, most int) {
 func (s *Sequencer) Spoilt() bool { return s.spoilt }
 
 // Scouts reports whether there are records left to look at.
-func (s *Sequencer) Scouts() bool {
-	return s.open != nil && slices.ContainsFunc(s.lanes, func(l *lane) bool { return l.err == nil && l.end < min(s.ends[l.Partition], l.until) })
-}
+func (s *Sequencer) Scouts() bool { return s.open != nil && slices.ContainsFunc(s.lanes, s.hasMore) }
 
 // EndScouting follows an Advance that has moved. It returns from where the records that were not kept must be added again.
 func (s *Sequencer) EndScouting() (again []offsets.Position) {

@@ -43,7 +43,8 @@ func (t *transaction) has(change *stage.Stamp) bool {
 
 // contradicts reports whether a change's number and its place disagree on whether it has been taken.
 func (t *transaction) contradicts(change *stage.Stamp) bool {
-	return !t.restarted && t.last != nil && change.At != t.last.At && cmp.Compare(change.Order, t.last.Order) != cmp.Compare(change.At, t.last.At)
+	return !t.restarted && t.last != nil && change.At != t.last.At &&
+		cmp.Compare(change.Order, t.last.Order) != cmp.Compare(change.At, t.last.At)
 }
 
 // countOf returns the place of a change's table among the END's Counts, or -1.
@@ -118,7 +119,7 @@ func (s *Sequencer) takeChange() bool {
 			}
 		}
 	}
-	if doubtful && !s.seesAll(s.markers.Partition, t.offset) {
+	if doubtful && (!s.seesAll(s.markers.Partition, t.offset) || slices.ContainsFunc(s.lanes[1:], s.mayHide)) {
 		return false
 	}
 	if next == nil {

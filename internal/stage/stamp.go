@@ -136,7 +136,8 @@ func (s *Stager) stampMarker(ctx context.Context) error {
 	stamp.Counts = make([]Count, 0, len(collections))
 	for i := range collections {
 		// Logical messages are counted under a name that is no table's.
-		if name := member(&collections[i], "data_collection").Text; name != "LOGICAL_DECODING_MESSAGE" && !strings.Contains(name, "LogicalDecodingMessageId") {
+		name := member(&collections[i], "data_collection").Text
+		if name != "LOGICAL_DECODING_MESSAGE" && !strings.Contains(name, "LogicalDecodingMessageId") {
 			stamp.Counts = append(stamp.Counts, Count{name, integer(member(&collections[i], "event_count"))})
 		}
 	}
@@ -165,7 +166,8 @@ func (s *Stager) stampChange(envelope *record.Value) error {
 	if stamp.Transaction, stamp.Rank = parseID(member(transaction, "id").Text); stamp.Transaction == "" {
 		return errForeignID
 	}
-	stamp.Role, stamp.Order, stamp.TableOrder = Change, integer(member(transaction, "total_order")), integer(member(transaction, "data_collection_order"))
+	stamp.Role = Change
+	stamp.Order, stamp.TableOrder = integer(member(transaction, "total_order")), integer(member(transaction, "data_collection_order"))
 	if stamp.Rank.Line != "" {
 		stamp.Ranked, stamp.At = true, uint64(integer(member(source, "pos")))<<24|uint64(integer(member(source, "row")))
 		return nil

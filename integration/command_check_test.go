@@ -153,13 +153,15 @@ func TestCommonMistakesNameTheirCauseAndTheirFix(t *testing.T) {
 			}
 			t.Cleanup(func() { listener.Close() })
 			return intoL + "\nhttp: {listen: '" + listener.Addr().String() + "'}"
-		}, 0, []string{"is in use", "give another port in http.listen"}},
+		}, 2, []string{"is in use", "give another port in http.listen"}},
 	} {
 		t.Run(mistake.name, func(t *testing.T) {
 			t.Parallel()
 			env, topic := newLog(t, 1)
 			config := mistake.commit(t, env, topic)
-			check, run := env.Command(config, "check"), env.Run(config)
+			check := env.Command(config, "check")
+			check.Wait() // Beside a running instance, a taken port is only a warning.
+			run := env.Run(config)
 			if mistake.checkExit != 0 {
 				run.AwaitLog(mistake.words...)
 				check.ExpectExit(mistake.checkExit)

@@ -55,7 +55,8 @@ func TestKafkasOutageIsASteadyWarning(t *testing.T) {
 	during(50*time.Second, func() {
 		_, why := lockstep.get("/readyz")
 		expectOnce(t, why, "retrying:")
-		if state, gauge := page.Text("#state, #notices small"), lockstep.metrics()["lockstep_retrying"]; state != "Retrying "+since || gauge != 1 {
+		state, gauge := page.Text("#state, #notices small"), lockstep.metrics()["lockstep_retrying"]
+		if state != "Retrying "+since || gauge != 1 {
 			t.Fatalf("the page says %q, and lockstep_retrying is %v", state, gauge)
 		}
 	})

@@ -7,5 +7,6 @@ func (p *Pipeline) Unmatched(partitions int) string {
 	if p.Kafka.TopicPattern == "" || partitions > 0 {
 		return ""
 	}
-	return fmt.Sprintf(`no topic matches "%s" yet; create one, or mend kafka.topic_pattern, which must match a whole name`, p.Kafka.TopicPattern)
+	return fmt.Sprintf(`no topic matches "%s" yet; create one, or mend kafka.topic_pattern, which must match a whole name`,
+		p.Kafka.TopicPattern)
 }

@@ -72,7 +72,8 @@ func (tab *Tab) Open(url string) { call[struct{}](tab, "Page.navigate", params{"
 
 // Resize sets the size of the window, in CSS pixels.
 func (tab *Tab) Resize(width, height int) {
-	call[struct{}](tab, "Emulation.setDeviceMetricsOverride", params{"width": width, "height": height, "deviceScaleFactor": 1, "mobile": false})
+	size := params{"width": width, "height": height, "deviceScaleFactor": 1, "mobile": false}
+	call[struct{}](tab, "Emulation.setDeviceMetricsOverride", size)
 }
 
 // Eval returns the value of a script's expression, as text.
@@ -91,7 +92,8 @@ func (tab *Tab) Eval(expression string) string {
 // Text returns what a reader sees of the elements that match a selector, with one space between its pieces.
 func (tab *Tab) Text(selector string) string {
 	tab.t.Helper()
-	return strings.Join(strings.Fields(tab.Eval(fmt.Sprintf(`[...document.querySelectorAll(%q)].map(e => e.innerText).join(' ')`, selector))), " ")
+	text := tab.Eval(fmt.Sprintf(`[...document.querySelectorAll(%q)].map(e => e.innerText).join(' ')`, selector))
+	return strings.Join(strings.Fields(text), " ")
 }
 
 // Photograph saves the window as name.png in the folder LOCKSTEP_TEST_SCREENSHOTS, if that is set.
@@ -128,10 +130,9 @@ func call[T any](tab *Tab, method string, arguments params) (result T) {
 			Params        struct{ Entry struct{ Source string } }
 		}
 		tab.must(json.Unmarshal(text[:len(text)-1], &message))
-		// A request fails whenever a test stops the server.
-		complains := message.Method == "Log.entryAdded" && message.Params.Entry.Source != "network" || message.Method == "Runtime.exceptionThrown"
+		// The network's complaints do not count, since requests fail whenever a test stops the server.
 		switch {
-		case complains:
+		case message.Method == "Log.entryAdded" && message.Params.Entry.Source != "network", message.Method == "Runtime.exceptionThrown":
 			tab.t.Fatalf("the console has: %s", text[:len(text)-1])
 		case message.Error != nil:
 			tab.t.Fatalf("%s: %s", method, message.Error)

@@ -83,8 +83,9 @@ func (m *rateMeter) read(count int64, batchInterval time.Duration, now time.Time
 	if len(m.marks) > 1 {
 		first, last := m.marks[0], m.marks[len(m.marks)-1]
 		span := last.at.Sub(first.at)
+		usual := max(span/time.Duration(len(m.marks)-1), batchInterval)
 		// A reload begins the count again.
-		if usual := max(span/time.Duration(len(m.marks)-1), batchInterval); now.Sub(last.at) <= 2*usual+sampleInterval && count == last.count {
+		if now.Sub(last.at) <= 2*usual+sampleInterval && count == last.count {
 			return float64(last.count-first.count) / span.Seconds()
 		}
 	}

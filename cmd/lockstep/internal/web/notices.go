@@ -93,9 +93,10 @@ func withStored(own []etl.PartitionStatus, stored *admin.Status) []etl.Partition
 }
 
 func problemNotice(view fleet.View, own etl.Snapshot) notice {
-	text := fmt.Sprintf("%s\n`lockstep check` lists what to mend. Then reload with `kill -HUP %d`, where Lockstep runs.", view.Problem, os.Getpid())
+	text := fmt.Sprintf("%s\n`lockstep check` lists what to mend. Then reload with `kill -HUP %d`, where Lockstep runs.",
+		view.Problem, os.Getpid())
 	if own.Running {
-		return notice{condition: condition{bad, "File refused"}, Title: "The file is refused, so the pipeline runs on as it was", Text: text}
+		return notice{condition: condition{bad, "File refused"}, Title: "The file is refused, so the pipeline runs as it was", Text: text}
 	}
 	return notice{condition: condition{bad, "Not running"}, Title: "The pipeline does not run", Text: text}
 }

@@ -49,7 +49,8 @@ func TestConditionsAndTheOrderOfNotices(t *testing.T) {
 		},
 	} {
 		summed, notices := assess(fleet.View{Problem: c.problem}, c.own, reading[admin.Status]{Value: c.stored})
-		if got := strings.Join(append([]string{summed.State}, list.Map(notices, func(n notice) string { return n.Title })...), "; "); got != want {
+		titles := list.Map(notices, func(n notice) string { return n.Title })
+		if got := strings.Join(append([]string{summed.State}, titles...), "; "); got != want {
 			t.Errorf("got %q, want %q", got, want)
 		}
 	}

@@ -107,8 +107,8 @@ func (s *server) routes(loopback bool) http.Handler {
 func confine(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		header := w.Header()
-		header.Set("Content-Security-Policy", "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; "+
-			"base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'")
+		header.Set("Content-Security-Policy", "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; "+
+			"connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'")
 		header.Set("X-Content-Type-Options", "nosniff")
 		header.Set("Cache-Control", "no-store")
 		next.ServeHTTP(w, r)
@@ -121,7 +121,8 @@ func onlyLocalNames(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		host := (&url.URL{Host: r.Host}).Hostname()
 		if !strings.EqualFold(host, "localhost") && !net.ParseIP(host).IsLoopback() {
-			http.Error(w, "Lockstep listens on loopback, and shows this only as localhost or 127.0.0.1; to use another name, set http.listen to another address", http.StatusForbidden)
+			http.Error(w, "Lockstep listens on loopback, and shows this only as localhost or 127.0.0.1; "+
+				"to use another name, set http.listen to another address", http.StatusForbidden)
 			return
 		}
 		next.ServeHTTP(w, r)

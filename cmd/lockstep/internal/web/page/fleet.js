@@ -6,8 +6,8 @@ import {byId, count, element, fill, filterBy, prose, whole} from './text.js';
 const tones = ['bad', 'warn', 'note'];
 const gravity = ({tone}) => (tones.includes(tone) ? tones.indexOf(tone) : tones.length);
 const rateOf = pipeline => pipeline.records_per_second.at(-1) ?? 0;
-const labelled = (node, label) => Object.assign(node, {title: label});
-const number = (value, label, tone = '') => labelled(element('span', `number ${value ? tone : 'faint'}`, value === null ? '–' : whole(value)), label);
+const number = (value, title, tone = '') =>
+  Object.assign(element('span', `number ${value ? tone : 'faint'}`, value === null ? '–' : whole(value)), {title});
 
 function spark(rates) {
   const svg = byId('spark').content.firstElementChild.cloneNode(true);

@@ -10,8 +10,8 @@ const timeout = 10_000;
 
 async function get(path) {
   const response = await fetch(path, {signal: AbortSignal.timeout(timeout)});
-  if (!response.ok) throw new Error(response.status === 404 ? 'It no longer has this pipeline' : `It answers ${response.status}`, {cause: response});
-  return response.json();
+  if (response.ok) return response.json();
+  throw new Error(response.status === 404 ? 'It no longer has this pipeline' : `It answers ${response.status}`, {cause: response});
 }
 
 function showState({tone, state, subject = byId('subject').textContent}) {

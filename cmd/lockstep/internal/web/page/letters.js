@@ -7,7 +7,8 @@ const step = (purpose, command, file) => element('p', 'step', element('span', 'f
 
 function cause({place, id, topic, partition, offset, rejected_at: at}, file) {
   return element('div', 'cause',
-    element('p', 'name', ...prose(place && `${place}, `, file), element('span', 'faint', `last on ${moment(at)}, at offset ${offset} of ${topic}/${partition}`)),
+    element('p', 'name', ...prose(place && `${place}, `, file),
+      element('span', 'faint', `last on ${moment(at)}, at offset ${offset} of ${topic}/${partition}`)),
     step('See why', `dead-letters show ${id}`, file));
 }
 

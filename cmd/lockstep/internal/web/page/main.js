@@ -21,7 +21,7 @@ const entry = (name, value) => element('li', '', element('span', 'name', name), 
 function showStored({stored: {value, error, read_at: readAt}, time, file}) {
   const stale = Boolean(value && (error || Date.parse(time) - Date.parse(readAt) > oldReading));
   const list = (id, entries, none) => {
-    const remarks = [...(value ? [] : ['Not read yet.']), ...(value && entries.length === 0 ? [none] : []), ...(stale ? [`As of ${moment(readAt)}.`] : [])];
+    const remarks = [entries.length === 0 && (value ? none : 'Not read yet.'), stale && `As of ${moment(readAt)}.`].filter(Boolean);
     fill(byId(id), [...entries, ...remarks.map(remark => element('li', 'remark faint', remark))]);
     byId(id).parentElement.classList.toggle('stale', stale);
   };

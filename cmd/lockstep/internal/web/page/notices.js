@@ -5,6 +5,9 @@ export function notice({tone, title, text, reason, since, others}, file) {
   const note = [reason, since && `since ${moment(since)}`].filter(Boolean).join(', ');
   const paragraph = message => element('p', '', ...prose(message, file));
   const node = element('section', `notice ${tone}`, element('h2', '', title, ' ', element('small', '', note)), paragraph(text));
-  if (others) node.append(element('details', '', element('summary', '', `The same for ${count(others.length, 'more partition')}`), ...others.map(paragraph)));
+  if (others) {
+    const summary = element('summary', '', `The same for ${count(others.length, 'more partition')}`);
+    node.append(element('details', '', summary, ...others.map(paragraph)));
+  }
   return node;
 }

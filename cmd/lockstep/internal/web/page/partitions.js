@@ -2,7 +2,9 @@ import {byId, duration, element, fill, filterBy, whole} from './text.js';
 
 // Laying out thousands of rows is slow, so they are added as the table is scrolled.
 const rowsAtOnce = 50;
-const tones = {held: 'bad', stopped: 'bad', retrying: 'warn', behind: 'warn', unowned: 'warn', waiting: 'note', paused: 'note', reading: 'good'};
+const tones = {
+  held: 'bad', stopped: 'bad', retrying: 'warn', behind: 'warn', unowned: 'warn', waiting: 'note', paused: 'note', reading: 'good',
+};
 
 function stateOf({hold, phase, paused, trend, owner}, {running, trouble}) {
   if (hold) return ['foreign_key_wait', 'order_wait', 'table_locked'].includes(hold.reason) ? 'waiting' : 'held';
@@ -33,7 +35,8 @@ export function partitionsOf({instance, stored}) {
 }
 
 function row({name, state, owner, offset, lag, behind, rejected}) {
-  const number = (value, format = whole) => element('td', value ? 'number' : 'number faint', typeof value === 'number' ? format(value) : '–');
+  const number = (value, format = whole) =>
+    element('td', value ? 'number' : 'number faint', typeof value === 'number' ? format(value) : '–');
   return element('tr', '',
     element('td', 'name', name),
     element('td', '', element('span', `badge ${tones[state] ?? ''}`, state)),

@@ -65,12 +65,13 @@ as_root=()
 [[ $(id -u) == 0 || -t 0 ]] || as_root+=(-n) # No one could type a password.
 
 install() {
-	echo "make $target needs more packages. Installing: ${missing[*]}" >&2
+	have "${as_root[0]:-apt-get}" || return
 	"${as_root[@]}" apt-get update -qq || return
 	missing=($(missing_packages))
 	"${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${missing[@]}"
 }
 
+echo "make $target must first install: ${missing[*]}" >&2
 if ! install; then
 	echo "They could not be installed. As root, run:" >&2
 	echo "apt-get update && apt-get install -y --no-install-recommends$(printf " %s" "${missing[@]}" | sed "s/[^ ]*+[^ ]*/'&'/g")" >&2

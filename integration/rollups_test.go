@@ -14,8 +14,9 @@ import (
 const (
 	salesTable      = `CREATE TABLE sales (id int PRIMARY KEY, shop text, amount int CHECK (amount > 0));`
 	intoRolledSales = "tables: [{name: sales, mode: upsert}]\n"
-	byShop          = "rollups: [{name: by_shop, of: sales, create: true, group_by: {shop: shop}, columns: {n: count(*), total: sum(amount)}}]\n"
-	shopTotals      = `SELECT shop, n, total FROM by_shop ORDER BY 1`
+	byShop          = "rollups: [{name: by_shop, of: sales, create: true, group_by: {shop: shop}, " +
+		"columns: {n: count(*), total: sum(amount)}}]\n"
+	shopTotals = `SELECT shop, n, total FROM by_shop ORDER BY 1`
 )
 
 func sale(id int, shop string, amount int) string {

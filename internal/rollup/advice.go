@@ -24,11 +24,12 @@ func (r *Rollup) Advice(ctx context.Context, tx pgx.Tx) (string, error) {
 		return "", nil
 	}
 	run := &runner{PgConn: tx.Conn().PgConn()}
-	if err := run.do(ctx, `SET LOCAL enable_seqscan = off`, `SET LOCAL enable_hashjoin = off`, `SET LOCAL enable_mergejoin = off`); err != nil {
+	if err := run.do(ctx, `SET LOCAL enable_seqscan = off; SET LOCAL enable_hashjoin = off; SET LOCAL enable_mergejoin = off`); err != nil {
 		return "", err
 	}
 	group := join(r.keys, ", ", func(i int, key field) string { return fmt.Sprint("NULL::", r.types[key.name], " AS k", i) })
-	plan, err := run.query(ctx, "EXPLAIN WITH d AS MATERIALIZED (SELECT "+group+") SELECT FROM "+r.rowsOfGroups(strings.Repeat("0", len(r.keys))))
+	rows := r.rowsOfGroups(strings.Repeat("0", len(r.keys)))
+	plan, err := run.query(ctx, "EXPLAIN WITH d AS MATERIALIZED (SELECT "+group+") SELECT FROM "+rows)
 	if err != nil || slices.ContainsFunc(plan, func(line [][]byte) bool { return bytes.Contains(line[0], []byte("Index Cond")) }) {
 		return "", err
 	}

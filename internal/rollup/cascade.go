@@ -35,7 +35,8 @@ const linksSQL = `
 		AND has_table_privilege(conrelid, 'SELECT') AND NOT row_security_active(conrelid) AND (
 		confdeltype = 'c' OR confdeltype = 'n' AND to_jsonb(c) ->> 'confdelsetcols' IS NULL
 			AND NOT EXISTS (SELECT FROM pg_attribute WHERE attrelid = conrelid AND attgenerated <> '')
-			AND NOT EXISTS (SELECT FROM pg_trigger WHERE tgtype & 19 = 19 AND tgrelid IN (SELECT conrelid UNION SELECT relid FROM pg_partition_tree(conrelid))))
+			AND NOT EXISTS (SELECT FROM pg_trigger WHERE tgtype & 19 = 19
+				AND tgrelid IN (SELECT conrelid UNION SELECT relid FROM pg_partition_tree(conrelid))))
 	ORDER BY oid`
 
 // maxPaths bounds the search in a schema whose foreign keys branch and meet again and again.

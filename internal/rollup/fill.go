@@ -30,7 +30,8 @@ func (r *Rollup) isFilled(ctx context.Context, tx pgx.Tx, filled []int64) (same 
 	if r.result == nil || !slices.Contains(filled, r.result.oid) || !slices.Contains(filled, r.source.oid) || r.alterations() != nil {
 		return false, nil
 	}
-	err = tx.QueryRow(ctx, `SELECT obj_description(to_regclass($1), 'pg_class') IS NOT DISTINCT FROM $2`, r.totals.SQL(), r.comment()).Scan(&same)
+	err = tx.QueryRow(ctx, `SELECT obj_description(to_regclass($1), 'pg_class') IS NOT DISTINCT FROM $2`,
+		r.totals.SQL(), r.comment()).Scan(&same)
 	return same, err
 }
 

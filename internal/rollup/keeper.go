@@ -222,7 +222,8 @@ func (k *Keeper) Declare(ctx context.Context, specs []table.Rollup) error {
 	var same bool
 	reading, cancel := context.WithTimeout(ctx, readTimeout)
 	defer cancel()
-	err := k.store.Pool.QueryRow(reading, k.store.SQL(`SELECT rollups = $2::text::jsonb FROM {schema}.lockstep_groups WHERE consumer_group = $1`),
+	err := k.store.Pool.QueryRow(reading, k.store.SQL(`
+		SELECT rollups = $2::text::jsonb FROM {schema}.lockstep_groups WHERE consumer_group = $1`),
 		k.store.Group, string(text)).Scan(&same)
 	if err == nil && !same {
 		err = k.locked(ctx, true, func(tx pgx.Tx) error {

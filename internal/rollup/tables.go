@@ -67,7 +67,8 @@ const columnsSQL = `
 	WHERE attrelid = $1::bigint::oid AND attnum > 0 AND NOT attisdropped ORDER BY attnum`
 
 const uniquesSQL = `
-	SELECT coalesce((SELECT conname::text FROM pg_constraint WHERE (conrelid, conindid) = (indrelid, indexrelid) AND contype IN ('p', 'u')), ''),
+	SELECT coalesce((SELECT conname::text FROM pg_constraint WHERE (conrelid, conindid) = (indrelid, indexrelid)
+			AND contype IN ('p', 'u')), ''),
 		ARRAY(SELECT attname::text FROM pg_attribute WHERE attrelid = indrelid AND attnum = ANY ((indkey::int2[])[0:indnkeyatts - 1]))
 	FROM pg_index WHERE indrelid = $1::bigint::oid AND indisunique AND indisvalid AND indpred IS NULL AND indexprs IS NULL`
 
@@ -84,7 +85,8 @@ func describe(ctx context.Context, tx pgx.Tx, name sqlname.Name) (*relation, err
 	case unfit:
 		return nil, fmt.Errorf("%s must be a logged table without rules, and neither a view nor foreign", t.name)
 	case secured:
-		return nil, fmt.Errorf("row security on %s could hide rows from the roll-up; give the role BYPASSRLS, or make it the table's owner", t.name)
+		return nil, fmt.Errorf("row security on %s could hide rows from the roll-up; "+
+			"give the role BYPASSRLS, or make it the table's owner", t.name)
 	}
 	rows, _ := tx.Query(ctx, columnsSQL, t.oid, ourColumn)
 	if t.columns, err = pgx.CollectRows(rows, pgx.RowToStructByPos[column]); err != nil {

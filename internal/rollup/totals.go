@@ -71,7 +71,8 @@ func (r *Rollup) fold(group string) string {
 		}
 		return string(m.function) + "(v#) AS v#, sign * count(*) FILTER (WHERE v# = best#) AS n#"
 	})
-	return "SELECT " + group + ", sign * count(*) AS n" + totals + " FROM " + r.withExtremes("r", group+", sign") + " GROUP BY " + group + ", sign"
+	return "SELECT " + group + ", sign * count(*) AS n" + totals + " FROM " + r.withExtremes("r", group+", sign") +
+		" GROUP BY " + group + ", sign"
 }
 
 // hash indexes a group. Unlike the keys themselves it finds a NULL, and is never too long for an index.
@@ -80,13 +81,15 @@ func hash(columns string) string { return "hash_record_extended(ROW(" + columns 
 // withStored is the rows of a WITH query, and those of a table that may have the same columns, each after its ctid as at.
 // One that only shares a hash is merged with nothing, and so stays as it is.
 func withStored(query, table, columns string) string {
-	return "(SELECT NULL::tid AS at, * FROM " + query + " UNION ALL SELECT s.* FROM (SELECT DISTINCT " + hash(columns) + " FROM " + query + ") h(hash)," +
+	return "(SELECT NULL::tid AS at, * FROM " + query +
+		" UNION ALL SELECT s.* FROM (SELECT DISTINCT " + hash(columns) + " FROM " + query + ") h(hash)," +
 		" LATERAL (SELECT ctid, * FROM " + table + " WHERE " + hash(columns) + " = h.hash OFFSET 0) s) y"
 }
 
 // distinctValues is a query of how many of the inputs r have each value of a measure.
 func (r *Rollup) distinctValues(measure int) string {
-	return fmt.Sprintf("SELECT %s, v%d AS v, sum(sign) AS n FROM r WHERE v%[2]d IS DISTINCT FROM NULL GROUP BY %[1]s, v%[2]d HAVING sum(sign) <> 0",
+	return fmt.Sprintf("SELECT %s, v%d AS v, sum(sign) AS n FROM r WHERE v%[2]d IS DISTINCT FROM NULL "+
+		"GROUP BY %[1]s, v%[2]d HAVING sum(sign) <> 0",
 		r.keyList(""), measure)
 }
 
@@ -96,7 +99,8 @@ func (r *Rollup) mergeValues(number int) (with, totals string) {
 	table, columns := r.valuesOf(number), r.keyList("")+", v"
 	changes, merged := fmt.Sprint("changes", number), fmt.Sprint("merged", number)
 	with = ", " + changes + " AS (" + r.distinctValues(number) + ")" +
-		", " + merged + " AS (SELECT " + columns + ", max(at) AS at, sum(n) AS n FROM " + withStored(changes, table, columns) + " GROUP BY " + columns + ")" +
+		", " + merged + " AS (SELECT " + columns + ", max(at) AS at, sum(n) AS n FROM " + withStored(changes, table, columns) +
+		" GROUP BY " + columns + ")" +
 		", " + merged + "_updated AS (UPDATE " + table + " s SET n = m.n FROM " + merged + " m WHERE s.ctid = m.at AND m.n > 0)" +
 		", " + merged + "_deleted AS (DELETE FROM " + table + " s USING " + merged + " m WHERE s.ctid = m.at AND m.n <= 0)" +
 		", " + merged + "_inserted AS (INSERT INTO " + table + " SELECT " + columns + ", n FROM " + merged + " WHERE at IS NULL AND n > 0)"
@@ -142,7 +146,8 @@ func (r *Rollup) merge(inputs string) string {
 	return with + ", changes AS (" + changes + ")" +
 		", merged AS (SELECT " + keys + ", max(at) AS at, sum(n) AS n" + merged +
 		" FROM " + r.withExtremes(withStored("changes", table, keys), keys) + " GROUP BY " + keys + ")" +
-		", updated AS (UPDATE " + table + " s SET (" + columns("") + ") = ROW(" + columns("m.") + ") FROM merged m WHERE s.ctid = m.at RETURNING s.ctid, s.*)" +
+		", updated AS (UPDATE " + table + " s SET (" + columns("") + ") = ROW(" + columns("m.") + ")" +
+		" FROM merged m WHERE s.ctid = m.at RETURNING s.ctid, s.*)" +
 		", inserted AS (INSERT INTO " + table + " SELECT " + keys + ", " + columns("") + " FROM merged WHERE at IS NULL RETURNING ctid, *) " +
 		r.groups("(TABLE updated UNION ALL TABLE inserted)")
 }

@@ -106,18 +106,42 @@ func TestTheCommandReferenceIsCurrent(t *testing.T) {
 	head, _, _ := strings.Cut(readText(t, path), commandsMarker)
 	model := newParser(&commands{}).Model
 
-	var page strings.Builder
-	page.WriteString(head + commandsMarker + "\n| Command | Does |\n|---|---|\n")
+	// A flag that several commands have alike is described once.
+	uses := map[flagRow]int{}
+	var shared []flagRow
+	var links []string
 	for _, command := range model.Leaves(true) {
-		fmt.Fprintf(&page, "| [`%s`](#%s) | %s |\n", command.Path(), strings.ReplaceAll(command.Path(), " ", "-"), command.Help)
+		links = append(links, fmt.Sprintf("[`%s`](#%s)", command.Path(), strings.ReplaceAll(command.Path(), " ", "-")))
+		for _, row := range flagRows(command) {
+			if uses[row]++; uses[row] == 2 {
+				shared = append(shared, row)
+			}
+		}
 	}
-	page.WriteString("\nEvery command takes these flags.\n" + flagTable(model.Node))
+
+	var page strings.Builder
+	fmt.Fprintf(&page, "%s%s\n%s\n", head, commandsMarker, strings.Join(links, ",\n"))
+	page.WriteString("\n## Shared flags\n\nEvery command takes these.\n" + flagTable(flagRows(model.Node)))
+	page.WriteString("\nThe commands that take these name them below.\n" + flagTable(shared))
 	for _, command := range model.Leaves(true) {
 		about, examples := splitHelp(command)
 		if len(examples) == 0 {
 			t.Errorf("the help of %s has no example", command.Path())
 		}
-		fmt.Fprintf(&page, "\n## %s\n\n%s\n%s\n```sh\n%s\n```\n", command.Path(), strings.TrimSpace(command.Help+" "+about), flagTable(command), strings.Join(examples, "\n"))
+		var own []flagRow
+		var named []string
+		for _, row := range flagRows(command) {
+			if uses[row] == 1 {
+				own = append(own, row)
+			} else {
+				named = append(named, "`"+row.usage+"`")
+			}
+		}
+		if named != nil {
+			about += " It takes " + strings.Join(named, ", ") + "."
+		}
+		fmt.Fprintf(&page, "\n## %s\n\n%s\n%s\n```sh\n%s\n```\n",
+			command.Path(), strings.TrimSpace(command.Help+" "+strings.TrimSpace(about)), flagTable(own), strings.Join(examples, "\n"))
 	}
 	expectGenerated(t, path, page.String())
 }
@@ -130,8 +154,9 @@ func splitHelp(command *kong.Node) (about string, examples []string) {
 	return strings.ReplaceAll(strings.TrimSpace(about), "$", `\$`), examples
 }
 
-func flagTable(command *kong.Node) string {
-	var rows strings.Builder
+type flagRow struct{ usage, help string }
+
+func flagRows(command *kong.Node) (rows []flagRow) {
 	for _, value := range command.Values() {
 		usage, help := value.Summary(), value.Help
 		if flag := value.Flag; flag != nil {
@@ -147,10 +172,18 @@ func flagTable(command *kong.Node) string {
 				help += " Also `$" + flag.Envs[0] + "`."
 			}
 		}
-		fmt.Fprintf(&rows, "| `%s` | %s |\n", strings.ReplaceAll(usage, "|", `\|`), strings.ReplaceAll(help, "|", `\|`))
+		rows = append(rows, flagRow{usage, help})
 	}
-	if rows.Len() == 0 {
+	return rows
+}
+
+func flagTable(rows []flagRow) string {
+	if rows == nil {
 		return ""
 	}
-	return "\n| Flag | Meaning |\n|---|---|\n" + rows.String()
+	table := "\n| Flag | Meaning |\n|---|---|\n"
+	for _, row := range rows {
+		table += fmt.Sprintf("| `%s` | %s |\n", strings.ReplaceAll(row.usage, "|", `\|`), strings.ReplaceAll(row.help, "|", `\|`))
+	}
+	return table
 }

@@ -211,7 +211,8 @@ func (c *Config) resolve() error {
 		mode, onBadRecord = table.Upsert, table.Hold
 	}
 	if c.Kafka.TransactionTopic != "" && c.Format.Envelope != format.Debezium {
-		faults = append(faults, setting.Errorf("kafka.transaction_topic", "needs format.envelope: debezium, where each change names its transaction"))
+		faults = append(faults,
+			setting.Errorf("kafka.transaction_topic", "needs format.envelope: debezium, where each change names its transaction"))
 	}
 	faults = append(faults,
 		setting.Under(c.Errors.Resolve(onBadRecord), "errors"),
@@ -273,7 +274,8 @@ func (p *Postgres) resolve() (err error) {
 		p.Schema = "public"
 	}
 	p.Schema, err = sqlname.ParseIdentifier(p.Schema)
-	return errors.Join(setting.Under(err, "schema"), setting.Choose("session_replication_role", &p.SessionReplicationRole, RoleOrigin, RoleReplica))
+	return errors.Join(setting.Under(err, "schema"),
+		setting.Choose("session_replication_role", &p.SessionReplicationRole, RoleOrigin, RoleReplica))
 }
 
 func (b *Batch) resolve() error {

@@ -18,7 +18,8 @@ func signInWithIAM(config *pgxpool.Config) error {
 	conn := config.ConnConfig
 	attempts := append([]*pgconn.FallbackConfig{{Host: conn.Host, Port: conn.Port, TLSConfig: conn.TLSConfig}}, conn.Fallbacks...)
 	if slices.ContainsFunc(attempts, func(a *pgconn.FallbackConfig) bool { return a.Host != conn.Host || a.Port != conn.Port }) {
-		return setting.Errorf("postgres.url", "names several servers, but a token of aws_iam is for one; name the endpoint that follows a failover")
+		return setting.Errorf("postgres.url",
+			"names several servers, but a token of aws_iam is for one; name the endpoint that follows a failover")
 	}
 	encrypted := slices.IndexFunc(attempts, func(a *pgconn.FallbackConfig) bool { return a.TLSConfig != nil })
 	if encrypted < 0 {

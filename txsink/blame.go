@@ -59,7 +59,8 @@ func tooSlow(err error, what string) *refusal {
 	r := &refusal{racy: true, particular: true, slow: true}
 	switch {
 	case pg.Code(err) == pg.Canceled:
-		r.hold = hold.Errorf(hold.Database, "%s: %w; raise the role's statement_timeout, or mend the trigger or the lock that takes the time", what, pg.Redact(err))
+		r.hold = hold.Errorf(hold.Database, "%s: %w; raise the role's statement_timeout, or mend the trigger or the lock that takes the time",
+			what, pg.Redact(err))
 	case errors.Is(err, context.DeadlineExceeded):
 		r.hold, r.overdue = hold.Errorf(hold.Database, "%s does not end, and gets longer at each try; look for a slow trigger", what), err
 	default:

@@ -44,7 +44,9 @@ func (w *Writer) transact(ctx context.Context, a *attempt, guard func(*pgx.Batch
 	}
 }
 
-func (w *Writer) transactOnce(parent context.Context, a *attempt, guard func(*pgx.Batch), finish func(context.Context, pgx.Tx) error) (err error) {
+func (w *Writer) transactOnce(
+	parent context.Context, a *attempt, guard func(*pgx.Batch), finish func(context.Context, pgx.Tx) error,
+) (err error) {
 	ctx, cancel := context.WithTimeout(parent, w.timeout)
 	defer cancel()
 	// Planned before the transaction begins, so that it holds its locks briefly.
@@ -147,7 +149,8 @@ func (w *Writer) open(ctx context.Context, tx pgx.Tx, a *attempt, guard func(*pg
 	}
 	// locking has the targets whose locks are yet to be answered, once it is their turn.
 	var locking []*relation.Target
-	tables := slices.CompactFunc(slices.SortedFunc(slices.Values(a.targets), compareTables), func(a, b *relation.Target) bool { return compareTables(a, b) == 0 })
+	tables := slices.CompactFunc(slices.SortedFunc(slices.Values(a.targets), compareTables),
+		func(a, b *relation.Target) bool { return compareTables(a, b) == 0 })
 	statements.Queue(setLockTimeout(tableLockTimeout)).Exec(func(pgconn.CommandTag) error { locking = tables; return nil })
 	for _, target := range tables {
 		t := target.Table

@@ -36,7 +36,8 @@ func (t *turns) needed(targets []*relation.Target, now time.Time) bool {
 // notePlan looks for a deadlock before it happens: records without a Kafka key
 // bring one row's writes to any partition.
 func (t *turns) notePlan(first *entry, targets []*relation.Target, statements int) {
-	if statements > 1 && !first.chunk.HasKey(int(first.index)) && slices.ContainsFunc(targets, func(target *relation.Target) bool { return target.Spec.Mode.Keyed() }) {
+	if statements > 1 && !first.chunk.HasKey(int(first.index)) &&
+		slices.ContainsFunc(targets, func(target *relation.Target) bool { return target.Spec.Mode.Keyed() }) {
 		t.begin(time.Now())
 	}
 }

@@ -150,7 +150,8 @@ func examineAddress(ctx context.Context, pipeline *etl.Pipeline, address string)
 	}
 	// Without the database, no instance is known to be running.
 	if status, _ := console(pipeline).StoredStatus(ctx); len(status.Instances) > 0 {
-		return admin.Finding{Subject: "http", Verdict: admin.CheckWarned, Err: fmt.Errorf("%s is not free; that is as it should be if the running instance %s has it", address, status.Instances[0].Name)}
+		return admin.Finding{Subject: "http", Verdict: admin.CheckWarned,
+			Err: fmt.Errorf("%s is not free; that is as it should be if the running instance %s has it", address, status.Instances[0].Name)}
 	}
 	return admin.Finding{Subject: "http", Verdict: admin.CheckFailed, Err: misuse{err}}
 }

@@ -126,7 +126,9 @@ func (c *lettersList) Run(ctx context.Context, g *Globals) error {
 func letterTable(letters []deadletter.Summary) [][]string {
 	table := [][]string{{"ID", "PARTITION", "OFFSET", "REJECTED", "CODE", "REASON"}}
 	for _, letter := range letters {
-		table = append(table, []string{fmt.Sprint(letter.ID), letter.String(), fmt.Sprint(letter.Offset), utcSecond(letter.RejectedAt), letter.Code, letter.Reason})
+		table = append(table, []string{
+			fmt.Sprint(letter.ID), letter.String(), fmt.Sprint(letter.Offset), utcSecond(letter.RejectedAt), letter.Code, letter.Reason,
+		})
 	}
 	return table
 }

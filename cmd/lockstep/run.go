@@ -117,9 +117,14 @@ func (c *runCommand) configure(g *Globals) (fileConfig, error) {
 	for _, flag := range []struct {
 		name  string
 		isSet bool
-	}{{"group", c.Group != ""}, {"brokers", c.Brokers != nil}, {"topic", c.Topic != nil}, {"database", c.Database != ""}, {"table", c.Table != ""}} {
+	}{
+		{"group", c.Group != ""}, {"brokers", c.Brokers != nil}, {"topic", c.Topic != nil},
+		{"database", c.Database != ""}, {"table", c.Table != ""},
+	} {
 		if given = given || flag.isSet; !flag.isSet {
-			missing = append(missing, misuse{fmt.Errorf("--%s is required to run without a configuration file; to run with one, leave out all of these flags", flag.name)})
+			missing = append(missing, misuse{
+				fmt.Errorf("--%s is required to run without a configuration file; to run with one, leave out all of these flags", flag.name),
+			})
 		}
 	}
 	if !given {

@@ -46,7 +46,9 @@ func withoutPlace(err error) error {
 
 func (r *dryRun) isImagined(row relation.Row) bool { return slices.Contains(r.imagined, row.Target) }
 
-func (r *dryRun) Create(ctx context.Context, entry int, name sqlname.Name, columns []relation.Definition, key []string) (*relation.Target, error) {
+func (r *dryRun) Create(
+	ctx context.Context, entry int, name sqlname.Name, columns []relation.Definition, key []string,
+) (*relation.Target, error) {
 	r.changes = append(r.changes, catalog.CreateSQL(name, columns, key))
 	return r.imagine(ctx, entry, name, relation.Table{Name: name, Source: &relation.Source{Created: true}}, columns, key)
 }
@@ -79,7 +81,9 @@ func (r *dryRun) Follow(ctx context.Context, entry int, name sqlname.Name, chang
 	return r.imagine(ctx, entry, name, t, change.Widened, nil)
 }
 
-func (r *dryRun) imagine(ctx context.Context, entry int, name sqlname.Name, t relation.Table, columns []relation.Definition, key []string) (*relation.Target, error) {
+func (r *dryRun) imagine(
+	ctx context.Context, entry int, name sqlname.Name, t relation.Table, columns []relation.Definition, key []string,
+) (*relation.Target, error) {
 	target, err := r.Imagine(ctx, entry, name, t, columns, key)
 	if err == nil {
 		r.imagined = append(r.imagined, target)

@@ -36,7 +36,8 @@ func (a Console) SetPaused(ctx context.Context, topics []string, paused bool) (i
 		return 0, err
 	}
 	if paused && len(older) > 0 {
-		return 0, fmt.Errorf("nothing was paused: %s runs an older release, which would go on; stop or upgrade it first", strings.Join(older, ", "))
+		return 0, fmt.Errorf("nothing was paused: %s runs an older release, which would go on; stop or upgrade it first",
+			strings.Join(older, ", "))
 	}
 	partitions, err := s.Store.SetPaused(ctx, topics, paused)
 	if pg.Code(err) == pg.LockTimeout {

@@ -114,7 +114,9 @@ func (a *Admin) Preview(ctx context.Context, records []record.Record) ([]Preview
 }
 
 // fillPreview fills in a record's rows, and returns what would keep them from their tables.
-func (s operation) fillPreview(ctx context.Context, r *dryRun, writer *txsink.Writer, rec *record.Record, preview *Preview) (fate stage.Fate, verdict error) {
+func (s operation) fillPreview(
+	ctx context.Context, r *dryRun, writer *txsink.Writer, rec *record.Record, preview *Preview,
+) (fate stage.Fate, verdict error) {
 	chunk := r.stage(ctx, rec)
 	rows, err := chunk.Result()
 	preview.Changes = r.changes

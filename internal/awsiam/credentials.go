@@ -107,7 +107,8 @@ func fetchIdentity(ctx context.Context, region string, options ...func(*config.L
 		return identity{}, errors.New("the credential_process of the AWS profile prints no JSON that the SDK can read; run it to see") // The SDK quotes it.
 	}
 	passing := ctx.Err() != nil || retry.IsErrorRetryables(retry.DefaultRetryables).IsErrorRetryable(err).Bool()
-	err = fmt.Errorf("no AWS credentials: %w; give the machine, task or pod a role, or set AWS_PROFILE, or AWS_ACCESS_KEY_ID and its secret", err)
+	err = fmt.Errorf("no AWS credentials: %w; give the machine, task or pod a role, or set AWS_PROFILE, or AWS_ACCESS_KEY_ID and its secret",
+		err)
 	if passing {
 		err = record.Retry(err)
 	}

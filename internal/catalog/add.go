@@ -19,7 +19,9 @@ import (
 )
 
 // Create makes a table, unless someone else has by now, and binds entry to it.
-func (c *Catalog) Create(ctx context.Context, entry int, name sqlname.Name, columns []relation.Definition, key []string) (*relation.Target, error) {
+func (c *Catalog) Create(
+	ctx context.Context, entry int, name sqlname.Name, columns []relation.Definition, key []string,
+) (*relation.Target, error) {
 	return c.load(ctx, entry, name, timeout, func(ctx context.Context, tx pgx.Tx, name sqlname.Name) (string, error) {
 		var hasSchema, hasTable bool
 		err := tx.QueryRow(ctx, `SELECT $1 = '' OR EXISTS (SELECT FROM pg_namespace WHERE nspname = $1), to_regclass($2) IS NOT NULL`,
@@ -128,7 +130,8 @@ func awaitHolders(ctx context.Context, tx pgx.Tx, t *relation.Table) error {
 			return err
 		}
 		if time.Since(began) > shortTransaction {
-			return hold.Errorf(hold.TableLocked, "a column is to be added or widened, and %s; the partition goes on once that transaction has ended", blocker)
+			return hold.Errorf(hold.TableLocked,
+				"a column is to be added or widened, and %s; the partition goes on once that transaction has ended", blocker)
 		}
 	}
 }
@@ -136,7 +139,9 @@ func awaitHolders(ctx context.Context, tx pgx.Tx, t *relation.Table) error {
 // Imagine binds entry to t as it would be with more or other columns, and with key as its
 // primary key if that is not empty. The database is not changed, so the target
 // serves to make rows, and never to write them.
-func (c *Catalog) Imagine(ctx context.Context, entry int, name sqlname.Name, t relation.Table, columns []relation.Definition, key []string) (*relation.Target, error) {
+func (c *Catalog) Imagine(
+	ctx context.Context, entry int, name sqlname.Name, t relation.Table, columns []relation.Definition, key []string,
+) (*relation.Target, error) {
 	added := make([]relation.Column, len(columns))
 	err := c.store.Transact(ctx, lockTimeout, func(tx pgx.Tx) error {
 		uses := make([]typeUse, len(columns))

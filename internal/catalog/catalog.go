@@ -156,7 +156,8 @@ func (c *Catalog) place(ctx context.Context, name sqlname.Name) (sqlname.Name, e
 
 // describeInput puts the columns of the relation batch in place of the table's.
 func describeInput(ctx context.Context, tx pgx.Tx, t *relation.Table, spec *table.Spec) (*relation.Table, error) {
-	input := &relation.Table{OID: t.OID, Name: t.Name, Version: t.Version, Relations: t.Relations, Deferred: t.Deferred, Traits: relation.Traits{Undurable: t.Undurable}}
+	input := &relation.Table{OID: t.OID, Name: t.Name, Version: t.Version, Relations: t.Relations, Deferred: t.Deferred,
+		Traits: relation.Traits{Undurable: t.Undurable}}
 	var uses []typeUse
 	for _, types := range []map[string]string{spec.Input, relation.Origin} {
 		for _, written := range slices.Sorted(maps.Keys(types)) {

@@ -200,7 +200,9 @@ func (d *description) readConstraints(rows pgx.Rows) error {
 	var deferred string
 	_, err := pgx.ForEachRow(rows, []any{&outgoing, &incoming, &parent, &ours, &theirs, &parentColumns, &deferred}, func() error {
 		if outgoing {
-			d.ForeignKeys = append(d.ForeignKeys, relation.ForeignKey{Columns: d.columns(ours), Parent: uint32(parent), ParentColumns: slices.Clone(parentColumns)})
+			d.ForeignKeys = append(d.ForeignKeys, relation.ForeignKey{
+				Columns: d.columns(ours), Parent: uint32(parent), ParentColumns: slices.Clone(parentColumns),
+			})
 		}
 		if incoming {
 			d.Referenced = append(d.Referenced, d.columns(theirs))

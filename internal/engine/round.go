@@ -26,8 +26,8 @@ type round struct {
 	movedAt, readyAt time.Time
 	// full is set while the records that wait for their turn fill their room, and no more are needed.
 	full bool
-	// paused has, for each partition that has taken more than its share of that room, the size at which it is read again.
-	paused map[*member]int
+	// suspended has, for each partition that has taken more than its share of that room, the size at which it is read again.
+	suspended map[*member]int
 	// written has the partitions that the open transaction has moved.
 	written map[offsets.Partition]txsink.Cursor
 	// measureAt is the earliest time to ask for the logs' ends.
@@ -52,7 +52,7 @@ func (w *worker) joinMembers() bool {
 	if m := w.members[o.markers]; o.sequencer == nil && m != nil && w.isReadable(m) {
 		var state sequence.State
 		_ = json.Unmarshal([]byte(m.Cursor().Sequence), &state) // There is none at first.
-		o.round = round{sequencer: sequence.New(o.memory, w.startOf(m), state, w.service.wantsTopic), movedAt: w.now, paused: map[*member]int{}}
+		o.round = round{sequencer: sequence.New(o.memory, w.startOf(m), state, w.service.wantsTopic), movedAt: w.now, suspended: map[*member]int{}}
 		o.sequencer.RowsLast = o.rowsLast
 	}
 	whole, present := true, 0
@@ -172,6 +172,6 @@ func (w *worker) endRound(failed offsets.Partition, err error, cause *hold.Error
 
 func (w *worker) letGo(m *member) {
 	w.queue.drop(func(p *piece) bool { return p.member == m })
-	m.Pause(false)
+	m.Suspend(false)
 	m.Outdated()
 }

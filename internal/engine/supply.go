@@ -35,16 +35,16 @@ func (w *worker) shareRoom(starved bool) {
 	o.full = total >= room && !starved && !o.spoilt
 	scouting := o.patience(w.now) >= sequence.Scouting && o.sequencer.Awaits()
 	for m, size := range sizes {
-		resumeAt, paused := o.paused[m]
+		resumeAt, suspended := o.suspended[m]
 		switch {
-		case paused && (size <= resumeAt || scouting):
-			delete(o.paused, m)
-		case !paused && !scouting && total >= room && !o.full && size > room/len(sizes):
-			o.paused[m] = size / 2
+		case suspended && (size <= resumeAt || scouting):
+			delete(o.suspended, m)
+		case !suspended && !scouting && total >= room && !o.full && size > room/len(sizes):
+			o.suspended[m] = size / 2
 		default:
 			continue
 		}
-		m.Pause(!paused)
+		m.Suspend(!suspended)
 		w.update(m)
 	}
 }

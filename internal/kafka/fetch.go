@@ -93,7 +93,9 @@ func (q *queue) fetch(wait time.Duration) (f Fetched) {
 }
 
 func (q *queue) take(head *C.head, most, enough int) Run {
-	run := Run{Partition: offsets.Partition{Topic: C.GoString(C.rd_kafka_topic_name(head.message.topic)), Number: int32(head.message.partition)}}
+	run := Run{
+		Partition: offsets.Partition{Topic: C.GoString(C.rd_kafka_topic_name(head.message.topic)), Number: int32(head.message.partition)},
+	}
 	s := scratches.Get().(*scratch)
 	defer scratches.Put(s)
 	outsize := int(head.size) > len(s.data)

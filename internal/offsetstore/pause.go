@@ -16,7 +16,8 @@ const inheritedPause = `coalesce(
 func (s *Store) SetPaused(ctx context.Context, topics []string, paused bool) (partitions int64, err error) {
 	err = s.intervene(ctx, func(tx pgx.Tx) error {
 		if len(topics) == 0 {
-			if _, err := tx.Exec(ctx, s.SQL(`UPDATE {schema}.lockstep_groups SET paused = $2 WHERE consumer_group = $1`), s.Group, paused); err != nil {
+			_, err := tx.Exec(ctx, s.SQL(`UPDATE {schema}.lockstep_groups SET paused = $2 WHERE consumer_group = $1`), s.Group, paused)
+			if err != nil {
 				return err
 			}
 		}

@@ -62,7 +62,8 @@ type rejection struct {
 }
 
 func (r *Replay) rejections(ctx context.Context) ([]rejection, error) {
-	rows, _ := r.copy.Pool.Query(ctx, r.copy.Store.SQL(`SELECT topic, partition, "offset", code FROM {schema}.kafka_dead_letters ORDER BY 1, 2, 3`))
+	rows, _ := r.copy.Pool.Query(ctx,
+		r.copy.Store.SQL(`SELECT topic, partition, "offset", code FROM {schema}.kafka_dead_letters ORDER BY 1, 2, 3`))
 	return pgx.CollectRows(rows, pgx.RowToStructByPos[rejection])
 }
 

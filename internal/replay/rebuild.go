@@ -249,7 +249,8 @@ func (c *comparison) steps(plan *Plan) []step {
 	}
 	// Without a key, a row is where it was, or else it has changed since.
 	deleted, updated, inserted := of(extra, doubled), of(different), of(missing)
-	isLive := fmt.Sprintf(`t.tableoid = d.%s AND t.ctid = d.%s AND sha256(%s) = d."lockstep had"`, relationOf, placeOf, image("t", c.columns...))
+	isLive := fmt.Sprintf(`t.tableoid = d.%s AND t.ctid = d.%s AND sha256(%s) = d."lockstep had"`, relationOf, placeOf,
+		image("t", c.columns...))
 	isCopy := fmt.Sprintf(`s.%s = d."lockstep source" AND sha256(%s) = d."lockstep gets"`, placeOf, image("s", c.columns...))
 	onlyLive, onlyCopy := "true", "true"
 	if c.key != nil {

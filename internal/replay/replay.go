@@ -69,7 +69,9 @@ type Replay struct {
 }
 
 // attempt does some work on a replay of the named tables, and begins again while that is outdated.
-func attempt[T any](ctx context.Context, live *session.Session, names []string, why purpose, work func(*Replay) (T, error)) (result T, err error) {
+func attempt[T any](
+	ctx context.Context, live *session.Session, names []string, why purpose, work func(*Replay) (T, error),
+) (result T, err error) {
 	// A pool of its own leaves the connections of a pipeline that runs in this process alone.
 	config := live.Pool.Config()
 	config.MaxConns, config.MinConns, config.MinIdleConns = 2*int32(live.Workers)+2*ownConnections, 0, 0

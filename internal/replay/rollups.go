@@ -69,7 +69,9 @@ func compareRollup(ctx context.Context, live *session.Session, spec table.Rollup
 	}
 	if t.Missing.Count+t.Extra.Count+t.Doubled.Count+t.Different.Count > 0 {
 		t.Verdict = Differs
-		t.Notes = []string{fmt.Sprintf("it is compared with its GROUP BY over %s as that is now, so rows that were pruned there count too", spec.Of)}
+		t.Notes = []string{
+			fmt.Sprintf("it is compared with its GROUP BY over %s as that is now, so rows that were pruned there count too", spec.Of),
+		}
 	}
 	return t, err
 }

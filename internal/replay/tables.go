@@ -134,7 +134,8 @@ func (r *Replay) Place(ctx context.Context, written sqlname.Name) (sqlname.Name,
 	if t == nil {
 		t = &copied{live: name, copy: r.space.Name(name.Table), specs: specs, wanted: len(r.only) == 0 || slices.Contains(r.only, name)}
 		// Statements find a copy by its table's name, so it keeps that where it can.
-		if r.copy.Store.Owns(t.copy.Schema, t.copy.Table) || slices.ContainsFunc(r.tables, func(other *copied) bool { return other.copy == t.copy }) {
+		if r.copy.Store.Owns(t.copy.Schema, t.copy.Table) ||
+			slices.ContainsFunc(r.tables, func(other *copied) bool { return other.copy == t.copy }) {
 			t.copy.Table = fmt.Sprint("lockstep copy ", len(r.tables))
 		}
 		if err := r.copyTable(ctx, t); err != nil {

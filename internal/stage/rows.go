@@ -68,7 +68,9 @@ func (p *packedRows) number(k kind) uint32 {
 func (p *packedRows) appendTo(rows []relation.Row, first, end uint32) []relation.Row {
 	for _, at := range p.places[first:end] {
 		k := &p.kinds[at.kind]
-		rows = append(rows, relation.Row{Target: k.target, Op: k.op, Whole: k.whole, Move: k.move, Cells: p.blocks[at.block][at.start:at.end:at.end]})
+		rows = append(rows, relation.Row{
+			Target: k.target, Op: k.op, Whole: k.whole, Move: k.move, Cells: p.blocks[at.block][at.start:at.end:at.end],
+		})
 	}
 	return rows
 }

@@ -67,7 +67,9 @@ func (s *Stager) Stage(ctx context.Context, job Job) (chunk *Chunk, rest kafka.R
 		job.Run = s.Replay.Narrow(job.Run)
 	}
 	chunk = &Chunk{results: make([]result, 0, job.Len()), rows: packedRows{places: make([]place, 0, job.Len())}}
-	s.tables = chunkTables{catalog: s.Catalog, chunk: chunk, topic: job.Topic, ahead: job.Ahead, next: job.From, known: map[use]*relation.Target{}}
+	s.tables = chunkTables{
+		catalog: s.Catalog, chunk: chunk, topic: job.Topic, ahead: job.Ahead, next: job.From, known: map[use]*relation.Target{},
+	}
 	size := 0
 	for i := 0; i < job.Len() && size < fullSize && !chunk.Truncates; i++ {
 		if i&(i-1) == 0 || i%clockEvery == 0 {
@@ -109,7 +111,8 @@ func (s *Stager) decide(ctx context.Context, rejectThrough int64) ([]relation.Ro
 		return nil, nil, s.stampOmitted(ctx)
 	}
 	rows, err := s.mapRecord(ctx)
-	if err == nil && s.TransactionTopic == "" && slices.ContainsFunc(rows, func(row relation.Row) bool { return row.Op == relation.Truncate }) {
+	if err == nil && s.TransactionTopic == "" &&
+		slices.ContainsFunc(rows, func(row relation.Row) bool { return row.Op == relation.Truncate }) {
 		err = s.checkTruncate(ctx, rows, rejectThrough)
 	}
 	if err == nil && s.Replay != nil {

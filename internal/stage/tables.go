@@ -58,7 +58,9 @@ func (t *chunkTables) Target(ctx context.Context, entry int, name sqlname.Name) 
 	return t.note(use{entry, name}, target, err)
 }
 
-func (t *chunkTables) Create(ctx context.Context, entry int, name sqlname.Name, columns []relation.Definition, key []string) (*relation.Target, error) {
+func (t *chunkTables) Create(
+	ctx context.Context, entry int, name sqlname.Name, columns []relation.Definition, key []string,
+) (*relation.Target, error) {
 	if t.ahead {
 		return nil, ErrAhead
 	}
@@ -66,7 +68,9 @@ func (t *chunkTables) Create(ctx context.Context, entry int, name sqlname.Name, 
 	return t.note(use{entry, name}, target, err)
 }
 
-func (t *chunkTables) AddColumns(ctx context.Context, entry int, name sqlname.Name, columns []relation.Definition) (*relation.Target, error) {
+func (t *chunkTables) AddColumns(
+	ctx context.Context, entry int, name sqlname.Name, columns []relation.Definition,
+) (*relation.Target, error) {
 	if t.ahead {
 		return nil, ErrAhead
 	}

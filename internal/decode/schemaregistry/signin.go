@@ -35,7 +35,9 @@ func newSignIn(c registry.Config, toRegistry, toIssuer http.RoundTripper) *signI
 	}
 	if o := c.OAuth; o.TokenURL != "" {
 		s.tokens = &tokens{
-			grant: clientcredentials.Config{TokenURL: o.TokenURL, ClientID: o.ClientID, ClientSecret: o.ClientSecret, Scopes: strings.Fields(o.Scope)},
+			grant: clientcredentials.Config{
+				TokenURL: o.TokenURL, ClientID: o.ClientID, ClientSecret: o.ClientSecret, Scopes: strings.Fields(o.Scope),
+			},
 			// A redirect would take the secret with it.
 			client: &http.Client{Transport: toIssuer, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }},
 			turn:   semaphore.NewWeighted(1),

@@ -95,9 +95,9 @@ type Machine struct {
 	next, until int64
 	// nextEpoch is the leader epoch that goes with next, while records are in hand.
 	nextEpoch int32
-	// Keeps is set if records may stay in hand until later ones have come. paused then stops the fetch meanwhile.
-	Keeps  bool
-	paused bool
+	// Keeps is set if records may stay in hand until later ones have come. suspended then stops the fetch meanwhile.
+	Keeps     bool
+	suspended bool
 
 	// failures counts those since the last progress. Nothing is tried before wakeAt.
 	failures int
@@ -122,13 +122,13 @@ func New(name offsets.Partition, until int64, rate float64) *Machine {
 func (m *Machine) Next(now time.Time) Action {
 	rested := !now.Before(m.wakeAt)
 	switch {
-	case m.fetching == on && (m.phase != Reading || m.paused):
+	case m.fetching == on && (m.phase != Reading || m.suspended):
 		m.fetching = off
 		return StopFetch
 	case m.phase == Throttled && rested && (m.Keeps || !m.inHand()) && m.MayCommit(now):
 		m.phase = Reading
 		return m.Next(now)
-	case m.phase == Reading && m.fetching == off && !m.paused:
+	case m.phase == Reading && m.fetching == off && !m.suspended:
 		m.fetching = starting
 		return StartFetch
 	case m.inHand() || m.claiming != nil || m.fetching == starting:

@@ -9,8 +9,8 @@ import (
 	"github.com/lockstep/lockstep/txsink"
 )
 
-// Pause stops the fetch, or lets it go on. What is in hand stays.
-func (m *Machine) Pause(paused bool) { m.paused = paused }
+// Suspend stops the fetch, or lets it go on. What is in hand stays.
+func (m *Machine) Suspend(suspended bool) { m.suspended = suspended }
 
 // InHand reports whether records have been fetched and not committed.
 func (m *Machine) InHand() bool { return m.inHand() }

@@ -52,7 +52,8 @@ type Fleet struct {
 
 // New returns a fleet of no pipelines yet.
 func New(options Options) *Fleet {
-	return &Fleet{Options: options, pools: pools{shared: !options.Alone, open: map[etl.Postgres]*pool{}}, ended: make(chan struct{}, 1), members: map[string]*member{}}
+	return &Fleet{Options: options, pools: pools{shared: !options.Alone, open: map[etl.Postgres]*pool{}}, ended: make(chan struct{}, 1),
+		members: map[string]*member{}}
 }
 
 // Run runs the pipelines of specs, and after each signal those that read gives, until ctx ends or none is left that can run.

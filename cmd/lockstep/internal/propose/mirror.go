@@ -172,7 +172,8 @@ func (p *Proposal) adviseConnector(c *connector) {
 		{uses("io.debezium.time.Structured"), "Times come as objects, and go into jsonb. Remove the connector's time.precision.mode=structured."},
 		{c.isPostgres && uses("io.debezium.data.VariableScaleDecimal", "org.apache.kafka.connect.data.Decimal"),
 			"A numeric that is NaN or infinite becomes NULL. If you have such, give the connector decimal.handling.mode=string."},
-		{c.hasDefaults || c.schemaless, "A NULL becomes its column's default, unless the connector has value.converter.replace.null.with.default=false."},
+		{c.hasDefaults || c.schemaless,
+			"A NULL becomes its column's default, unless the connector has value.converter.replace.null.with.default=false."},
 		{c.isPostgres, "A partitioned table goes stale, unless the connector has publish.via.partition.root=true, " +
 			"and its partitions in table.exclude.list."},
 		{true, "Truncates are not sent, unless the connector has skipped.operations=none."},

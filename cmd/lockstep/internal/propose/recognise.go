@@ -36,7 +36,8 @@ func (p *Proposal) openFormats(records []record.Record) (found format.Config, fo
 	found = format.Config{Value: value, Key: key}
 	if value == format.Registry || key == format.Registry {
 		if p.Registry == "" {
-			return found, nil, setting.Errorf("--registry", "is required: the records are in a schema registry's framing, so give its URL, such as http://localhost:8081")
+			return found, nil, setting.Errorf("--registry",
+				"is required: the records are in a schema registry's framing, so give its URL, such as http://localhost:8081")
 		}
 		found.Registry = registryConfig(p.Registry)
 	}

@@ -24,8 +24,7 @@ func (checkCommand) Help() string {
 
 Examples:
 
-  lockstep check
-  lockstep check -c lockstep.yaml --json`
+  lockstep check`
 }
 
 // A checkReport is what the check has found of one file.

@@ -18,8 +18,7 @@ func (completionCommand) Help() string {
 Examples:
 
   source <(lockstep completion bash)
-  lockstep completion zsh > _lockstep
-  lockstep completion fish > lockstep.fish`
+  lockstep completion zsh > _lockstep`
 }
 
 func (c completionCommand) Run() error {

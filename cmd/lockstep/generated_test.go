@@ -137,6 +137,15 @@ func TestTheCommandReferenceIsCurrent(t *testing.T) {
 				named = append(named, "`"+row.usage+"`")
 			}
 		}
+		var choices []string
+		for _, flag := range command.Flags {
+			if flag.Required && len(flag.Xor) > 0 {
+				choices = append(choices, "`--"+flag.Name+"`")
+			}
+		}
+		if choices != nil {
+			about += " It needs " + strings.Join(choices, " or ") + "."
+		}
 		if named != nil {
 			about += " It takes " + strings.Join(named, ", ") + "."
 		}
@@ -160,9 +169,7 @@ func flagRows(command *kong.Node) (rows []flagRow) {
 	for _, value := range command.Values() {
 		usage, help := value.Summary(), value.Help
 		if flag := value.Flag; flag != nil {
-			if usage = flag.String(); flag.Required && len(flag.Xor) > 0 {
-				help = "One of these is required. " + help
-			} else if flag.Required {
+			if usage = flag.String(); flag.Required && len(flag.Xor) == 0 {
 				help = "Required. " + help
 			}
 			if flag.Group != nil {

@@ -30,12 +30,11 @@ type initCommand struct {
 }
 
 func (*initCommand) Help() string {
-	return `It recognises JSON, Kafka Connect's JSON, a schema registry's framing, and the changes of Debezium and AWS DMS. It finds rows in arrays, in lines of JSON, and in JSON inside a string. It writes the configuration file, and the CREATE TABLE beside it with the ending .sql. It needs no database. Passwords are not written: the file names variables for them.
+	return `It recognises JSON, Kafka Connect's JSON, a schema registry's framing, and the changes of Debezium (also flattened) and AWS DMS. It finds rows in arrays, lines of JSON and strings. It writes the configuration file, and the CREATE TABLE beside it with the ending .sql. It needs no database. Passwords are not written: the file names variables for them.
 
 Examples:
 
   lockstep init --brokers localhost:9092 --topic orders
-  lockstep init --brokers localhost:9092 --topic orders --key id --dry-run
   lockstep init --brokers localhost:9092 --topic-pattern 'shop\..*'
   lockstep init --brokers localhost:9092 --topic orders -X client.id=trial -c trial.yaml`
 }

@@ -90,7 +90,6 @@ func (*lettersList) Help() string {
 
 Examples:
 
-  lockstep dead-letters list
   lockstep dead-letters list --code invalid_json --newer-than 2h --limit 100 --json`
 }
 
@@ -146,12 +145,11 @@ type lettersRetry struct {
 }
 
 func (*lettersRetry) Help() string {
-	return `Acts at once, in offset order, also beside a running service. Each record is applied in the transaction that removes its dead letter. One that fails again stays, with its new reason, and the exit code is then 1.
+	return `Acts at once, in offset order, also beside a running service. One that fails again stays, with its new reason, and the exit code is then 1.
 
 Examples:
 
   lockstep dead-letters retry --all
-  lockstep dead-letters retry --code check_violation --overwrite-newer
   lockstep dead-letters retry 17 --value fixed.json`
 }
 
@@ -183,13 +181,12 @@ type lettersDiscard struct {
 }
 
 func (*lettersDiscard) Help() string {
-	return `Prints the plan, and acts only with --execute. No dead letter expires by itself. Kafka keeps the records, and any copies in errors.topic.
+	return `None expires by itself. Kafka keeps the records, and any copies in errors.topic.
 
 Examples:
 
   lockstep dead-letters discard 17 18 --execute
-  lockstep dead-letters discard --older-than 30d --execute
-  lockstep dead-letters discard --containing ada@example.com --execute`
+  lockstep dead-letters discard --older-than 30d --execute`
 }
 
 func (c *lettersDiscard) Run(ctx context.Context, g *Globals) error {

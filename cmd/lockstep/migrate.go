@@ -46,8 +46,7 @@ func (migrateDown) Help() string {
 
 Examples:
 
-  lockstep migrate down
-  lockstep migrate down --execute`
+  lockstep migrate down`
 }
 
 func (c migrateDown) Run(ctx context.Context, g *Globals) error {

@@ -56,11 +56,10 @@ type offsetsSet struct {
 }
 
 func (*offsetsSet) Help() string {
-	return `Prints the plan, and acts only with --execute. Going back over insert, aggregate or sql tables, or a hook, needs --allow-duplicates. It also moves a group onto another Kafka cluster.
+	return `Going back over insert, aggregate or sql tables, or a hook, needs --allow-duplicates. It also moves a group onto another Kafka cluster.
 
 Examples:
 
-  lockstep offsets set --to 2026-01-31T12:00:00Z
   lockstep offsets set --to earliest --topic orders --allow-duplicates --execute
   lockstep offsets set --to '{"orders":{"0":1000}}' --execute`
 }
@@ -86,12 +85,11 @@ type offsetsImport struct {
 }
 
 func (*offsetsImport) Help() string {
-	return `Stop the other job first. Prints the plan, and acts only with --execute. It refuses what would double or skip rows.
+	return `Stop the other job first. It refuses what would double or skip rows.
 
 Examples:
 
   lockstep offsets import --from-group connect-orders-sink --execute
-  lockstep offsets import --from-checkpoint checkpoints/orders --execute
   lockstep offsets import --from-table job_offsets --offset-is next --where "job = 'orders'"`
 }
 

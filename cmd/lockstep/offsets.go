@@ -21,12 +21,11 @@ type offsetsCommand struct {
 type offsetsShow struct{ reporting }
 
 func (offsetsShow) Help() string {
-	return `Each offset is the next one to read. It needs only the database.
+	return `Each is the next one to read. It needs only the database.
 
 Examples:
 
-  lockstep offsets show
-  lockstep offsets show --json`
+  lockstep offsets show`
 }
 
 func (c offsetsShow) Run(ctx context.Context, g *Globals) error {
@@ -55,7 +54,6 @@ func (*offsetsHistory) Help() string {
 
 Examples:
 
-  lockstep offsets history
   lockstep offsets history --topic orders --partition 0 --since 2026-01-31T12:00:00Z`
 }
 
@@ -86,7 +84,6 @@ func (*offsetsExport) Help() string {
 
 Examples:
 
-  lockstep offsets export
   lockstep offsets export --at 2026-01-31T12:00:00Z`
 }
 

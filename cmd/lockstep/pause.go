@@ -18,7 +18,6 @@ func (*pauseCommand) Help() string {
 
 Examples:
 
-  lockstep pause
   lockstep pause --topic orders`
 }
 
@@ -31,7 +30,6 @@ type resumeCommand pauseCommand
 func (*resumeCommand) Help() string {
 	return `Examples:
 
-  lockstep resume
   lockstep resume --topic orders`
 }
 

@@ -36,7 +36,6 @@ func (*previewCommand) Help() string {
 
 Examples:
 
-  lockstep preview
   lockstep preview --topic orders --partition 0 --offset 2
   lockstep preview --input samples.jsonl --strict
   echo '7 => {"id":7}' | lockstep preview --input - --key-separator '=>'`

@@ -21,12 +21,11 @@ type resolveCommand struct {
 }
 
 func (*resolveCommand) Help() string {
-	return `Prints the hold and the plan, and acts only with --execute. A running service goes on within seconds, and a stopped one at its next start.
+	return `A running service goes on within seconds, and a stopped one at its next start.
 
 Examples:
 
   lockstep resolve --topic orders --partition 0 --reject-through 812 --execute
-  lockstep resolve --topic orders --partition 0 --accept-loss --execute
   lockstep resolve --table sales --accept-gap --execute`
 }
 

@@ -18,7 +18,7 @@ import (
 )
 
 type runCommand struct {
-	Until etl.Position `placeholder:"POSITION" help:"Stop once the stored offsets are here: latest, a time, or offsets as JSON."`
+	Until etl.Position `placeholder:"POSITION" help:"Stop once the stored offsets are here: latest, a time, or offsets as JSON. It shows its progress."`
 	Adopt bool         `help:"Take over a group that has been writing to other tables."`
 
 	Group    string       `group:"Without a file" placeholder:"NAME" help:"The name under which the offsets are kept."`
@@ -30,11 +30,10 @@ type runCommand struct {
 }
 
 func (*runCommand) Help() string {
-	return `It waits for a server that is down, and says so in the log. SIGTERM or Ctrl-C commits what is in hand, and stops. SIGHUP reads the files again, and restarts the pipelines that have changed. With --until it shows its progress on the standard output.
+	return `It waits for a server that is down. SIGTERM or Ctrl-C commits what is in hand, and stops. SIGHUP reads the files again, and restarts the pipelines that have changed.
 
 Examples:
 
-  lockstep run
   lockstep run --until latest
   lockstep run -c pipelines/
   lockstep run --group orders --brokers localhost:9092 --topic orders \

@@ -25,8 +25,7 @@ func (statusCommand) Help() string {
 
 Examples:
 
-  lockstep status
-  lockstep status --json`
+  lockstep status`
 }
 
 // A fileStatus is one pipeline's status. Status is nil if its file is at fault.

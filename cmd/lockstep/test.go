@@ -27,7 +27,6 @@ func (*testCommand) Help() string {
 
 Examples:
 
-  lockstep test
   lockstep test -c orders.yaml orders_test.yaml`
 }
 

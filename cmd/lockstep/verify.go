@@ -31,8 +31,7 @@ func (*verifyCommand) Help() string {
 
 Examples:
 
-  lockstep verify
-  lockstep verify --table sales --json`
+  lockstep verify`
 }
 
 func (c *verifyCommand) Run(ctx context.Context, g *Globals) error {
@@ -82,7 +81,7 @@ type rebuildCommand struct {
 }
 
 func (*rebuildCommand) Help() string {
-	return `Prints the plan, and acts only with --execute. The service may keep running, with this configuration. Readers are never blocked.
+	return `The service may keep running, with this configuration. Readers are never blocked.
 
 Examples:
 

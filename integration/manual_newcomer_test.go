@@ -111,10 +111,14 @@ func TestCommandsPage(t *testing.T) {
 	n.topic.Send(`{"id":1}`, `{"id":2}`, `{"id":3}`)
 	n.DB.Exec(`CREATE TABLE ` + n.topic.Name + ` (id bigint)`)
 	n.WriteFile("samples.jsonl", `{"id":4}`)
+	n.WriteFile(n.topic.Name+"_test.yaml", `tests: [{name: bad, records: [{value: not JSON}], dead_letters: [invalid_json]}]`)
+	n.shell("mkdir pipelines && ln -s ../lockstep.yaml pipelines/orders.yaml")
+	connector := broker.UniqueName("shop")
+	broker.NewNamedTopic(t, n.Brokers, connector+".public.t", 1).Produce(tableOf("name string").change(0, "r last", "", `1|"tea"`))
 	// These name holds, dead letters and other jobs, so may find none; their own pages' tests set those up.
 	repairs := regexp.MustCompile(`^lockstep (resolve|offsets|dead-letters) `)
 	for _, block := range examplesOf(t, "docs/commands.md") {
-		for example := range strings.Lines(strings.ReplaceAll(block[2], "\\\n", "")) {
+		for example := range strings.Lines(strings.NewReplacer("\\\n", "", "'shop", "'"+connector).Replace(block[2])) {
 			if printed, err := n.try(example); err != nil && (!repairs.MatchString(example) || strings.Contains(printed, "for its usage")) {
 				t.Errorf("%sfailed with %v:\n%s", example, err, printed)
 			}

@@ -35,7 +35,7 @@ func (*initCommand) Help() string {
 Examples:
 
   lockstep init --brokers localhost:9092 --topic orders
-  lockstep init --brokers localhost:9092 --topic-pattern 'shop\..*'
+  lockstep init --brokers localhost:9092 --topic-pattern 'shop\..*' -c mirror.yaml
   lockstep init --brokers localhost:9092 --topic orders -X client.id=trial -c trial.yaml`
 }
 

@@ -27,7 +27,7 @@ func (*testCommand) Help() string {
 
 Examples:
 
-  lockstep test -c orders.yaml orders_test.yaml`
+  lockstep test orders_test.yaml`
 }
 
 func (c *testCommand) Run(ctx context.Context, g *Globals) error {

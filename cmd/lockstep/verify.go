@@ -85,8 +85,8 @@ func (*rebuildCommand) Help() string {
 
 Examples:
 
-  lockstep rebuild --table sales
-  lockstep rebuild --table sales --delete-extra --execute`
+  lockstep rebuild --table orders
+  lockstep rebuild --table orders --delete-extra --execute`
 }
 
 func (c *rebuildCommand) Run(ctx context.Context, g *Globals) error {

@@ -74,12 +74,6 @@ func TestAPauseOfOneTopicLeavesTheOthers(t *testing.T) {
 	lockstep.await("/readyz", http.StatusOK)
 	expectWords(t, env.Command(config, "pause", "--topic", "absent").ExpectExit(1).Log(), "has no topic absent")
 
-	// An older release leaves the digest of its lease empty.
-	env.DB.Exec(`INSERT INTO lockstep_leases (owner, consumer_group, instance, renewed_at)
-		VALUES (gen_random_uuid(), $1, 'old-host', now() + interval '1 hour')`, env.Group)
-	expectWords(t, env.Command(config, "pause").ExpectExit(1).Log(), "old-host", "older release")
-	env.DB.Exec(`DELETE FROM lockstep_leases WHERE instance = 'old-host'`)
-
 	env.Command(config, "pause", "--topic", stopped.Name).ExpectExit(0)
 	stopped.Send(`{"n":1}`)
 	going.Send(`{"n":2}`)

@@ -77,7 +77,7 @@ func appendBinary(b []byte, oid uint32, text string) []byte {
 		const version = 1
 		return append(append(b, version), text...)
 	default:
-		return append(b, strings.ReplaceAll(text, `\n`, "\n")...)
+		return append(b, copyEscapes.Replace(text)...)
 	}
 }
 
@@ -85,3 +85,5 @@ func parseInteger(text string) uint64 {
 	n, _ := strconv.ParseUint(text, 10, 64)
 	return n
 }
+
+var copyEscapes = strings.NewReplacer(`\n`, "\n", `\\`, `\`)

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/lockstep/lockstep/internal/pg"
 	"github.com/lockstep/lockstep/offsets"
@@ -31,14 +30,6 @@ func (a Console) SetPaused(ctx context.Context, topics []string, paused bool) (i
 	}
 	s := a.openStore()
 	defer s.Close()
-	older, err := s.Store.OlderReleases(ctx)
-	if err != nil {
-		return 0, err
-	}
-	if paused && len(older) > 0 {
-		return 0, fmt.Errorf("nothing was paused: %s runs an older release, which would go on; stop or upgrade it first",
-			strings.Join(older, ", "))
-	}
 	partitions, err := s.Store.SetPaused(ctx, topics, paused)
 	if pg.Code(err) == pg.LockTimeout {
 		return 0, fmt.Errorf("nothing was changed: a batch or a rebuild has not ended; try again: %w", err)

@@ -60,7 +60,7 @@ func (s *service) startChores(ctx context.Context, running *sync.WaitGroup) (flu
 	if s.Kafka.Assignment == source.Group {
 		// Rows name us after a revoke, and after a restore to before one.
 		every(2*time.Second, "releasing partitions that are not ours", func(ctx context.Context) error {
-			return s.Store.Release(ctx, s.Sink.Owner, s.monitor.partitionList())
+			return s.Store.Release(ctx, s.Sink.Owner, s.monitor.partitionList)
 		})
 	}
 	if s.RelayTopic != "" {

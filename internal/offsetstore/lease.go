@@ -4,10 +4,12 @@ import (
 	"context"
 	"crypto/rand"
 	"encoding/hex"
+	"slices"
 	"time"
 
 	"github.com/jackc/pgx/v5"
 
+	"github.com/lockstep/lockstep/internal/list"
 	"github.com/lockstep/lockstep/offsets"
 )
 
@@ -48,13 +50,23 @@ func (s *Store) Renew(ctx context.Context, lease *Lease) error {
 	return err
 }
 
-// Release gives up every partition of owner's but those to keep.
-func (s *Store) Release(ctx context.Context, owner offsets.Owner, keep []offsets.Partition) error {
+// Release gives up every partition of owner's but those that keep, which may be nil, returns.
+// That is asked after the rows are read, so that a partition which is claimed meanwhile stays.
+func (s *Store) Release(ctx context.Context, owner offsets.Owner, keep func() []offsets.Partition) error {
+	owned, err := selectAll[offsets.Partition](ctx, s, `
+		SELECT topic, partition FROM {schema}.kafka_offsets WHERE consumer_group = $1 AND owner = $2::uuid`, s.Group, string(owner))
+	if keep != nil {
+		kept := list.By(keep(), offsets.Partition.TopicPartition)
+		owned = slices.DeleteFunc(owned, func(partition offsets.Partition) bool { return kept[partition] != nil })
+	}
+	if err != nil || len(owned) == 0 {
+		return err
+	}
 	return s.Transact(ctx, claimWait, func(tx pgx.Tx) error {
 		_, err := tx.Exec(ctx, s.SQL(`
 			UPDATE {schema}.kafka_offsets SET owner = NULL
-			WHERE consumer_group = $1 AND owner = $2::uuid AND (topic, partition) NOT IN (SELECT unnest($3::text[]), unnest($4::int[]))`),
-			s.Group, string(owner), topics(keep), numbers(keep))
+			WHERE consumer_group = $1 AND owner = $2::uuid AND (topic, partition) IN (SELECT unnest($3::text[]), unnest($4::int[]))`),
+			s.Group, string(owner), topics(owned), numbers(owned))
 		return err
 	})
 }

@@ -32,9 +32,3 @@ func (s *Store) SetPaused(ctx context.Context, topics []string, paused bool) (pa
 	})
 	return partitions, err
 }
-
-// OlderReleases names the running instances that know nothing of a pause.
-func (s *Store) OlderReleases(ctx context.Context) ([]string, error) {
-	return selectAll[string](ctx, s, `
-		SELECT instance FROM {schema}.lockstep_leases lease WHERE consumer_group = $1 AND tables_digest IS NULL AND `+leaseIsCurrent, s.Group)
-}

@@ -16,9 +16,7 @@ import (
 	"time"
 
 	"github.com/lockstep/lockstep/integration/harness"
-	"github.com/lockstep/lockstep/integration/harness/broker"
 	"github.com/lockstep/lockstep/integration/harness/daemon"
-	"github.com/lockstep/lockstep/integration/harness/orders"
 )
 
 var (
@@ -27,9 +25,9 @@ var (
 )
 
 const (
-	samples      = 120
-	sendInterval = 50 * time.Millisecond
-	badEvery     = 5000
+	samples          = 120
+	samplesPerReload = 2
+	sendInterval     = 50 * time.Millisecond
 )
 
 func TestMain(m *testing.M) { harness.Main(m) }
@@ -44,23 +42,12 @@ type gauge struct {
 }
 
 func TestSoak(t *testing.T) {
-	env := harness.New(t)
-	env.DB.Exec(orders.Table)
-	topic := env.Topic(orders.Partitions)
-	port, err := daemon.FreePort()
-	if err != nil {
-		t.Fatal(err)
-	}
-	address := daemon.Addr(port)
-	env.Vars = append(env.Vars, "PGAPPNAME=lockstep")
-	env.Run(fmt.Sprintf(`{http: {listen: %q}, tables: [{name: orders}]}`, address))
-	env.DB.Await(`SELECT count(owner) FROM kafka_offsets`, strconv.Itoa(orders.Partitions))
-
+	f := startFleet(t)
 	exported := func(name string, unit float64) func() float64 {
-		return func() float64 { return metric(t, address, name) / unit }
+		return func() float64 { return metric(t, f.address, name) / unit }
 	}
 	queried := func(sql string) func() float64 {
-		return func() float64 { return float64(env.DB.Int(sql)) }
+		return func() float64 { return float64(f.DB.Int(sql)) }
 	}
 	gauges := []*gauge{
 		{name: "resident memory, MiB", read: exported("process_resident_memory_bytes", 1<<20), share: 0.1},
@@ -71,34 +58,21 @@ func TestSoak(t *testing.T) {
 		{name: "kafka_offsets, KiB", read: queried(`SELECT pg_total_relation_size('kafka_offsets') / 1024`), amount: 64},
 	}
 
-	var sent int64
 	began := time.Now()
 	for sample := range samples {
 		for time.Since(began) < *duration/samples*time.Duration(sample+1) {
 			time.Sleep(sendInterval)
-			var records []broker.Record
-			for due := time.Since(began).Milliseconds() * *rate / 1000; sent < due; sent++ {
-				records = append(records, numbered(sent+1))
-			}
-			topic.Produce(records...)
+			f.sendThrough(time.Since(began).Milliseconds() * *rate / 1000)
 		}
 		for _, g := range gauges {
 			g.values = append(g.values, g.read())
 		}
+		if sample%samplesPerReload == 0 {
+			f.reload()
+		}
 	}
-	env.DB.Await(`SELECT count(*), (SELECT count(*) FROM kafka_dead_letters) FROM orders`,
-		fmt.Sprintf("%d|%d", sent-sent/badEvery, sent/badEvery))
-
-	fmt.Printf("%d records in %s: %d rows, %d dead letters\n", sent, *duration, sent-sent/badEvery, sent/badEvery)
+	f.expectEachOnce()
 	judge(t, gauges)
-}
-
-func numbered(n int64) broker.Record {
-	record := orders.New(n).Record()
-	if n%badEvery == 0 {
-		record.Value = []byte("not JSON")
-	}
-	return record
 }
 
 // judge prints the gauges, and fails the test for each that grew.
@@ -128,14 +102,10 @@ func judge(t *testing.T, gauges []*gauge) {
 func metric(t *testing.T, address, name string) float64 {
 	client := http.Client{Timeout: daemon.Patience}
 	response, err := client.Get("http://" + address + "/metrics")
-	if err != nil {
-		t.Fatal(err)
-	}
+	must(t, err)
 	defer response.Body.Close()
 	page, err := io.ReadAll(response.Body)
-	if err != nil {
-		t.Fatal(err)
-	}
+	must(t, err)
 	_, rest, _ := strings.Cut(string(page), "\n"+name+" ")
 	text, _, _ := strings.Cut(rest, "\n")
 	value, err := strconv.ParseFloat(text, 64)

@@ -60,7 +60,7 @@ test-long: toolchain
 # Seeded faults against a cluster: make chaos ARGS='-seed 7 -duration 10m'.
 # It runs until -duration, -faults and -records are all reached, at -rate records a second.
 chaos: toolchain
-	go test -count=1 -timeout 0 -v -tags long ./integration/chaos -run '^TestChaos' -duration 5m -rate 25000 $(ARGS)
+	go test -count=1 -timeout 0 -v -tags long ./integration/chaos -run '^TestChaos' -fsync -duration 5m -rate 25000 $(ARGS)
 
 # Fails if memory, goroutines or connections grow: make soak ARGS='-duration 2h'.
 soak: toolchain

@@ -11,6 +11,7 @@ import (
 
 	"github.com/lockstep/lockstep/integration/harness"
 	"github.com/lockstep/lockstep/integration/harness/daemon"
+	"github.com/lockstep/lockstep/integration/harness/relay"
 	"github.com/lockstep/lockstep/internal/admin"
 )
 
@@ -129,14 +130,14 @@ func TestHTTPAnswersWhileTheDatabaseHangs(t *testing.T) {
 	env, _ := newLog(t, 1)
 	link := throughProxy(t, env)
 	env.DatabaseURL += "&connect_timeout=1"
-	link.Stall()
+	stall := link.Obstruct("", relay.Stall)
 	lockstep := awaitServed(t, env.Run(withHTTP+intoL))
 	lockstep.await("/healthz", http.StatusOK)
 	lockstep.await("/readyz", http.StatusServiceUnavailable, "checks have not passed", "cannot reach Postgres")
 	lockstep.await("/status", http.StatusOK, `"value":null`, `"error":"cannot reach Postgres`)
 	lockstep.awaitMetrics(map[string]float64{"lockstep_running": 0})
 
-	link.Resume()
+	stall.Remove()
 	lockstep.await("/readyz", http.StatusOK)
 	lockstep.awaitMetrics(map[string]float64{"lockstep_running": 1})
 }

@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"fmt"
+	"net/url"
 	"runtime"
 	"syscall"
 	"time"
@@ -15,6 +16,7 @@ import (
 	"github.com/lockstep/lockstep/integration/harness/daemon"
 	"github.com/lockstep/lockstep/integration/harness/postgres"
 	"github.com/lockstep/lockstep/integration/harness/registry"
+	"github.com/lockstep/lockstep/integration/harness/relay"
 )
 
 // rig is the servers, which all runs share.
@@ -105,11 +107,11 @@ type database struct {
 
 // newDatabase makes a workload's tables, behind its delay if it has one.
 func (r *rig) newDatabase(ctx context.Context, w workload) (_ *database, err error) {
-	url, drop, err := postgres.CreateDatabase(ctx, r.postgresURL)
+	direct, drop, err := postgres.CreateDatabase(ctx, r.postgresURL)
 	if err != nil {
 		return nil, err
 	}
-	db := &database{url: url}
+	db := &database{url: direct}
 	db.OnClose(func() { _ = drop() }) // only frees the disk sooner than the rig's Close
 	defer func() {
 		if err != nil {
@@ -117,12 +119,17 @@ func (r *rig) newDatabase(ctx context.Context, w workload) (_ *database, err err
 		}
 	}()
 	if w.delay > 0 {
-		line, err := newDelayLine(url, w.delay)
+		address, err := url.Parse(direct)
 		if err != nil {
 			return nil, err
 		}
-		db.OnClose(line.close)
-		db.url = line.url
+		line, err := relay.Listen(address.Host, relay.Distant(w.delay))
+		if err != nil {
+			return nil, err
+		}
+		db.OnClose(line.Close)
+		address.Host = line.Addr
+		db.url = address.String()
 	}
 	if db.Pool, err = pgxpool.New(ctx, db.url); err != nil {
 		return nil, err

@@ -9,11 +9,11 @@ import (
 	"testing"
 
 	"github.com/lockstep/lockstep/integration/chaos/checker"
-	"github.com/lockstep/lockstep/integration/chaos/relay"
 	"github.com/lockstep/lockstep/integration/harness"
 	"github.com/lockstep/lockstep/integration/harness/broker"
 	"github.com/lockstep/lockstep/integration/harness/daemon"
 	"github.com/lockstep/lockstep/integration/harness/postgres"
+	"github.com/lockstep/lockstep/integration/harness/relay"
 )
 
 // A patch replaces the only occurrence of old in one of the product's files.
@@ -111,7 +111,7 @@ func buildPatched(t *testing.T, patches []patch) string {
 }
 
 func play(t *testing.T, binary string, script func(*rig)) *checker.Verdict {
-	r := newRig(t, binary, broker.Shared(t), postgres.New(t), 1)
+	r := newRig(t, binary, broker.Shared(t), broker.Shared(t), postgres.New(t), 1)
 	script(r)
 	verdict := r.judge(r.db)
 	t.Log(r.verify(verdict))

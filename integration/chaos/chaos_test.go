@@ -20,6 +20,7 @@ var (
 	duration   = flag.Duration("duration", 0, "go on for at least this long")
 	minFaults  = flag.Int("faults", 0, "go on for at least this many faults")
 	minRecords = flag.Int64("records", 0, "go on for at least this many records")
+	fsync      = flag.Bool("fsync", false, "run PostgreSQL with fsync, synchronous_commit and full_page_writes on")
 )
 
 var assignments = [2]string{"direct", "group"}
@@ -68,9 +69,11 @@ func TestChaos(t *testing.T) {
 
 	must(t, stopLoad())
 	r.drain()
+	var synced string
+	must(t, r.db.QueryRow(t.Context(), `SHOW fsync`).Scan(&synced))
 	verdict := r.judge(r.db, r.snapshots...)
-	fmt.Printf("\nseed %d: %d faults in %s (%.2f a second), %.0f records a second\n\n%s\n%s\n\n", *seed, len(r.report),
-		took.Round(time.Second), float64(len(r.report))/took.Seconds(), float64(verdict.Rows)/took.Seconds(), r.report, verdict)
+	fmt.Printf("\nseed %d: %d faults in %s (%.2f a second), %.0f records a second, fsync %s\n\n%s\n%s\n\n", *seed, len(r.report),
+		took.Round(time.Second), float64(len(r.report))/took.Seconds(), float64(verdict.Rows)/took.Seconds(), synced, r.report, verdict)
 	fmt.Println(r.verify(verdict))
 	if len(verdict.Anomalies) > 0 {
 		t.Error("the promise was broken")

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"math/rand/v2"
+	"strconv"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -14,13 +15,13 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/lockstep/lockstep/integration/chaos/checker"
-	"github.com/lockstep/lockstep/integration/chaos/relay"
 	"github.com/lockstep/lockstep/integration/chaos/workload"
 	"github.com/lockstep/lockstep/integration/harness"
 	"github.com/lockstep/lockstep/integration/harness/broker"
 	"github.com/lockstep/lockstep/integration/harness/daemon"
 	"github.com/lockstep/lockstep/integration/harness/pgbouncer"
 	"github.com/lockstep/lockstep/integration/harness/postgres"
+	"github.com/lockstep/lockstep/integration/harness/relay"
 )
 
 const (
@@ -34,9 +35,8 @@ const (
 // A cluster is a rig on servers of its own, which faults may take down.
 type cluster struct {
 	*rig
+	kafkaCluster
 	instances  [3]*instance
-	nodes      []*broker.Server
-	admin      *kadm.Client
 	partitions atomic.Int32
 
 	primary, replica *postgres.Server
@@ -56,8 +56,8 @@ func newCluster(t *testing.T, assignment string) (*cluster, context.Context) {
 	repairs, ctx := errgroup.WithContext(t.Context())
 	c := &cluster{repairs: repairs}
 	binary := harness.Binary(t)
-	brokers, db := c.startKafka(t), c.startPostgres(t)
-	c.rig = newRig(t, binary, brokers, db, firstPartitions)
+	c.kafkaCluster = startKafka(t)
+	c.rig = newRig(t, binary, c.direct, c.relayed, c.startPostgres(t), firstPartitions)
 	c.partitions.Store(firstPartitions)
 	for i := range c.instances {
 		c.instances[i] = c.newInstance(assignment)
@@ -67,9 +67,17 @@ func newCluster(t *testing.T, assignment string) (*cluster, context.Context) {
 	return c, ctx
 }
 
-func (c *cluster) startKafka(t *testing.T) (brokers string) {
+// A kafkaCluster is three brokers, which Lockstep reaches only through their relays.
+type kafkaCluster struct {
+	nodes []*broker.Server
+	admin *kadm.Client
+	// direct and relayed are lists of addresses.
+	direct, relayed string
+}
+
+func startKafka(t *testing.T) (c kafkaCluster) {
 	var err error
-	c.nodes, err = broker.NewCluster(3, broker.Options{Properties: map[string]string{
+	c.nodes, err = broker.NewCluster(3, broker.Options{Relayed: true, Properties: map[string]string{
 		"broker.session.timeout.ms":    "4000",
 		"group.min.session.timeout.ms": "1000",
 		"auto.leader.rebalance.enable": "false",
@@ -79,26 +87,26 @@ func (c *cluster) startKafka(t *testing.T) (brokers string) {
 		"log.segment.bytes": "16777216",
 	}})
 	must(t, err)
-	var addresses []string
+	var addresses, relays []string
 	for _, node := range c.nodes {
 		t.Cleanup(node.Close)
-		addresses = append(addresses, node.Addr)
+		addresses, relays = append(addresses, node.Addr), append(relays, node.Relay.Addr)
 	}
 	client, err := kgo.NewClient(kgo.SeedBrokers(addresses...), kgo.MetadataMinAge(10*time.Millisecond),
 		kgo.RetryTimeout(time.Second), kgo.DisableClientMetrics())
 	must(t, err)
 	t.Cleanup(client.Close)
 	c.admin = kadm.NewClient(client)
-	return strings.Join(addresses, ",")
+	c.direct, c.relayed = strings.Join(addresses, ","), strings.Join(relays, ",")
+	return c
 }
 
 func (c *cluster) startPostgres(t *testing.T) *postgres.DB {
+	// Without synchronous_commit a crash, like a failover, takes back commits that were acknowledged.
+	durable := strconv.FormatBool(*fsync)
 	var err error
 	c.primary, err = postgres.NewServer(postgres.Options{Settings: map[string]string{
-		// So a crash, like a failover, takes back commits that were acknowledged.
-		"synchronous_commit": "off",
-		// Processes die here, and the machine does not.
-		"fsync": "off", "full_page_writes": "off",
+		"fsync": durable, "synchronous_commit": durable, "full_page_writes": durable,
 		"max_wal_size": "128MB", "wal_keep_size": "512MB", "wal_retrieve_retry_interval": "200ms", "jit": "off",
 	}})
 	must(t, err)

@@ -13,7 +13,7 @@ import (
 
 // TestDamageIsFound shows that each check can fail, by damaging the tables of a correct run.
 func TestDamageIsFound(t *testing.T) {
-	r := newRig(t, harness.Binary(t), broker.Shared(t), postgres.New(t), 2)
+	r := newRig(t, harness.Binary(t), broker.Shared(t), broker.Shared(t), postgres.New(t), 2)
 	r.send(r.newProducer(false), 10_000, false)
 	producer := r.newProducer(true)
 	// One commit in doubt took place, and one did not.

@@ -4,7 +4,7 @@
 // PostgreSQL server that has a streaming replica, while plain and transactional
 // producers write at a steady rate, up to two seconds' worth ahead of it.
 // Every fault comes from outside: a signal, a statement, a request to Kafka, or
-// a relay on the way to the database.
+// a relay on the way to the database or to a broker.
 //
 // A seed shuffles a deck of faults, and deals it in waves of one to six that
 // overlap. Each fault waits for evidence that it has struck. Its recovery time
@@ -21,6 +21,7 @@
 // itself tested on damaged tables, and on builds of Lockstep that have one
 // safeguard patched out.
 //
-// Two shorter runs follow, with one fault at a time: a topic that grows under a
-// backlog, and a mirror of source transactions whose connector crashes too.
+// Three shorter runs follow, with one fault at a time: an unclean election, a
+// topic that grows under a backlog, and a mirror of source transactions whose
+// connector crashes too.
 package chaos

@@ -5,11 +5,57 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
 
+	"github.com/lockstep/lockstep/integration/harness/broker"
 	"github.com/lockstep/lockstep/integration/harness/daemon"
+	"github.com/lockstep/lockstep/integration/harness/relay"
 )
+
+// someBrokers chooses between one broker and all. A fault that finds the one idle chooses again.
+func (f *fault) someBrokers() []*broker.Server {
+	return pick(f, f.nodes, []*broker.Server{pick(f, f.nodes...)})
+}
+
+func (f *fault) cutKafka(ctx context.Context) error {
+	return daemon.Await(ctx, func(context.Context) error {
+		err := errors.New("there is no connection to cut")
+		for _, node := range f.someBrokers() {
+			if node.Relay.Cut() > 0 {
+				err = nil
+			}
+		}
+		return err
+	})
+}
+
+func (f *fault) stallKafka(ctx context.Context) error { return f.obstructKafka(ctx, relay.Stall) }
+
+func (f *fault) slowKafka(ctx context.Context) error {
+	return f.obstructKafka(ctx, 50*time.Millisecond)
+}
+
+func (f *fault) obstructKafka(ctx context.Context, delay time.Duration) error {
+	return daemon.Await(ctx, func(ctx context.Context) error {
+		var obstacles []*relay.Obstacle
+		for _, node := range f.someBrokers() {
+			obstacles = append(obstacles, node.Relay.Obstruct("", delay))
+		}
+		sleep(ctx, f.length)
+		err := errors.New("nothing met it")
+		for _, obstacle := range obstacles {
+			obstacle.Remove()
+			select {
+			case <-obstacle.Struck:
+				err = nil
+			default:
+			}
+		}
+		return err
+	})
+}
 
 // describe returns one of the topic's partitions, if it has a leader.
 func (f *fault) describe(ctx context.Context, number int32) (kadm.PartitionDetail, error) {

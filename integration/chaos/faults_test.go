@@ -8,8 +8,8 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/lockstep/lockstep/integration/chaos/relay"
 	"github.com/lockstep/lockstep/integration/harness/daemon"
+	"github.com/lockstep/lockstep/integration/harness/relay"
 )
 
 // A lane is something that only one fault can have at a time.
@@ -24,6 +24,7 @@ const (
 	database
 	brokers
 	leaders
+	kafkaWires
 	lanes
 )
 
@@ -41,9 +42,10 @@ type kind struct {
 
 const (
 	moment = 150 * time.Millisecond
-	// These outlast Lockstep's lease, and its wait for a lock.
+	// These outlast Lockstep's lease, its wait for a lock, and its session in the group.
 	pastLease       = 11 * time.Second
 	pastLockTimeout = 5500 * time.Millisecond
+	pastSession     = 4 * time.Second
 )
 
 var kinds = []kind{
@@ -64,6 +66,10 @@ var kinds = []kind{
 	{"Postgres crashed", database, 2, moment, (*fault).crash},
 	{"lagging replica promoted", database, 1, 3 * moment, (*fault).promote},
 	{"broker killed", brokers, 1, 5 * time.Second, (*fault).killBroker},
+	{"Kafka's connections cut", kafkaWires, 8, 0, (*fault).cutKafka},
+	{"Kafka's connections stalled", kafkaWires, 6, 2 * moment, (*fault).stallKafka},
+	{"Kafka's connections slowed", kafkaWires, 6, 2 * moment, (*fault).slowKafka},
+	{"Kafka cut off past the session", kafkaWires, 1, pastSession, (*fault).stallKafka},
 	{"leader moved", leaders, 12, 0, (*fault).moveLeader},
 	{"partition added", leaders, 1, 0, (*fault).addPartition},
 }
@@ -123,7 +129,7 @@ func (f *fault) freeze(ctx context.Context) error {
 }
 
 // wire chooses between the victim's connections and everyone's.
-func (f *fault) wire() *relay.Relay { return pick(f, f.victim.relay, f.shared) }
+func (f *fault) wire() *relay.Relay { return pick(f, f.victim.relay, f.proxy.Relay) }
 
 func (f *fault) cut(ctx context.Context) error {
 	wire := f.wire()
@@ -161,9 +167,9 @@ func (f *fault) endure(ctx context.Context, obstacle *relay.Obstacle) error {
 const batchMark = "LOCK TABLE ONLY"
 
 func (f *fault) bounce(ctx context.Context) error {
-	f.shared.Redirect(f.bouncer)
-	defer f.shared.Redirect(f.front.Addr)
-	return f.endure(ctx, f.shared.Obstruct(batchMark, 0))
+	f.proxy.Redirect(f.bouncer)
+	defer f.proxy.Redirect(f.front.Addr)
+	return f.endure(ctx, f.proxy.Obstruct(batchMark, 0))
 }
 
 func (f *fault) dropReply(ctx context.Context) error {

@@ -36,14 +36,14 @@ type growthRun struct {
 	sent int
 }
 
-// TestChaosOfATopicThatGrows goes on for a fifth of -duration, and for three growths at least.
+// TestChaosOfATopicThatGrows goes on for -side-duration, and for three growths at least.
 func TestChaosOfATopicThatGrows(t *testing.T) {
 	r := &growthRun{trio: newTrio(t, growthSchema), want: map[int]int{}}
 	r.topic = r.env.Topic(2)
 	r.startAll(fmt.Sprintf(growthConfig, growthRate))
 
 	var growths, underBacklog, faults int
-	for began := time.Now(); growths < 3 || time.Since(began) < *duration/5; growths++ {
+	for began := time.Now(); growths < 3 || time.Since(began) < *sideDuration; growths++ {
 		r.send()
 		r.topic.AddPartitions(1 + r.random.IntN(2))
 		if r.stored() < r.sent {

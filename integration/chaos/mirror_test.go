@@ -54,7 +54,7 @@ type mirrorRun struct {
 	sent, repeated, large int
 }
 
-// TestChaosOfATransactionalMirror goes on for a fifth of -duration, and for ten faults at least.
+// TestChaosOfATransactionalMirror goes on for -side-duration, and for ten faults at least.
 func TestChaosOfATransactionalMirror(t *testing.T) {
 	r := &mirrorRun{trio: newTrio(t, mirrorSchema), written: map[int]struct{ n, lines int }{}, states: []sums{{}}}
 	r.source = connector.New(t, r.env.Brokers, 3, "orders", "lines", "journal")
@@ -62,7 +62,7 @@ func TestChaosOfATransactionalMirror(t *testing.T) {
 	stopReader := r.read()
 
 	faults := 0
-	for began := time.Now(); faults < 10 || time.Since(began) < *duration/5; faults++ {
+	for began := time.Now(); faults < 10 || time.Since(began) < *sideDuration; faults++ {
 		before, records := r.sent, r.withCrashes(r.transact(500))
 		var sender errgroup.Group
 		sender.Go(func() error { return r.send(records) })

@@ -16,13 +16,13 @@ import (
 	"github.com/jackc/pgx/v5/pgxpool"
 
 	"github.com/lockstep/lockstep/integration/chaos/checker"
-	"github.com/lockstep/lockstep/integration/chaos/relay"
 	"github.com/lockstep/lockstep/integration/chaos/workload"
 	"github.com/lockstep/lockstep/integration/harness"
 	"github.com/lockstep/lockstep/integration/harness/broker"
 	"github.com/lockstep/lockstep/integration/harness/daemon"
 	"github.com/lockstep/lockstep/integration/harness/postgres"
 	"github.com/lockstep/lockstep/integration/harness/proxy"
+	"github.com/lockstep/lockstep/integration/harness/relay"
 )
 
 func TestMain(m *testing.M) { harness.Main(m) }
@@ -42,7 +42,7 @@ http: {listen: ""}`
 
 // A rig is a topic, its tables and the way between them:
 //
-//	instance → its own relay → proxy → the shared relay → database
+//	instance → its own relay → proxy → database
 type rig struct {
 	t              *testing.T
 	binary, config string
@@ -51,21 +51,34 @@ type rig struct {
 	topic          *broker.Topic
 	history        workload.History
 	// db reaches the database past all the faults of the network.
-	db     *pgxpool.Pool
-	proxy  *proxy.Proxy
-	shared *relay.Relay
+	db    *pgxpool.Pool
+	proxy *proxy.Proxy
 }
 
-func newRig(t *testing.T, binary, brokers string, db *postgres.DB, partitions int) *rig {
+// newRig takes the brokers' addresses twice: for the producers, and for Lockstep.
+func newRig(t *testing.T, binary, brokers, lockstepsBrokers string, db *postgres.DB, partitions int) *rig {
 	db.Exec(workload.Schema)
 	r := &rig{
 		t: t, binary: binary, logs: t.ArtifactDir(), brokers: strings.Split(brokers, ","), db: db.Pool,
-		topic: broker.NewTopic(t, brokers, partitions), shared: relay.New(t, parseURL(t, db.URL).Host),
+		topic: broker.NewTopic(t, brokers, partitions), proxy: proxy.New(t, db.URL),
 	}
-	r.proxy = proxy.New(t, via(t, db.URL, r.shared))
 	r.config = filepath.Join(r.logs, "lockstep.yaml")
-	must(t, os.WriteFile(r.config, fmt.Appendf(nil, config+workload.Tables, r.topic.Name, brokers), 0o600))
+	must(t, os.WriteFile(r.config, fmt.Appendf(nil, config+workload.Tables, r.topic.Name, lockstepsBrokers), 0o600))
+	t.Cleanup(r.expectNoRace)
 	return r
+}
+
+// expectNoRace reads the log of every process, since one that is killed cannot tell by its exit code.
+func (r *rig) expectNoRace() {
+	logs, err := filepath.Glob(filepath.Join(r.logs, "*.log"))
+	must(r.t, err)
+	for _, path := range logs {
+		log, err := os.ReadFile(path)
+		must(r.t, err)
+		if _, report, raced := strings.Cut(string(log), "WARNING: DATA RACE"); raced {
+			r.t.Errorf("lockstep has a data race:%.8000s", report)
+		}
+	}
 }
 
 func (r *rig) newProducer(transactional bool) *workload.Producer {
@@ -127,7 +140,7 @@ type instance struct {
 }
 
 func (r *rig) newInstance(assignment string) *instance {
-	i := &instance{rig: r, relay: relay.New(r.t, parseURL(r.t, r.proxy.URL).Host), assignment: assignment}
+	i := &instance{rig: r, relay: relay.New(r.t, r.proxy.Addr), assignment: assignment}
 	i.url = via(r.t, r.proxy.URL, i.relay)
 	r.t.Cleanup(func() {
 		if i.process == nil {

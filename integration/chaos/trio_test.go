@@ -4,6 +4,7 @@ package chaos
 
 import (
 	"context"
+	"flag"
 	"fmt"
 	"math/rand/v2"
 	"testing"
@@ -15,6 +16,8 @@ import (
 	"github.com/lockstep/lockstep/integration/harness/postgres"
 	"github.com/lockstep/lockstep/integration/harness/proxy"
 )
+
+var sideDuration = flag.Duration("side-duration", 0, "go on with the growing topic, and with the mirror, for at least this long")
 
 // A trio is three instances of one pipeline, on servers of their own, which meet one fault at a time.
 type trio struct {

@@ -21,6 +21,7 @@ import (
 
 	"github.com/lockstep/lockstep/integration/harness/daemon"
 	"github.com/lockstep/lockstep/integration/harness/maven"
+	"github.com/lockstep/lockstep/integration/harness/relay"
 )
 
 // Version is the release of Apache Kafka that runs by default.
@@ -43,6 +44,8 @@ type Options struct {
 	JVM []string
 	// Classes are plug-ins: Java source, by the name of its class. They need a JDK.
 	Classes map[string]string
+	// Relayed gives each node a [Server.Relay].
+	Relayed bool
 }
 
 // Server is a node of Apache Kafka, both broker and controller, in a temporary
@@ -52,6 +55,8 @@ type Server struct {
 	Addr string
 	// LogDir holds a folder for each partition.
 	LogDir string
+	// Relay leads to a listener that advertises it, so a client that begins at one node's relay uses only relays.
+	Relay *relay.Relay
 
 	id        int
 	listeners map[string]string // address by name
@@ -124,11 +129,20 @@ func allocate(id int, opts Options) (*Server, error) {
 		return nil, err
 	}
 	s.dir, s.Addr, s.LogDir = dir, s.Listener("PLAINTEXT"), filepath.Join(dir.Path, "data")
+	if opts.Relayed {
+		if s.Relay, err = relay.Listen(s.Listener("RELAYED"), nil); err != nil {
+			dir.Remove()
+			return nil, err
+		}
+	}
 	return s, nil
 }
 
 func (o Options) protocols() map[string]string {
 	protocols := map[string]string{"PLAINTEXT": "PLAINTEXT", "CONTROLLER": "PLAINTEXT"}
+	if o.Relayed {
+		protocols["RELAYED"] = "PLAINTEXT"
+	}
 	maps.Copy(protocols, o.Listeners)
 	return protocols
 }
@@ -169,6 +183,9 @@ func (s *Server) properties(cluster []*Server, opts Options) map[string]string {
 		// Tests choose their records' timestamps freely.
 		"log.retention.ms":                   "-1",
 		"log.message.timestamp.after.max.ms": strconv.Itoa(math.MaxInt64),
+	}
+	if opts.Relayed {
+		properties["advertised.listeners"] = strings.Replace(properties["listeners"], s.Listener("RELAYED"), s.Relay.Addr, 1)
 	}
 	maps.Copy(properties, opts.Properties)
 	return properties
@@ -246,6 +263,9 @@ func (s *Server) Log() string { return s.process.Log() }
 func (s *Server) Close() {
 	if s.process != nil {
 		s.Kill()
+	}
+	if s.Relay != nil {
+		s.Relay.Close()
 	}
 	s.dir.Remove()
 }

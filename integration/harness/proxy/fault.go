@@ -46,7 +46,7 @@ func (p *Proxy) arm(kind faultKind, match string) *Fault {
 	f := &Fault{proxy: p, kind: kind, match: []byte(match), struck: make(chan struct{}), released: make(chan struct{})}
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.armed, p.faults = f, append(p.faults, f)
+	p.armed = f
 	return f
 }
 

@@ -7,6 +7,8 @@ import (
 	"errors"
 	"io"
 	"net"
+
+	"github.com/lockstep/lockstep/integration/harness/relay"
 )
 
 // The types of the client's messages that faults look for.
@@ -17,85 +19,58 @@ const (
 
 const maxMessageBytes = 1 << 30 // the server's own limit
 
-// link is one client's connection, and the one to the server that mirrors it.
+// link follows the conversation on one connection.
 type link struct {
 	proxy          *Proxy
 	client, server net.Conn
 
 	// proxy.mu guards these.
-	stalled   bool
 	dropReply *Fault // strikes at the server's next reply
 	ended     bool   // no more replies are forwarded
 
-	// Only forwardRequests uses these.
-	matched *Fault // the fault whose match this transaction has sent
-	copying bool   // the previous message was COPY data
+	// Only nextRequest uses these.
+	requests  *bufio.Reader
+	typeBytes int    // the start-up message alone has none
+	matched   *Fault // the fault whose match this transaction has sent
+	copying   bool   // the previous message was COPY data
+
+	reply [64 << 10]byte
 }
 
-func (l *link) close() {
-	_ = l.client.Close()
-	_ = l.server.Close()
+func (p *Proxy) tap(client, server net.Conn) (net.Conn, net.Conn) {
+	l := &link{proxy: p, client: client, server: server, requests: bufio.NewReader(client)}
+	return relay.Reading(client, l.nextRequest), relay.Reading(server, l.nextReply)
 }
 
-// awaitFlow returns once the link is not stalled. A stall hides a peer's
-// departure too, so it is called before looking at a read's error.
-func (l *link) awaitFlow() {
-	l.proxy.mu.Lock()
-	defer l.proxy.mu.Unlock()
-	for l.stalled {
-		l.proxy.changed.Wait()
-	}
-}
-
-func (l *link) forwardReplies() {
-	defer l.client.Close()
-	buffer := make([]byte, 64<<10)
-	for {
-		n, err := l.server.Read(buffer)
-		l.awaitFlow()
-		if l.ends(err) {
-			return
-		}
-		// If the client has left, the end of its requests ends the link.
-		_, _ = l.client.Write(buffer[:n])
-	}
-}
-
-// ends reports whether a read's outcome is the last, and lets a waiting fault strike.
-func (l *link) ends(err error) bool {
+// nextReply returns what the server sends, unless a waiting fault strikes.
+func (l *link) nextReply() ([]byte, error) {
+	n, err := l.server.Read(l.reply[:])
 	l.proxy.mu.Lock()
 	defer l.proxy.mu.Unlock()
 	if l.dropReply != nil {
 		close(l.dropReply.struck)
+		err = io.EOF
 	}
-	l.ended = err != nil || l.dropReply != nil
-	return l.ended
+	l.ended = err != nil
+	return l.reply[:n], err
 }
 
-func (l *link) forwardRequests() {
-	in := bufio.NewReader(l.client)
-	// The start-up message alone has no type byte.
-	for typeBytes := 0; ; typeBytes = 1 {
-		message, err := readMessage(in, typeBytes)
-		l.awaitFlow()
-		if err != nil {
-			return
-		}
-		if typeBytes == 1 {
-			l.inject(message[0], message[5:])
-		}
-		if _, err := l.server.Write(message); err != nil {
-			return
-		}
+// nextRequest returns the client's next message, once any fault that is due before it is over.
+func (l *link) nextRequest() ([]byte, error) {
+	message, err := readMessage(l.requests, l.typeBytes)
+	if err != nil || l.typeBytes == 0 {
+		l.typeBytes = 1
+		return message, err
 	}
-}
-
-// inject carries out the armed fault, if it is due before this message.
-func (l *link) inject(kind byte, body []byte) {
-	if f := l.take(kind, body); f != nil && f.kind != dropCommitReply {
+	if f := l.take(message[0], message[5:]); f != nil && f.kind != dropCommitReply {
 		close(f.struck)
-		<-f.released
+		select {
+		case <-f.released:
+		case <-l.proxy.t.Context().Done():
+			return nil, io.EOF
+		}
 	}
+	return message, nil
 }
 
 // take follows the transaction, and disarms and returns a fault that is due.

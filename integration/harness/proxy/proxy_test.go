@@ -85,7 +85,7 @@ func TestPauseCopy(t *testing.T) {
 func TestStallAndCut(t *testing.T) {
 	_, p := setUp(t)
 	stalled, resumed := connect(t, p), connect(t, p)
-	p.StallOpen()
+	stall := p.StallOpen()
 	ctx, cancel := context.WithTimeout(t.Context(), 100*time.Millisecond)
 	defer cancel()
 	if err := stalled.Ping(ctx); !errors.Is(err, context.DeadlineExceeded) {
@@ -94,9 +94,9 @@ func TestStallAndCut(t *testing.T) {
 	if err := <-load(t, p, "new"); err != nil {
 		t.Errorf("a new connection: %v", err)
 	}
-	p.Resume()
+	stall.Remove()
 	if err := resumed.Ping(t.Context()); err != nil {
-		t.Errorf("after Resume: %v", err)
+		t.Errorf("after the stall: %v", err)
 	}
 	p.Cut()
 	if err := resumed.Ping(t.Context()); err == nil {

@@ -1,16 +1,14 @@
-// Package relay forwards TCP connections on loopback to a server that may
-// change, and cuts, slows or stalls them on demand.
+// Package relay is the tests' TCP forwarder. It listens on loopback, leads to a
+// server that may change, and cuts, slows or stalls connections on demand.
 package relay
 
 import (
-	"bytes"
 	"maps"
 	"net"
 	"slices"
 	"sync"
 	"sync/atomic"
 	"testing"
-	"time"
 
 	"github.com/lockstep/lockstep/integration/harness/daemon"
 )
@@ -20,14 +18,20 @@ type Relay struct {
 	// Addr is where clients connect.
 	Addr string
 
-	carried atomic.Int64
-	running sync.WaitGroup
+	listener  net.Listener
+	tap       Tap
+	accepting sync.WaitGroup
+	carried   atomic.Int64
+	running   sync.WaitGroup
 
 	mu        sync.Mutex
 	server    string
 	links     map[*link]bool
 	obstacles map[*Obstacle]bool
 }
+
+// A Tap wraps the two sides of each new connection, to see or change what is read from them.
+type Tap func(client, server net.Conn) (net.Conn, net.Conn)
 
 // A link is a client's connection, and the one to the server that mirrors it.
 type link struct {
@@ -47,24 +51,38 @@ func (l *link) close() {
 // New starts a relay to the address server, until the test ends.
 func New(t testing.TB, server string) *Relay {
 	t.Helper()
-	listener, err := net.Listen("tcp", daemon.Addr(0))
+	r, err := Listen(server, nil)
 	if err != nil {
 		t.Fatal(err)
 	}
-	r := &Relay{Addr: listener.Addr().String(), server: server, links: map[*link]bool{}, obstacles: map[*Obstacle]bool{}}
-	var accepting sync.WaitGroup
-	accepting.Go(func() {
+	t.Cleanup(r.Close)
+	return r
+}
+
+// Listen starts a relay, whose tap may be nil. The caller must Close it.
+func Listen(server string, tap Tap) (*Relay, error) {
+	listener, err := net.Listen("tcp", daemon.Addr(0))
+	if err != nil {
+		return nil, err
+	}
+	r := &Relay{
+		Addr: listener.Addr().String(), listener: listener, tap: tap,
+		server: server, links: map[*link]bool{}, obstacles: map[*Obstacle]bool{},
+	}
+	r.accepting.Go(func() {
 		for client, err := listener.Accept(); err == nil; client, err = listener.Accept() {
 			r.connect(client)
 		}
 	})
-	t.Cleanup(func() {
-		_ = listener.Close()
-		accepting.Wait()
-		r.Cut()
-		r.running.Wait()
-	})
-	return r
+	return r, nil
+}
+
+// Close ends the relay and its connections.
+func (r *Relay) Close() {
+	_ = r.listener.Close()
+	r.accepting.Wait()
+	r.Cut()
+	r.running.Wait()
 }
 
 // Carried returns how many bytes have passed since it was last called.
@@ -101,6 +119,9 @@ func (r *Relay) connect(client net.Conn) {
 		_ = client.Close()
 		return
 	}
+	if r.tap != nil {
+		client, server = r.tap(client, server)
+	}
 	l := &link{client: client, server: server, closed: make(chan struct{})}
 	r.links[l] = true
 	r.running.Go(func() { r.forward(l, client, server) })
@@ -118,62 +139,15 @@ func (r *Relay) forward(l *link, from, to net.Conn) {
 		for _, o := range obstacles {
 			o.meet(l, buffer[:n])
 		}
-		if err == nil {
-			_, err = to.Write(buffer[:n])
-		}
 		if err != nil {
 			break
 		}
+		// If the other side has left, its own end closes the link, after what it had sent.
+		_, _ = to.Write(buffer[:n])
 		r.carried.Add(int64(n))
 	}
 	l.close()
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	delete(r.links, l)
-}
-
-// Stall is the delay of an obstacle that lets nothing pass until it is removed.
-const Stall = 24 * time.Hour
-
-// An Obstacle delays data in both directions.
-type Obstacle struct {
-	// Struck is closed once data has met it.
-	Struck chan struct{}
-
-	relay    *Relay
-	match    []byte
-	delay    time.Duration
-	striking sync.Once
-	removed  chan struct{}
-}
-
-// Obstruct delays each piece of data that contains match, which may be empty.
-func (r *Relay) Obstruct(match string, delay time.Duration) *Obstacle {
-	o := &Obstacle{Struck: make(chan struct{}), relay: r, match: []byte(match), delay: delay, removed: make(chan struct{})}
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	r.obstacles[o] = true
-	return o
-}
-
-// Remove lets go of what the obstacle is holding. Call it once.
-func (o *Obstacle) Remove() {
-	o.relay.mu.Lock()
-	defer o.relay.mu.Unlock()
-	delete(o.relay.obstacles, o)
-	close(o.removed)
-}
-
-func (o *Obstacle) meet(l *link, data []byte) {
-	if !bytes.Contains(data, o.match) {
-		return
-	}
-	if len(data) > 0 {
-		o.striking.Do(func() { close(o.Struck) })
-	}
-	select {
-	case <-time.After(o.delay):
-	case <-o.removed:
-	case <-l.closed:
-	}
 }

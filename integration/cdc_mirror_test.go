@@ -11,6 +11,7 @@ import (
 
 	"github.com/lockstep/lockstep/integration/harness"
 	"github.com/lockstep/lockstep/integration/harness/connector"
+	"github.com/lockstep/lockstep/internal/admin"
 )
 
 func TestAKeylessTableTakesItsLastSnapshotFromAnyPartitions(t *testing.T) {
@@ -46,6 +47,46 @@ func TestAKeylessTableTakesItsLastSnapshotFromAnyPartitions(t *testing.T) {
 				s.Transaction(row(7)))
 			s.Drain(s.config)
 			s.DB.Expect(`TABLE notes ORDER BY id`, "1", "2", "3", "4", "5", "6", "7", "9")
+			expectNoGaps(s)
+		})
+	}
+}
+
+func expectNoGaps(s *shop) {
+	s.t.Helper()
+	if gaps := reportOf[admin.Status](s.t, s.Env, 0, s.config, "status").Gaps; len(gaps) > 0 {
+		s.t.Errorf("got the gaps %v, want none", gaps)
+	}
+}
+
+func TestASecondSnapshotShowsTheTablesThatMayHaveRowsTooMany(t *testing.T) {
+	t.Parallel()
+	for _, ordered := range []bool{true, false} {
+		t.Run(fmt.Sprint("transaction topic ", ordered), func(t *testing.T) {
+			t.Parallel()
+			s := newSourceShop(t, `CREATE TABLE orders (id int PRIMARY KEY); CREATE TABLE notes (id int)`, "orders", "notes")
+			if !ordered {
+				s.config = strings.Replace(s.config, ", transaction_topic: "+s.Prefix+".transaction", "", 1)
+			}
+			snapshot := func(firstOrder, lastOrder int) {
+				note := s.Snapshot("last", changeOf("r", "notes", 1, ""))
+				note[0].Key = nil
+				s.send(s.Snapshot("first", changeOf("r", "orders", firstOrder, "")),
+					s.Snapshot("last_in_data_collection", changeOf("r", "orders", lastOrder, "")), note)
+				s.Drain(s.config)
+			}
+			snapshot(1, 2)
+			expectNoGaps(s)
+
+			snapshot(3, 2)
+			words := []string{"new snapshot", "--table public.orders --accept-gap", "--table public.notes --accept-gap"}
+			expectWords(t, printedBy(s.Env, 0, s.config, "status"), words...)
+			expectWords(t, printedBy(s.Env, 0, s.config, "check"), words...)
+			s.Run(s.config).AwaitLog("a table has a gap", "public.orders", "new snapshot")
+			for _, table := range []string{"orders", "notes"} {
+				printedBy(s.Env, 0, s.config, "resolve", "--table", table, "--accept-gap", "--execute")
+			}
+			expectNoGaps(s)
 		})
 	}
 }

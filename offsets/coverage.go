@@ -7,6 +7,8 @@ type Gap struct {
 	Ranges []Range `json:"ranges"`
 	// Left is set if the configuration no longer has the table, so the gap still grows.
 	Left bool `json:"left,omitempty"`
+	// Snapshot is set if what it may lack is the deletes from before a new snapshot of Debezium's. Ranges then has a record of that.
+	Snapshot bool `json:"snapshot,omitempty"`
 }
 
 // A Range is a partition's offsets from From on, and before To.

@@ -5,12 +5,13 @@ import (
 	"slices"
 
 	"github.com/lockstep/lockstep/internal/relation"
+	"github.com/lockstep/lockstep/internal/snapshot"
 	"github.com/lockstep/lockstep/record"
 	"github.com/lockstep/lockstep/txsink/table"
 )
 
 // buildKeyless makes the row for a mirror without a key, in which a row is known only by all its values.
-func (m *Mapper) buildKeyless(d *draft, kind changeKind) error {
+func (m *Mapper) buildKeyless(d *draft) error {
 	if m.message.Record.Key != nil {
 		return fmt.Errorf("the source table has a key: %w", d.target.NeedsKey())
 	}
@@ -21,7 +22,7 @@ func (m *Mapper) buildKeyless(d *draft, kind changeKind) error {
 		return m.buildKeylessDelete(d)
 	}
 	// A snapshot begins as a truncate does, since nothing else keeps a second one from doubling the rows.
-	if marker := memberNamed(&m.scope.Source, "snapshot").Text; kind == write && (marker == "first" || marker == "first_in_data_collection") {
+	if m.snapshotKind() == snapshot.First {
 		if d.spec.OnTruncate == table.TruncateRows {
 			m.addRow(d, relation.Truncate, len(m.cells), "")
 		} else if d.spec.OnTruncate == table.Hold && m.message.Offset > 0 {

@@ -143,8 +143,9 @@ func (m *Mapper) pass(kind changeKind) error {
 
 // build makes a draft's row, unless the record shows that the table would be wrong.
 func (m *Mapper) build(d *draft, kind changeKind) error {
+	m.noteSnapshot(d)
 	if d.target.Keyless() && kind != truncation {
-		return m.buildKeyless(d, kind)
+		return m.buildKeyless(d)
 	}
 	checksKey, err := m.hasKeyToCheck(d)
 	if err != nil {

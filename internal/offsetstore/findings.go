@@ -6,6 +6,7 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"github.com/lockstep/lockstep/internal/pg"
+	"github.com/lockstep/lockstep/internal/snapshot"
 	"github.com/lockstep/lockstep/offsets"
 )
 
@@ -28,4 +29,22 @@ func (s *Store) Findings(ctx context.Context, topic string) ([]string, error) {
 		return nil, nil
 	}
 	return findings, err
+}
+
+// Sightings returns what the group's partitions have seen of snapshots.
+func (s *Store) Sightings(ctx context.Context) (sightings []snapshot.Sighting, err error) {
+	var partition offsets.Partition
+	var finding string
+	rows, _ := s.Pool.Query(ctx, s.SQL(`
+		SELECT topic, partition, unnest(findings) FROM {schema}.kafka_offsets WHERE consumer_group = $1`), s.Group)
+	_, err = pgx.ForEachRow(rows, []any{&partition.Topic, &partition.Number, &finding}, func() error {
+		if seen, ok := snapshot.Parse(partition, finding); ok {
+			sightings = append(sightings, seen)
+		}
+		return nil
+	})
+	if code := pg.Code(err); code == pg.UndefinedTable || code == pg.UndefinedColumn {
+		return nil, nil
+	}
+	return sightings, err
 }

@@ -18,7 +18,7 @@ import (
 	"github.com/lockstep/lockstep/offsets"
 )
 
-// Gaps returns those that no one has filled or accepted: first of the pipeline's tables, then of those that it has left.
+// Gaps returns those that no one has filled or accepted: of the pipeline's tables, of those that it has left, and of snapshots.
 func (s *Session) Gaps(ctx context.Context) ([]offsets.Gap, error) {
 	feeds, rows, err := s.readCoverage(ctx, s.Pool)
 	if err != nil {
@@ -37,7 +37,11 @@ func (s *Session) Gaps(ctx context.Context) ([]offsets.Gap, error) {
 		}
 	}
 	left, err := s.gapsOfLeftTables(ctx, feeds, rows)
-	return append(gaps, left...), err
+	if err != nil {
+		return nil, err
+	}
+	overlaid, err := s.gapsOfSnapshots(ctx)
+	return append(append(gaps, left...), overlaid...), err
 }
 
 // tablesOf returns the feeds by the name of each table that they write. A name_from that has no table yet stands for itself.
@@ -106,6 +110,9 @@ func (s *Session) FindGap(ctx context.Context, table string) (offsets.Gap, error
 
 // AcceptGap stops a gap from being shown. Records that the table misses later make a new one.
 func (s *Session) AcceptGap(ctx context.Context, gap offsets.Gap) error {
+	if gap.Snapshot {
+		return s.acceptSnapshot(ctx, gap)
+	}
 	feeds, err := s.readFeeds(ctx, s.Pool)
 	if err != nil {
 		return err
@@ -123,6 +130,10 @@ func (s *Session) AcceptGap(ctx context.Context, gap offsets.Gap) error {
 
 // DescribeGap words a gap, and its remedies.
 func DescribeGap(gap offsets.Gap) string {
+	accept := "`lockstep resolve --table " + shellWord(gap.Table) + " --accept-gap`"
+	if gap.Snapshot {
+		return describeSnapshot(gap, accept)
+	}
 	first := gap.Ranges[0]
 	where := fmt.Sprintf("offsets %d to %d of %s", first.From, first.To-1, first.Partition)
 	if more := len(gap.Ranges) - 1; more > 0 {
@@ -132,7 +143,6 @@ func DescribeGap(gap offsets.Gap) string {
 	if gap.Left {
 		fill = "this configuration lacks the table, so add it again and " + fill
 	}
-	accept := "`lockstep resolve --table " + shellWord(gap.Table) + " --accept-gap`"
 	return fmt.Sprintf("the group has read %s without writing them to %s; %s, or do without them with %s", where, gap.Table, fill, accept)
 }
 

@@ -128,6 +128,52 @@ func TestATopicThatGrowsUnderARunWaitsForItsBacklog(t *testing.T) {
 	env.DB.Expect(`TABLE t ORDER BY id`, "1|5", "2|2", "4|2")
 }
 
+func TestACutWaitsForAnInstanceThatHasStopped(t *testing.T) {
+	t.Parallel()
+	env, topic := newUpsertTopic(t, 1)
+	only := func(partition int) string {
+		return fmt.Sprintf("%s\nkafka: {partitions: {%s: [%d]}}", upsertT, topic.Name, partition)
+	}
+	topic.Produce(keyedValues(1, 2, 1, 1)...)
+	env.Drain(only(0))
+	topic.Produce(keyedValues(1, 2, 1, 2)...)
+	topic.AddPartitions(1)
+	topic.Produce(keyedValues(1, 2, 2, 3)...)
+	env.Run(only(1), "--until", "latest").ExpectExit(exitHeld).AwaitLog(topic.Name + "/0, which no instance reads now")
+	env.Drain(only(0))
+	env.Drain(only(1))
+	env.DB.Expect(`TABLE t`, "1|3")
+}
+
+// rowAt returns a record of treeTable, stamped so many seconds into the last minute.
+func rowAt(partition int32, second int64, id int, parent string) broker.Record {
+	return broker.Record{
+		Partition: partition, Timestamp: time.Now().Add(time.Duration(second-60) * time.Second),
+		Key: fmt.Append(nil, id), Value: fmt.Appendf(nil, `{"id":%d,"parent":%s}`, id, parent),
+	}
+}
+
+func TestAParentPassesACutThatItsChildIsShortOf(t *testing.T) {
+	t.Parallel()
+	env := harness.New(t)
+	env.DB.Exec(treeTable)
+	env.Topic(3).Produce(rowAt(0, 0, 1, "3"), rowAt(0, 1, 4, "null"), rowAt(1, 10, 2, "null"), rowAt(2, 20, 3, "2"))
+	env.Drain(upsertT + "\nerrors: {foreign_key_wait: 0s}")
+	env.DB.Expect(`TABLE t ORDER BY id`, "1|3", "2|NULL", "3|2", "4|NULL")
+}
+
+func TestAKeyThatHasMovedDoesNotPassACutWithOthers(t *testing.T) {
+	t.Parallel()
+	env := harness.New(t)
+	env.DB.Exec(treeTable)
+	env.Topic(2).Produce(rowAt(0, 0, 1, "99"), rowAt(0, 1, 4, "null"), rowAt(1, 10, 2, "null"), rowAt(1, 11, 4, "2"))
+	lockstep := env.Run(upsertT + "\nerrors: {foreign_key_wait: 1h}")
+	env.DB.Await(`SELECT "offset", hold_reason FROM kafka_offsets WHERE partition = 1`, "1|order_wait")
+	lockstep.Term()
+	env.Drain(upsertT + "\nerrors: {foreign_key_wait: 500ms}")
+	env.DB.Expect(`TABLE t ORDER BY id`, "2|NULL", "4|2")
+}
+
 func TestACutIsReachedAcrossKafkasTransactions(t *testing.T) {
 	t.Parallel()
 	env, topic := newUpsertTopic(t, 1)

@@ -117,7 +117,9 @@ func firstGate(chunk *stage.Chunk, pass gate.Pass, cuts gate.Cuts) *gate.Gate {
 	cuts = cuts.After(pass.Millis)
 	for i := 0; len(cuts) > 0 && i < chunk.Len(); i++ {
 		if millis := chunk.Timestamp(i).UnixMilli(); millis >= cuts[0] {
-			return &gate.Gate{Kind: gate.Growth, Offset: chunk.Offset(i), Millis: cuts.Last(millis)}
+			if at := (gate.Gate{Kind: gate.Growth, Offset: chunk.Offset(i), Millis: cuts.Last(millis)}); !pass.Allows(&at) {
+				return new(at)
+			}
 		}
 	}
 	if chunk.Truncates {

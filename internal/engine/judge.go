@@ -109,6 +109,7 @@ func (s *service) hear(ctx context.Context, hearings []*hearing) error {
 	}
 	rows, stored := gate.Rows{}, map[offsets.Partition]offsetstore.GateRow{}
 	for _, row := range list {
+		row.Unread = !row.Read && !s.Kafka.Wants(row.Topic, row.Number)
 		rows[row.Partition], stored[row.Partition] = row.Row, row
 	}
 	marker := s.newMarker(stored)
@@ -138,6 +139,10 @@ func (s *service) hear(ctx context.Context, hearings []*hearing) error {
 
 // decide gives the hearing its verdict, if the marks can be told yet.
 func (h *hearing) decide(ctx context.Context, marker *marker, rows gate.Rows) error {
+	if h.wait.Kind == gate.Growth && h.wait.Millis <= marker.rows[h.Partition].PassedMillis {
+		h.verdict = &gate.Verdict{Open: true}
+		return nil
+	}
 	err := marker.locate(ctx, h)
 	if cause, held := errors.AsType[*hold.Error](err); held {
 		h.verdict = &gate.Verdict{Hold: cause.At(h.Partition, h.wait.Offset)}
@@ -153,6 +158,8 @@ func (h *hearing) decide(ctx context.Context, marker *marker, rows gate.Rows) er
 		h.wait.Located = false // The hold may end in another log.
 	case h.wait.Kind == gate.Growth && h.waited < cutGrace && rows[h.Partition].Reason == "":
 		h.verdict.Hold = nil
+	case h.verdict.SeeksLeeway:
+		return marker.seekLeeway(ctx, h)
 	}
 	return nil
 }

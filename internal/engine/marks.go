@@ -79,20 +79,27 @@ func (m *marker) locate(ctx context.Context, h *hearing) (err error) {
 	return nil
 }
 
-// partitionsRead returns those of a topic that this run reads, or another of the group's.
-func (m *marker) partitionsRead(topic string) []offsets.Partition {
+// partitionsOf returns those of a topic that this run reads, or that another instance has read, and so may read on.
+func (m *marker) partitionsOf(topic string) []offsets.Partition {
 	count := m.growthOf(topic, m.topology.Load().Topics[topic]).Partitions
 	return slices.DeleteFunc(numbered(topic, count), func(p offsets.Partition) bool {
-		if _, found := m.until[p]; !m.Until.IsZero() {
-			return !found
+		if !m.Kafka.Wants(p.Topic, p.Number) {
+			_, stored := m.rows[p]
+			return !stored
 		}
-		return !m.Kafka.Wants(p.Topic, p.Number) && !m.rows[p].Read
+		_, found := m.until[p]
+		return !found && !m.Until.IsZero()
 	})
+}
+
+// partitionsRead leaves out those of a stopped instance. An orphan is no silent loss, so it does not wait for them.
+func (m *marker) partitionsRead(topic string) []offsets.Partition {
+	return slices.DeleteFunc(m.partitionsOf(topic), func(p offsets.Partition) bool { return m.rows[p].Unread })
 }
 
 func (m *marker) locateCut(ctx context.Context, cut topicCut) (located map[offsets.Partition]int64, err error) {
 	if m.cuts[cut] == nil {
-		if located, err = m.Cluster.OffsetsAt(ctx, m.partitionsRead(cut.topic), cut.millis); err == nil {
+		if located, err = m.Cluster.OffsetsAt(ctx, m.partitionsOf(cut.topic), cut.millis); err == nil {
 			m.cuts[cut] = located
 		}
 	}
@@ -105,7 +112,7 @@ func (m *marker) locateTruncate(ctx context.Context, h *hearing) (map[offsets.Pa
 		return nil, err
 	}
 	m.noteTopics(topology)
-	others := slices.DeleteFunc(m.partitionsRead(h.Topic), func(p offsets.Partition) bool { return p == h.Partition })
+	others := slices.DeleteFunc(m.partitionsOf(h.Topic), func(p offsets.Partition) bool { return p == h.Partition })
 	return m.LocateTruncate(ctx, topology.Position(h.Partition, h.wait.Offset), others)
 }
 

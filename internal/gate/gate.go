@@ -67,14 +67,18 @@ type Wait struct {
 	Due bool
 	// SharedBelow is the offset below which the partition's records share that deadline.
 	SharedBelow int64
-	// Tried is how far, in all, the others were from their marks before a [Parent] was last refused.
+	// Tried is how far, in all, the others were from their marks before a [Parent] was last refused, or a [Growth] had no leeway.
 	Tried int64
+	// LeewayBelow, if set, opens a [Growth] only for the records below it, whose keys the others do not have before their marks.
+	LeewayBelow int64
 }
 
 // A Pass is what a partition's opened gates have shown. It is never changed, so a writer can borrow it.
 type Pass struct {
 	// Millis is the time up to which every cut is passed.
 	Millis int64
+	// Leeway is the cut that some records may pass before the others have reached it, if any.
+	Leeway *Wait
 	// Truncate is the truncate that may go, if any.
 	Truncate *Wait
 	// Orphans has, by cause, the offset below which a record no longer waits.
@@ -85,7 +89,7 @@ type Pass struct {
 func (p Pass) Allows(g *Gate) bool {
 	switch g.Kind {
 	case Growth:
-		return g.Millis <= p.Millis
+		return g.Millis <= p.Millis || p.Leeway != nil && g.Millis <= p.Leeway.Millis && g.Offset < p.Leeway.LeewayBelow
 	case Truncate:
 		return p.Truncate != nil && p.Truncate.Offset == g.Offset
 	}
@@ -96,7 +100,11 @@ func (p Pass) Allows(g *Gate) bool {
 func (p Pass) With(w Wait, alone bool) Pass {
 	switch w.Kind {
 	case Growth:
-		p.Millis = w.Millis
+		if w.LeewayBelow > 0 {
+			p.Leeway = &w
+		} else {
+			p.Millis = w.Millis
+		}
 	case Truncate:
 		p.Truncate = &w
 	default:

@@ -16,6 +16,8 @@ type Row struct {
 	// Notice is nil unless the partition waits at a gate.
 	Notice *Notice
 	Paused bool
+	// Unread is set if neither this instance nor any that runs reads the partition.
+	Unread bool
 }
 
 // Rows are those of a group. A partition that has none yet stands at 0.
@@ -26,8 +28,9 @@ type Notice struct {
 	Offset int64 `json:"offset"`
 	// Marks are those not reached.
 	Marks []Mark `json:"marks"`
-	// Parent is set if the record is of that kind, and so can be given up. The rest is as in its [Wait].
+	// Parent is set if the record is of that kind, and so can be given up, and Cut if it is a [Growth]. The rest is as in its [Wait].
 	Parent bool  `json:"parent"`
+	Cut    bool  `json:"cut"`
 	Tried  int64 `json:"tried"`
 	Coming bool  `json:"coming"`
 	Millis int64 `json:"millis"`
@@ -44,6 +47,8 @@ type Verdict struct {
 	Notice *Notice
 	// Mutual lists the partitions that wait for each other, if this is one of them.
 	Mutual []offsets.Partition
+	// SeeksLeeway is set at a cut that the others cannot reach for want of a parent, which may lie past it.
+	SeeksLeeway bool
 }
 
 // Judge returns the verdict on a partition's wait, whose marks are located.
@@ -53,7 +58,9 @@ func (rows Rows) Judge(p offsets.Partition, w Wait) Verdict {
 		return Verdict{Open: true}
 	}
 	v := Verdict{Left: left, Hold: w.describe(p, behind)}
-	v.Notice = &Notice{Offset: w.Offset, Marks: behind, Parent: w.Kind == Parent, Tried: Untried, Coming: w.Coming, Millis: w.Millis}
+	v.Notice = &Notice{
+		Offset: w.Offset, Marks: behind, Parent: w.Kind == Parent, Cut: w.Kind == Growth, Tried: Untried, Coming: w.Coming, Millis: w.Millis,
+	}
 	if w.Due {
 		v.Notice.Tried = w.Tried
 	}
@@ -63,11 +70,17 @@ func (rows Rows) Judge(p offsets.Partition, w Wait) Verdict {
 			w.Offset, awaited[i], rows[awaited[i]].Reason)
 	} else if i := slices.IndexFunc(awaited, func(q offsets.Partition) bool { return q != p && rows[q].Paused }); i >= 0 {
 		v.Hold = hold.Errorf(hold.BehindHold, "record %d waits for %s, which is paused; it goes on after `lockstep resume`", w.Offset, awaited[i])
+	} else if i := slices.IndexFunc(awaited, func(q offsets.Partition) bool { return rows[q].Unread }); i >= 0 {
+		v.Hold = hold.Errorf(hold.BehindHold, "record %d waits for %s, which no instance reads now; start the one that has it in "+
+			"kafka.partitions, or do without its records by moving it to its end with `lockstep offsets set`", w.Offset, awaited[i])
 	}
+	v.SeeksLeeway = w.Kind == Growth && w.Tried != left &&
+		!slices.ContainsFunc(behind, func(mark Mark) bool { return rows[mark.Partition].Notice == nil }) &&
+		slices.ContainsFunc(awaited, func(q offsets.Partition) bool { return rows[q].Notice != nil && rows[q].Notice.Parent })
 	if slices.Contains(awaited, p) {
 		v.Mutual = awaited
 		// By the stored notices only, so that every instance picks the same record.
-		v.Open = v.Notice.Tried == left && rows.isCycle(p, awaited) && rows.weakest(awaited) == p
+		v.Open = w.Kind == Parent && v.Notice.Tried == left && rows.isCycle(p, awaited) && rows.weakest(awaited) == p
 		v.Alone = v.Open
 	}
 	return v
@@ -115,14 +128,14 @@ func (rows Rows) isCycle(p offsets.Partition, awaited []offsets.Partition) bool 
 			return true
 		}
 		_, left := rows.behind(notice.Marks)
-		return left == 0 || notice.Parent && notice.Tried != left
+		return left == 0 || (notice.Parent || notice.Cut) && notice.Tried != left
 	}
 	leadsElsewhere := func(q offsets.Partition) bool { return !slices.Contains(rows.awaited(rows[q].Notice.Marks), p) }
 	return !slices.ContainsFunc(awaited, mayMove) && !slices.ContainsFunc(awaited, leadsElsewhere)
 }
 
 // weakest returns the partition whose record is given up to end a cycle. That is the earliest, since parents
-// are sent before their children, but rather one whose parent is nowhere in sight. A cut never gives way.
+// are sent before their children, but rather one whose parent is nowhere in sight. A cut has given way as far as it can.
 func (rows Rows) weakest(cycle []offsets.Partition) offsets.Partition {
 	rank := func(n *Notice) int {
 		switch {

@@ -21,16 +21,29 @@ type GateRow struct {
 	RejectThrough int64
 	// Ours and Read say whether the owner is the one asking, and anyone alive.
 	Ours, Read bool
+	// PassedMillis is a time up to which the partition has no cut to wait at, since it has gone on from there.
+	PassedMillis int64
+}
+
+// leewayTaken is the finding of a partition that has passed a cut before others reached it.
+const leewayTaken = "leeway at a cut"
+
+// NoteLeeway stores that the time of a partition's last record no longer shows which cuts the others have reached.
+func (s *Store) NoteLeeway(ctx context.Context, partition offsets.Partition) error {
+	var statements pgx.Batch
+	s.AddFindings(&statements, partition, []string{leewayTaken})
+	return s.Transact(ctx, claimWait, func(tx pgx.Tx) error { return tx.SendBatch(ctx, &statements).Close() })
 }
 
 // GateRows returns the group's rows as of one moment.
 func (s *Store) GateRows(ctx context.Context, owner offsets.Owner) ([]GateRow, error) {
 	rows, _ := s.Pool.Query(ctx, s.SQL(`
 		SELECT o.topic, o.partition, o."offset", coalesce(o.hold_reason, ''),
-			CASE WHEN o.hold_reason = ANY ($3::text[]) AND (o.waits_for ->> 'offset')::bigint = o."offset" THEN o.waits_for END, o.paused,
-			coalesce(o.hold_detail, ''), coalesce(o.reject_through, -1), o.owner IS NOT DISTINCT FROM $2::uuid, lease.owner IS NOT NULL`+
+			CASE WHEN o.hold_reason = ANY ($3::text[]) AND (o.waits_for ->> 'offset')::bigint = o."offset" THEN o.waits_for END, o.paused, false,
+			coalesce(o.hold_detail, ''), coalesce(o.reject_through, -1), o.owner IS NOT DISTINCT FROM $2::uuid, lease.owner IS NOT NULL,
+			coalesce(CASE WHEN $4::text <> ALL (o.findings) THEN floor(extract(epoch FROM o.record_time)::numeric * 1000)::bigint END, 0)`+
 		stateSource+` WHERE o.consumer_group = $1`),
-		s.Group, string(owner), []string{string(hold.ForeignKeyWait), string(hold.OrderWait), string(hold.BehindHold)})
+		s.Group, string(owner), []string{string(hold.ForeignKeyWait), string(hold.OrderWait), string(hold.BehindHold)}, leewayTaken)
 	return pgx.CollectRows(rows, pgx.RowToStructByPos[GateRow])
 }
 

@@ -52,11 +52,7 @@ func (m *Machine) Trying() gate.Pass {
 	if m.waiting != nil {
 		m.waiting.trying = m.waiting.left
 	}
-	pass := m.pass
-	if at := m.cursor.RecordTime; at != nil {
-		pass.Millis = max(pass.Millis, at.UnixMilli())
-	}
-	return pass
+	return m.pass
 }
 
 // Judged brings the wait with its marks, and the verdict on it.
@@ -73,7 +69,9 @@ func (m *Machine) Judged(judged gate.Wait, verdict gate.Verdict, now time.Time) 
 		w.Tried, w.trying, w.left = gate.Untried, gate.Untried, gate.Untried
 	}
 	w.Marks, w.Located, w.Due, w.SharedBelow = judged.Marks, judged.Located, judged.Due, judged.SharedBelow
-	w.left = verdict.Left
+	if w.left = verdict.Left; w.Kind == gate.Growth {
+		w.Tried = judged.Tried
+	}
 	if w.left != w.Tried {
 		w.retryAt = now // The others have moved.
 	}

@@ -83,7 +83,7 @@ func (m *marker) locate(ctx context.Context, h *hearing) (err error) {
 func (m *marker) partitionsOf(topic string) []offsets.Partition {
 	count := m.growthOf(topic, m.topology.Load().Topics[topic]).Partitions
 	return slices.DeleteFunc(numbered(topic, count), func(p offsets.Partition) bool {
-		if !m.Kafka.Wants(p.Topic, p.Number) {
+		if !m.Kafka.Wants(p.Topic, p.Number) && m.Replay == nil {
 			_, stored := m.rows[p]
 			return !stored
 		}

@@ -71,8 +71,8 @@ func (rows Rows) Judge(p offsets.Partition, w Wait) Verdict {
 	} else if i := slices.IndexFunc(awaited, func(q offsets.Partition) bool { return q != p && rows[q].Paused }); i >= 0 {
 		v.Hold = hold.Errorf(hold.BehindHold, "record %d waits for %s, which is paused; it goes on after `lockstep resume`", w.Offset, awaited[i])
 	} else if i := slices.IndexFunc(awaited, func(q offsets.Partition) bool { return rows[q].Unread }); i >= 0 {
-		v.Hold = hold.Errorf(hold.BehindHold, "record %d waits for %s, which no instance reads now; start the one that has it in "+
-			"kafka.partitions, or do without its records by moving it to its end with `lockstep offsets set`", w.Offset, awaited[i])
+		v.Hold = hold.Errorf(hold.BehindHold, "record %d waits for %s, which no instance reads now; run one that has it in "+
+			"kafka.partitions, or skip its records with `lockstep offsets set` under such a configuration", w.Offset, awaited[i])
 	}
 	v.SeeksLeeway = w.Kind == Growth && w.Tried != left &&
 		!slices.ContainsFunc(behind, func(mark Mark) bool { return rows[mark.Partition].Notice == nil }) &&

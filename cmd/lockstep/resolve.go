@@ -49,6 +49,9 @@ func (c *resolveCommand) acceptGap(ctx context.Context, g *Globals) error {
 		table = append(table, []string{missed.Partition.String(), fmt.Sprint(missed.From), fmt.Sprint(missed.To)})
 	}
 	action := fmt.Sprintf("Plan: %s does without these records, and its gap is no longer shown.", plan.Table)
+	if plan.Snapshot {
+		action = fmt.Sprintf("Plan: %s keeps the rows that it has, and the snapshot of this record is no longer shown.", plan.Table)
+	}
 	return present(c.reporting, plan, table, action, c.verdict(nil))
 }
 

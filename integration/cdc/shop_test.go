@@ -223,6 +223,9 @@ func TestShopIsMirroredInWholeTransactions(t *testing.T) {
 	// This one meets the snapshot, the transactions and their repeats all at once.
 	late.Start("run", "--until", "latest").ExpectExit(0)
 	late.DB.Expect(s.stateQuery(), s.state())
+	if status := late.Start("status").ExpectExit(0).Stdout(); strings.Contains(status, "GAP") {
+		t.Errorf("one snapshot is taken for a second:\n%s", status)
+	}
 
 	reviews := &s.tables[slices.IndexFunc(s.tables, func(t shopTable) bool { return t.name == "reviews" })]
 	for i, change := range shopChanges {

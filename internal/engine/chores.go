@@ -184,7 +184,7 @@ func (s *service) checkEnd(ctx context.Context) error {
 		ours[status.Partition] = status
 	}
 	var held, behind []string
-	unfinished := false
+	unfinished, stranded := false, false
 	for _, state := range states {
 		status, isOurs := ours[state.Partition]
 		delete(ours, state.Partition)
@@ -194,6 +194,9 @@ func (s *service) checkEnd(ctx context.Context) error {
 			held = append(held, state.Partition.String()+": it is paused; `lockstep resume` lets it go on")
 		case status.Hold != nil && status.Hold.Reason == string(hold.BehindHold):
 			behind = append(behind, fmt.Sprintf("%s: %s", state.Partition, status.Hold.Detail))
+			stranded = stranded || slices.ContainsFunc(states, func(other offsets.State) bool {
+				return other.Topic == state.Topic && other.Instance == "" && !s.Kafka.Wants(other.Topic, other.Number)
+			})
 		case status.Hold != nil && !hold.Reason(status.Hold.Reason).IsWait():
 			held = append(held, fmt.Sprintf("%s: %s", state.Partition, status.Hold.Detail))
 		case isOurs && status.Phase == partition.Claiming, state.Offset < s.until[state.Partition],
@@ -212,8 +215,8 @@ func (s *service) checkEnd(ctx context.Context) error {
 		}
 		held = append(held, fmt.Sprintf("%s: %s", partition, status.Hold.Detail))
 	}
-	if len(held) == 0 && len(behind) > 0 {
-		return nil // The hold that they are behind has ended.
+	if len(held) == 0 && len(behind) > 0 && !stranded {
+		return nil // The hold that they are behind has ended, unless it is that an instance has stopped.
 	}
 	held = append(held, behind...)
 	if len(held) > 0 {

@@ -120,8 +120,11 @@ func (e *entrant) catchUp(ctx context.Context) error {
 // partition's last order, which its time tells from earlier ones of the same id.
 func (e *entrant) progress(ctx context.Context) (records int64, err error) {
 	if !e.system.usesXA {
-		err = e.db.QueryRow(ctx, `SELECT coalesce(sum("offset"), 0)::bigint FROM kafka_offsets WHERE topic <> $1`,
-			e.trial.topic+markersSuffix).Scan(&records)
+		query := `SELECT coalesce(sum("offset"), 0)::bigint FROM kafka_offsets`
+		if e.trial.workload.transactional { // The peers' table has no topics.
+			query += ` WHERE topic <> '` + e.trial.topic + markersSuffix + `'`
+		}
+		err = e.db.QueryRow(ctx, query).Scan(&records)
 		return records, err
 	}
 	err = e.db.QueryRow(ctx, `

@@ -71,7 +71,7 @@ func (c *Chunk) Kept(i int) any {
 	return c.kept[i]
 }
 
-// Size returns the bytes that the records and their rows take in memory.
+// Size returns the bytes that the records and their rows take in memory, until they are committed.
 func (c *Chunk) Size() int {
 	if len(c.results) == 0 {
 		return 0
@@ -115,6 +115,10 @@ func (c *Chunk) Result() ([]relation.Row, error) {
 	return c.AppendRows(nil, 0), nil
 }
 
+// writerBytes is about what planning and sending a row takes. Left uncounted, it would fill the room
+// that the heap needs between collections, and the collector would never rest.
+const writerBytes = 192
+
 // add appends a record's result to a chunk whose rows have size bytes, and returns their new size.
 func (c *Chunk) add(rows []relation.Row, reject *record.Reject, offset int64, hookOnly bool, size int) int {
 	r := result{first: uint32(len(c.rows.places)), end: uint32(len(c.rows.places) + len(rows)), sizeBefore: uint32(size)}
@@ -130,7 +134,7 @@ func (c *Chunk) add(rows []relation.Row, reject *record.Reject, offset int64, ho
 	}
 	for i := range rows {
 		c.rows.add(&rows[i])
-		size += len(rows[i].Cells) + int(unsafe.Sizeof(place{}))
+		size += len(rows[i].Cells) + int(unsafe.Sizeof(place{})) + writerBytes
 	}
 	r.size = uint32(size)
 	c.results = append(c.results, r)

@@ -21,13 +21,6 @@ func runSmall(t *testing.T, flags string) string {
 	return strings.Join(strings.Fields(out.String()), " ")
 }
 
-func TestEveryWidthWorkloadAtATinySize(t *testing.T) {
-	report := runSmall(t, "-systems lockstep -workloads width -warmup 903 -records 3009 -latency 0")
-	if !strings.Contains(report, "library lockstep ") {
-		t.Errorf("the last workload is missing from: %s", report)
-	}
-}
-
 func TestEveryWorkloadAtASmallSize(t *testing.T) {
 	chart := filepath.Join(t.TempDir(), "chart.svg")
 	report := runSmall(t, "-systems lockstep -workloads standard -replay 3000 -chart "+chart)

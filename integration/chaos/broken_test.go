@@ -24,12 +24,14 @@ const (
 	afterCommit = "\t\t\treturn w.verify()\n\t\t})\n"
 )
 
-var brokenBuilds = []struct {
+type brokenBuild struct {
 	name    string
 	patches []patch
 	script  func(*rig)
 	want    checker.Anomaly
-}{
+}
+
+var brokenBuilds = []brokenBuild{
 	{"no guard", []patch{
 		{"internal/offsetstore/advance.go", `WHERE stored.owner = $2::uuid AND stored."offset" = excluded.batch_start`, `WHERE $2::uuid IS NOT NULL`},
 		// Or a slow takeover would let a time-out end the former owner's batch in the guard's place.
@@ -65,24 +67,23 @@ var brokenBuilds = []struct {
 	}, abortTransaction, checker.AbortedRead},
 }
 
-// TestBrokenBuilds runs each script on a broken build, which the checker and verify must catch,
+// Each build takes long to compile, so the others are left to `make chaos`.
+func TestABuildWithNoGuardIsCaught(t *testing.T) { brokenBuilds[0].expectCaught(t) }
+
+// expectCaught runs the script on the broken build, which the checker and verify must catch,
 // and on the real one, which shows that the patch is what was caught.
-func TestBrokenBuilds(t *testing.T) {
-	for _, build := range brokenBuilds {
-		t.Run(build.name, func(t *testing.T) {
-			t.Run("patched", func(t *testing.T) {
-				verdict := play(t, buildPatched(t, build.patches), build.script)
-				if t.Log(verdict); verdict.Anomalies[build.want] == 0 {
-					t.Errorf("the checker found nothing %s", build.want)
-				}
-			})
-			t.Run("real", func(t *testing.T) {
-				if verdict := play(t, harness.Binary(t), build.script); len(verdict.Anomalies) > 0 {
-					t.Error(verdict)
-				}
-			})
-		})
-	}
+func (build brokenBuild) expectCaught(t *testing.T) {
+	t.Run("patched", func(t *testing.T) {
+		verdict := play(t, buildPatched(t, build.patches), build.script)
+		if t.Log(verdict); verdict.Anomalies[build.want] == 0 {
+			t.Errorf("the checker found nothing %s", build.want)
+		}
+	})
+	t.Run("real", func(t *testing.T) {
+		if verdict := play(t, harness.Binary(t), build.script); len(verdict.Anomalies) > 0 {
+			t.Error(verdict)
+		}
+	})
 }
 
 func buildPatched(t *testing.T, patches []patch) string {

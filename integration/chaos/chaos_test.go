@@ -71,7 +71,9 @@ func TestChaos(t *testing.T) {
 	r.drain()
 	var synced string
 	must(t, r.db.QueryRow(t.Context(), `SHOW fsync`).Scan(&synced))
+	checking := time.Now()
 	verdict := r.judge(r.db, r.snapshots...)
+	t.Logf("the check took %.1f s", time.Since(checking).Seconds())
 	fmt.Printf("\nseed %d: %d faults in %s (%.2f a second), %.0f records a second, fsync %s\n\n%s\n%s\n\n", *seed, len(r.report),
 		took.Round(time.Second), float64(len(r.report))/took.Seconds(), float64(verdict.Rows)/took.Seconds(), synced, r.report, verdict)
 	fmt.Println(r.verify(verdict))
@@ -139,7 +141,8 @@ func (r *run) wave(ctx context.Context, cards []*kind) error {
 	}
 	began := time.Now()
 	err := faults.Wait()
-	r.t.Logf("%s, for %.1f s, %s: %v", began.Format("15:04:05.000"), time.Since(began).Seconds(), victim.assignment, recoveries)
+	r.t.Logf("%s, for %.1f s, %s, after %d faults and %d records: %v", began.Format("15:04:05.000"), time.Since(began).Seconds(),
+		victim.assignment, len(r.report), r.history.Visible(), recoveries)
 	if err == nil {
 		r.report = append(r.report, recoveries...)
 	}

@@ -110,8 +110,9 @@ func (s *service) watchRows(ctx context.Context) error {
 	if err == nil && (changed || s.standsBy.Load()) {
 		err = s.followNewest(ctx)
 	}
-	if s.stamp = stamp; err != nil {
-		s.stamp = ""
+	s.stamp = stamp
+	if err != nil {
+		s.stamp = "" // So that the next look counts as a change.
 	}
 	return err
 }

@@ -53,13 +53,14 @@ func (s *service) claim(ctx context.Context, claims []*claim) {
 	byName := list.By(rows, offsetstore.Claim.TopicPartition)
 	var granted, denied []*claim
 	for _, c := range claims {
-		if c.row = byName[c.Partition]; c.row != nil {
+		c.row = byName[c.Partition]
+		if c.row != nil {
 			granted = append(granted, c)
 		} else {
 			denied = append(denied, c)
 		}
 	}
-	s.findRows(ctx, topology, denied)
+	s.failRowless(ctx, topology, denied)
 	if len(granted) == 0 {
 		return
 	}
@@ -85,28 +86,28 @@ func (s *service) fail(activity string, err error, claims ...*claim) {
 	}
 }
 
-// findRows fails the denied claims that have no row. One that the database has never heard of gets a row for its next
+// failRowless fails the denied claims that have no row. One that the database has never heard of gets a row for its next
 // claim: Kafka's group may assign a new partition before we find it, and the database may have gone back in time.
-func (s *service) findRows(ctx context.Context, topology kafka.Topology, denied []*claim) {
+func (s *service) failRowless(ctx context.Context, topology kafka.Topology, denied []*claim) {
 	if len(denied) == 0 {
 		return
 	}
 	rows, err := s.Store.Glance(ctx, s.Sink.Owner, partitionsOf(denied))
-	if err == nil {
-		found := list.By(rows, offsetstore.Glance.TopicPartition)
-		if denied = slices.DeleteFunc(denied, func(c *claim) bool { return found[c.Partition] != nil }); len(denied) == 0 {
-			return
-		}
+	if err != nil {
+		s.fail("claiming partitions", err, denied...)
+		return
 	}
-	var unheard []offsets.Partition
-	if err == nil {
-		unheard, err = s.Store.NeverStarted(ctx, partitionsOf(denied))
+	found := list.By(rows, offsetstore.Glance.TopicPartition)
+	rowless := list.Filter(denied, func(c *claim) bool { return found[c.Partition] == nil })
+	if len(rowless) == 0 {
+		return
 	}
+	unheard, err := s.Store.NeverStarted(ctx, partitionsOf(rowless))
 	if err == nil {
 		err = s.seedLater(ctx, topology, unheard)
 	}
-	s.fail("claiming partitions", cmp.Or[error](err, errRowGone), denied...)
-	for _, c := range denied {
+	s.fail("claiming partitions", cmp.Or[error](err, errRowGone), rowless...)
+	for _, c := range rowless {
 		if err == nil && slices.Contains(unheard, c.Partition) {
 			c.hold = nil
 		}

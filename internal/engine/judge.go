@@ -117,7 +117,8 @@ func (s *service) hear(ctx context.Context, hearings []*hearing) error {
 	var failure error
 	for _, h := range hearings {
 		row := stored[h.Partition]
-		if h.outdated = !row.Ours || row.Offset != h.wait.Offset || row.RejectThrough != h.rejectThrough; h.outdated {
+		h.outdated = !row.Ours || row.Offset != h.wait.Offset || row.RejectThrough != h.rejectThrough
+		if h.outdated {
 			continue
 		}
 		if err := h.decide(ctx, marker, rows); err != nil {

@@ -134,7 +134,8 @@ func (m *monitor) Collect(out chan<- prometheus.Metric) {
 	var behind float64
 	for _, p := range snapshot.Partitions {
 		behind += oneIf[p.Trend == Growing]
-		if phases[p.Phase]++; p.Hold != nil {
+		phases[p.Phase]++
+		if p.Hold != nil {
 			held[p.Hold.Reason]++
 		}
 		// A standby would count its owner's lag again.

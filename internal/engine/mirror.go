@@ -42,7 +42,8 @@ func (s *service) startMirror() (flush func()) {
 				mirrored, refreshed = nil, time.Now()
 			}
 			owned := s.monitor.ownedOffsets()
-			if failed = !s.mirror(owned, mirrored); !failed {
+			failed = !s.mirror(owned, mirrored)
+			if !failed {
 				mirrored = owned
 			}
 		}

@@ -90,7 +90,8 @@ func newMonitor(batchInterval time.Duration) *monitor {
 func (m *monitor) setRunning(running bool) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if m.running = running; running {
+	m.running = running
+	if running {
 		clear(m.troubles)
 	}
 }

@@ -57,7 +57,8 @@ func (f *feed) find(positions []offsets.Position) error {
 			if err != nil {
 				return record.Retry(fmt.Errorf("finding %s in Kafka: %w", position.Partition, err))
 			}
-			if f.known[position.Topic] = int32(len(metadata.Topics[position.Topic].Partitions)); position.Number >= f.known[position.Topic] {
+			f.known[position.Topic] = int32(len(metadata.Topics[position.Topic].Partitions))
+			if position.Number >= f.known[position.Topic] {
 				return record.Retry(fmt.Errorf("not every broker knows %s yet", position.Partition))
 			}
 		}

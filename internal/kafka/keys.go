@@ -24,7 +24,8 @@ func (c *Cluster) Keys(ctx context.Context, within offsets.Range, visit func(key
 			return 0, err
 		}
 		for i := 0; i < run.Len() && run.Offset(i) < within.To; i++ {
-			if run.Load(&rec, i); rec.Key != nil {
+			run.Load(&rec, i)
+			if rec.Key != nil {
 				visit(rec.Key, rec.Offset)
 			}
 			end = rec.Offset + 1

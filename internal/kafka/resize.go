@@ -51,7 +51,8 @@ func (r *Reader) successorIsDue() bool {
 func (r *Reader) changeFeed() error {
 	next := r.successor
 	defer r.dropSuccessor()
-	if <-next.done; next.err == nil {
+	<-next.done
+	if next.err == nil {
 		next.err = next.feed.read(slices.Collect(maps.Values(r.positions)))
 	}
 	if next.err != nil {
@@ -69,7 +70,8 @@ func (r *Reader) dropSuccessor() {
 	if next := r.successor; next != nil {
 		r.successor = nil
 		go func() {
-			if <-next.done; next.feed != nil {
+			<-next.done
+			if next.feed != nil {
 				next.feed.close()
 			}
 		}()

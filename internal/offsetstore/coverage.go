@@ -184,7 +184,8 @@ func (f *Fed) goBack(offset int64) {
 		// The owner would pass over it again.
 		f.LeftAt = new(min(*f.LeftAt, max(f.Missed.From, offset)))
 	}
-	if f.Missed.To = min(f.Missed.To, offset); f.Missed.From >= f.Missed.To {
+	f.Missed.To = min(f.Missed.To, offset)
+	if f.Missed.From >= f.Missed.To {
 		f.Missed = nil
 	}
 }

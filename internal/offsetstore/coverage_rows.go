@@ -35,7 +35,8 @@ func scanJSON[T any](row pgx.Row) (value T, err error) {
 	if err := row.Scan(&text); err != nil {
 		return value, err
 	}
-	return value, json.Unmarshal(text, &value)
+	err = json.Unmarshal(text, &value)
+	return value, err
 }
 
 // CoverageRows returns the group's, in order.

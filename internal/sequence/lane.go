@@ -66,7 +66,8 @@ func (s *Sequencer) findHead(l *lane) {
 func (s *Sequencer) settle(l *lane) {
 	for l != s.markers && l.head != nil && (l.offset() < l.until || s.open != nil && s.open.overruns) {
 		skip, loose := s.judge(l)
-		if l.loose = loose; !skip {
+		l.loose = loose
+		if !skip {
 			s.anyLoose = s.anyLoose || loose
 			return
 		}

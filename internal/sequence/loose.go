@@ -15,7 +15,8 @@ func (s *Sequencer) takeLoose() bool {
 	if s.cycle != nil {
 		return s.takeCycle(loose)
 	}
-	if s.anyLoose = len(loose) > 0; !s.anyLoose {
+	s.anyLoose = len(loose) > 0
+	if !s.anyLoose {
 		return true
 	}
 	s.unsettled = true
@@ -112,7 +113,8 @@ func ancestors(l *lane, lanes []*lane) (tables []uint32) {
 		}
 		for _, other := range lanes {
 			if feeds(other, queue[:1]) {
-				if queue = append(queue, parents(other)...); !slices.Contains(tables, queue[0]) {
+				queue = append(queue, parents(other)...)
+				if !slices.Contains(tables, queue[0]) {
 					tables = append(tables, queue[0])
 				}
 			}

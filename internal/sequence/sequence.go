@@ -138,7 +138,8 @@ func (s *Sequencer) Add(chunk *stage.Chunk, most int) {
 		return
 	}
 	l.end, l.err = chunk.End, chunk.Err
-	if l.scouted = l.scouted || s.patience >= Scouting && s.open != nil && l.head != nil && l.size > most; l.scouted {
+	l.scouted = l.scouted || s.patience >= Scouting && s.open != nil && l.head != nil && l.size > most
+	if l.scouted {
 		s.lookBehind(l, chunk, 0)
 		return
 	}
@@ -182,7 +183,8 @@ func (s *Sequencer) Advance(records, bytes int, patience Patience) (moved, starv
 	s.patience, s.needsEnds, s.fault = patience, false, nil
 	for !starved && !s.spoilt && (len(s.steps) < records && s.size < bytes || len(s.units) == 0 && s.partLength() == 0) {
 		s.closeUnit()
-		if starved = !s.step() && !s.retry(); len(s.steps) > before {
+		starved = !s.step() && !s.retry()
+		if len(s.steps) > before {
 			s.patience = Moving
 		}
 	}
@@ -195,7 +197,8 @@ func (s *Sequencer) step() bool {
 		return true
 	}
 	if s.anyQueued {
-		if s.anyQueued = false; s.settleAll() {
+		s.anyQueued = false
+		if s.settleAll() {
 			return true
 		}
 	}
@@ -281,7 +284,8 @@ func (s *Sequencer) Cut() Cut {
 	}
 	s.size, s.unitsSize = 0, 0
 	for i, step := range s.steps {
-		if s.size += step.Chunk.Size() / max(1, step.Chunk.Len()); i < s.wholeSteps() {
+		s.size += step.Chunk.Size() / max(1, step.Chunk.Len())
+		if i < s.wholeSteps() {
 			s.unitsSize = s.size
 		}
 	}

@@ -107,14 +107,16 @@ func (s *Sequencer) takeChange() bool {
 	doubtful := t.restarted || t.uncounted
 	if doubtful {
 		// No repeat may hide a change from it.
-		if s.lookBehindAll(func(head *stage.Stamp) bool { return !head.Ranked && head.Transaction != t.id }); s.settleAll() {
+		s.lookBehindAll(func(head *stage.Stamp) bool { return !head.Ranked && head.Transaction != t.id })
+		if s.settleAll() {
 			return true
 		}
 	}
 	var next *lane
 	for _, l := range s.lanes[1:] {
 		if head := l.head; head != nil && head.Transaction == t.id && (next == nil || t.precedes(head, next.head)) {
-			if next = l; head.Order == t.taken+1 && !doubtful {
+			next = l
+			if head.Order == t.taken+1 && !doubtful {
 				break
 			}
 		}
@@ -227,7 +229,8 @@ func (s *Sequencer) learnTables(chunk *stage.Chunk) {
 	last := ""
 	for i := range chunk.Stamps {
 		if table := chunk.Stamps[i].Table; table != last && table != "" {
-			if last = table; s.topics[table] == "" {
+			last = table
+			if s.topics[table] == "" {
 				s.topics[strings.Clone(table)] = chunk.Topic
 				clear(s.unread)
 			}

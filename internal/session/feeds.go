@@ -125,7 +125,8 @@ func (f *feed) recall(past offsetstore.Past) {
 		}
 		origin.Late = !known
 	}
-	if f.Late = origin.Late; known {
+	f.Late = origin.Late
+	if known {
 		f.origin = &origin
 	}
 }

@@ -24,7 +24,7 @@ func (s *Session) Locate(
 	return list.Map(partitions, func(p offsets.Partition) offsets.Position { return topology.Position(p, located[p]) }), nil
 }
 
-// LocateInLog is locate for a place to read from, which must be in the log.
+// LocateInLog is Locate for a place to read from, which must be in the log.
 func (s *Session) LocateInLog(
 	ctx context.Context, topology kafka.Topology, position source.Position, partitions []offsets.Partition,
 ) ([]offsets.Position, error) {
@@ -45,7 +45,7 @@ func (s *Session) LocateInLog(
 	return positions, nil
 }
 
-// LocateStart is locateInLog for kafka.start, which it blames if that does not fit.
+// LocateStart is LocateInLog for kafka.start, which it blames if that does not fit.
 func (s *Session) LocateStart(
 	ctx context.Context, topology kafka.Topology, start source.Position, partitions []offsets.Partition,
 ) ([]offsets.Position, error) {

@@ -69,7 +69,8 @@ func (m *Machine) Judged(judged gate.Wait, verdict gate.Verdict, now time.Time) 
 		w.Tried, w.trying, w.left = gate.Untried, gate.Untried, gate.Untried
 	}
 	w.Marks, w.Located, w.Due, w.SharedBelow = judged.Marks, judged.Located, judged.Due, judged.SharedBelow
-	if w.left = verdict.Left; w.Kind == gate.Growth {
+	w.left = verdict.Left
+	if w.Kind == gate.Growth {
 		w.Tried = judged.Tried
 	}
 	if w.left != w.Tried {

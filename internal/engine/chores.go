@@ -38,8 +38,8 @@ func (s *service) startChores(ctx context.Context, running *sync.WaitGroup) (flu
 	}
 	every(offsetstore.LeaseTimeout/5, "renewing the lease", s.renew)
 	// The client's work on this grows faster than the partitions, and would be most of an idle instance's.
-	every(5*time.Second+time.Duration(len(s.known))*10*time.Millisecond, "measuring the lag", s.measureLag)
-	every(time.Second+time.Duration(len(s.known))*2*time.Millisecond, "following the lag", s.followLag)
+	every(5*time.Second+time.Duration(len(s.known))*10*time.Millisecond, "measuring the lag", s.measureLag(s.monitor.partitionList))
+	every(time.Second+time.Duration(len(s.known))*2*time.Millisecond, "following the lag", s.measureLag(s.monitor.busyPartitions))
 	every(5*time.Second+time.Duration(len(s.known))*20*time.Millisecond, "looking for gaps", s.showGaps)
 	every(time.Second, "reading the stored offsets", s.watchRows)
 	every(historyInterval, "writing the history", func(ctx context.Context) error {
@@ -162,16 +162,12 @@ func (s *service) discover(ctx context.Context) error {
 	return s.adopt(found)
 }
 
-func (s *service) measureLag(ctx context.Context) error {
-	_, err := s.measure(ctx, list.Filter(s.monitor.partitionList(), s.topology.Load().Has), true)
-	return err
-}
-
-// followLag keeps the figure of a busy partition current. It asks nothing while all are idle.
-func (s *service) followLag(ctx context.Context) error {
-	logs, err := s.Cluster.Bounds(ctx, list.Filter(s.monitor.busyPartitions(), s.topology.Load().Has), true)
-	s.monitor.setBounds(logs)
-	return err
+// measureLag returns the chore that measures the logs of some partitions. It asks nothing while there are none.
+func (s *service) measureLag(partitions func() []offsets.Partition) func(context.Context) error {
+	return func(ctx context.Context) error {
+		_, err := s.measure(ctx, list.Filter(partitions(), s.topology.Load().Has), true)
+		return err
+	}
 }
 
 // checkEnd finishes a run whose stored offsets have reached its end, whoever moved them.

@@ -32,7 +32,7 @@ func (w *worker) takeChunks(c *committer, takes func(*member) bool) (chunks []*s
 	met := map[*member]bool{}
 	for _, p := range w.queue.pieces {
 		m := p.member
-		wait, since, _ := m.Wait()
+		wait, since := m.Wait()
 		if !met[m] && (takes(m) || c.takes(m) && wait.Kind == gate.Parent && (retries || w.now.Sub(since) < joinsFor)) {
 			met[m], joining = true, append(joining, m)
 		}

@@ -50,7 +50,7 @@ func (w *worker) judgeGates() {
 	var hearings []*hearing
 	youngest := 4 * longestPoll
 	for m := range w.gated {
-		wait, since, _ := m.Wait()
+		wait, since := m.Wait()
 		waited := w.now.Sub(since)
 		if wait.Kind == gate.Parent && waited < parentGrace {
 			w.wakeBy(since.Add(parentGrace))

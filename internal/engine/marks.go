@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"sync"
 	"time"
 
 	"github.com/lockstep/lockstep/internal/gate"
@@ -17,12 +16,6 @@ import (
 
 // inFlight is how long a producer's earlier records may take to reach other partitions after a truncate has reached its own.
 const inFlight = 2 * time.Second
-
-// deadlines are those of the instance's waits for parents. Goroutines may share it.
-type deadlines struct {
-	mu sync.Mutex
-	gate.Deadlines
-}
 
 // A marker finds the marks of the waits that are judged together, and asks each question once.
 type marker struct {
@@ -48,7 +41,7 @@ func (s *service) newMarker(rows map[offsets.Partition]offsetstore.GateRow) *mar
 func (m *marker) locate(ctx context.Context, h *hearing) (err error) {
 	var located map[offsets.Partition]int64
 	switch wait := &h.wait; {
-	case wait.Located && (wait.Due || m.deadlinePassed(h.Partition) <= wait.Offset):
+	case wait.Located && (wait.Due || m.deadlines.Passed(h.Partition, time.Now()) <= wait.Offset):
 		return nil
 	case wait.Kind == gate.Growth:
 		located, err = m.locateCut(ctx, topicCut{h.Topic, wait.Millis})
@@ -125,7 +118,7 @@ func (m *marker) locateParents(ctx context.Context, h *hearing) (map[offsets.Par
 	if _, answered := m.ends[h.Partition]; !answered {
 		return nil, cmp.Or(m.endsErr, fmt.Errorf("the brokers do not list %s", h.Partition))
 	}
-	h.wait.SharedBelow = m.deadlinePassed(h.Partition)
+	h.wait.SharedBelow = m.deadlines.Passed(h.Partition, time.Now())
 	mayMend, err := m.mendingTopics(ctx, h)
 	if err != nil {
 		return nil, err
@@ -168,16 +161,7 @@ func (m *marker) askEnds(ctx context.Context) {
 		partitions = append(partitions, m.partitionsRead(topic)...)
 	}
 	m.ends, m.endsErr = m.Cluster.Ends(ctx, partitions)
-	if len(m.ends) == 0 {
-		return
+	if len(m.ends) > 0 {
+		m.deadlines.Note(m.ends, time.Now())
 	}
-	m.deadlines.mu.Lock()
-	defer m.deadlines.mu.Unlock()
-	m.deadlines.Note(m.ends, time.Now())
-}
-
-func (s *service) deadlinePassed(p offsets.Partition) int64 {
-	s.deadlines.mu.Lock()
-	defer s.deadlines.mu.Unlock()
-	return s.deadlines.Passed(p, time.Now())
 }

@@ -55,11 +55,12 @@ func (w *worker) assign(o order) {
 	for _, name := range o.partitions {
 		m := w.members[name]
 		if m == nil {
-			m = &member{Machine: partition.New(name, w.service.endOf(name), w.service.Kafka.MaxRatePerPartition), name: name}
+			until := w.service.endOf(name)
 			if w.ordering != nil && w.service.Replay == nil {
 				// A transaction that ends before the run does may have changes past it. A replay must do without them, as its group has.
-				m.Machine = partition.New(name, partition.NoEnd, w.service.Kafka.MaxRatePerPartition)
+				until = partition.NoEnd
 			}
+			m = &member{Machine: partition.New(name, until, w.service.Kafka.MaxRatePerPartition), name: name}
 			m.Keeps = w.ordering != nil
 			w.members[name] = m
 		}
@@ -84,6 +85,7 @@ func (w *worker) revoke(o order) {
 func (w *worker) release(m *member) {
 	delete(w.members, m.name)
 	delete(w.resting, m)
+	delete(w.gated, m)
 	if !w.stopping {
 		w.service.monitor.forget(w, m.name)
 	}

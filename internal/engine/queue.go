@@ -42,7 +42,7 @@ func (p *piece) stalled(now time.Time) bool {
 	return p.cancel != nil && now.Sub(p.stagingAt) > stalledAfter
 }
 
-func (p *piece) waits(now time.Time) bool { return p.stalled(now) || p.member.gated }
+func (p *piece) waits(now time.Time) bool { return p.stalled(now) || p.member.Gated() }
 
 // A queue has a worker's pieces in the order in which they were fetched. It does no I/O.
 type queue struct {

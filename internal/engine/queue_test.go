@@ -6,10 +6,13 @@ import (
 	"testing"
 	"time"
 
+	"github.com/lockstep/lockstep/internal/engine/partition"
 	"github.com/lockstep/lockstep/internal/kafka"
 	"github.com/lockstep/lockstep/internal/stage"
 	"github.com/lockstep/lockstep/record"
 )
+
+func newMember() *member { return &member{Machine: &partition.Machine{}} }
 
 func anyMember(*member) bool { return true }
 
@@ -41,7 +44,7 @@ func expectTaken(t *testing.T, q *queue, want string) {
 
 func TestChunksCommitInOrderHoweverTheyAreStaged(t *testing.T) {
 	var q queue
-	a, b := &member{}, &member{}
+	a, b := newMember(), newMember()
 	a0, b0, a1 := q.push(a, "a", 0), q.push(b, "b", 0), q.push(a, "a", 1)
 	if pieces, ahead := q.toStage(3, 1<<20, time.Now()); len(pieces) != 3 || fmt.Sprint(ahead) != "[false false true]" {
 		t.Fatalf("%d jobs, ahead: %v", len(pieces), ahead)
@@ -55,7 +58,7 @@ func TestChunksCommitInOrderHoweverTheyAreStaged(t *testing.T) {
 
 func TestAFailureDropsWhatFollowsIt(t *testing.T) {
 	var q queue
-	a := &member{}
+	a := newMember()
 	a0, a1, a2 := q.push(a, "a", 0), q.push(a, "a", 1), q.push(a, "a", 2)
 	q.finishStaging(a2, nil)
 	q.finishStaging(a1, record.ErrPassing)
@@ -65,7 +68,7 @@ func TestAFailureDropsWhatFollowsIt(t *testing.T) {
 
 func TestARecordThatAltersATableWaitsItsTurn(t *testing.T) {
 	var q queue
-	a, now := &member{}, time.Now()
+	a, now := newMember(), time.Now()
 	a0, a1 := q.push(a, "a", 0), q.push(a, "a", 1)
 	a0.cancel, a0.stagingAt = func() {}, now
 	q.finishStaging(a1, stage.ErrAhead)
@@ -80,7 +83,7 @@ func TestARecordThatAltersATableWaitsItsTurn(t *testing.T) {
 
 func TestAStalledPartitionTakesNoCoreAndNoRoom(t *testing.T) {
 	var q queue
-	a, b, now := &member{}, &member{}, time.Now()
+	a, b, now := newMember(), newMember(), time.Now()
 	a0, _, b0 := q.push(a, "a", 0), q.push(a, "a", 1), q.push(b, "b", 0)
 	a0.cancel, a0.stagingAt = func() {}, now
 	if pieces, _ := q.toStage(1, 1<<20, now); len(pieces) != 0 {

@@ -18,6 +18,7 @@ import (
 	"github.com/lockstep/lockstep/etl/source"
 	"github.com/lockstep/lockstep/internal/catalog"
 	"github.com/lockstep/lockstep/internal/engine/partition"
+	"github.com/lockstep/lockstep/internal/gate"
 	"github.com/lockstep/lockstep/internal/kafka"
 	"github.com/lockstep/lockstep/internal/offsetstore"
 	"github.com/lockstep/lockstep/internal/relation"
@@ -49,7 +50,7 @@ type service struct {
 	topology atomic.Pointer[kafka.Topology]
 	// growths and deadlines are what gates are set by.
 	growths   growths
-	deadlines deadlines
+	deadlines gate.Deadlines
 	// finish ends the run, with errFinished or a failure.
 	finish context.CancelCauseFunc
 

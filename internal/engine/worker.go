@@ -71,8 +71,6 @@ type member struct {
 	shown partition.Status
 	// committing is set while a writer has some of its chunks.
 	committing bool
-	// gated is what the machine said after its last event.
-	gated bool
 	// gapsSafeUntil is the time up to which offsets without records can be passed unexamined.
 	gapsSafeUntil time.Time
 	// unstagedIn is the queue's last walk that met a piece of it which is not staged.
@@ -177,14 +175,12 @@ func (w *worker) update(m *member) {
 			w.fetcher.stops = append(w.fetcher.stops, m.name)
 		case partition.Release:
 			w.publish(m)
-			delete(w.gated, m)
 			w.release(m)
 			return
 		}
 	}
 	w.publish(m)
-	m.gated = m.Gated()
-	if m.gated {
+	if m.Gated() {
 		w.gated[m] = true
 	} else {
 		delete(w.gated, m)

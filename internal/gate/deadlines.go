@@ -2,14 +2,17 @@ package gate
 
 import (
 	"maps"
+	"sync"
 	"time"
 
 	"github.com/lockstep/lockstep/offsets"
 )
 
-// Deadlines gives all the records that were in Kafka when a wait began the deadline of that wait.
+// Deadlines gives all the records that were in Kafka when a wait began the deadline of that wait. Goroutines may share it.
 type Deadlines struct {
 	Wait time.Duration
+
+	mu sync.Mutex
 	// looks are in the order of time.
 	looks []look
 }
@@ -22,6 +25,8 @@ type look struct {
 
 // Note takes in where the logs ended before now. It keeps about one look for each second of the wait.
 func (d *Deadlines) Note(ends map[offsets.Partition]int64, now time.Time) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
 	n := len(d.looks)
 	if n > 0 {
 		latest := maps.Clone(d.looks[n-1].ends) // For any log that has not answered.
@@ -37,6 +42,8 @@ func (d *Deadlines) Note(ends map[offsets.Partition]int64, now time.Time) {
 
 // Passed returns the offset below which a partition's records have been in Kafka for the whole wait.
 func (d *Deadlines) Passed(p offsets.Partition, now time.Time) int64 {
+	d.mu.Lock()
+	defer d.mu.Unlock()
 	d.forget(now)
 	if len(d.looks) == 0 || now.Sub(d.looks[0].at) < d.Wait {
 		return 0

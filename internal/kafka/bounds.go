@@ -91,6 +91,10 @@ var ErrPosition = errors.New("the position does not fit")
 func (c *Cluster) Locate(
 	ctx context.Context, position source.Position, partitions []offsets.Partition,
 ) (map[offsets.Partition]int64, error) {
+	if at := position.Time(); !at.IsZero() {
+		// Records have whole milliseconds, so a time between two rounds up.
+		return c.offsetsAt(ctx, partitions, at.Add(time.Millisecond-1).UnixMilli(), kafka.IsolationLevelReadCommitted)
+	}
 	for _, partition := range position.Listed() {
 		if !slices.Contains(partitions, partition) {
 			return nil, fmt.Errorf("%w: it names %s, which this configuration does not read", ErrPosition, partition)
@@ -104,20 +108,10 @@ func (c *Cluster) Locate(
 				ErrPosition, partition)
 		case offset >= 0:
 			located[partition] = offset
-		case !position.Time().IsZero():
-			// Records have whole milliseconds, so a time between two rounds up.
-			asked[partition] = kafka.NewOffsetSpecForTimestamp(position.Time().Add(time.Millisecond - 1).UnixMilli())
 		case offset == source.LatestOffset:
 			asked[partition] = kafka.LatestOffsetSpec
 		default:
 			asked[partition] = kafka.EarliestOffsetSpec
-		}
-	}
-	if !position.Time().IsZero() {
-		// Asked first: a record that comes between the two answers is then not passed over.
-		var err error
-		if located, err = c.Locate(ctx, source.Latest(), partitions); err != nil {
-			return nil, err
 		}
 	}
 	found, err := c.listOffsets(ctx, asked, kafka.IsolationLevelReadCommitted)

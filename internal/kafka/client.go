@@ -27,7 +27,9 @@ var errStuck = kafka.NewError(kafka.ErrFatal, "the Kafka client has deadlocked",
 // calls block whatever their time-out, or it silently fetches nothing.
 type client struct {
 	consumer *kafka.Consumer
-	signIn   *signIn
+	// queue has its events, and its poll can be woken.
+	queue  *queue
+	signIn *signIn
 	// calls counts those under way, which must end before the consumer is freed.
 	calls sync.WaitGroup
 	stuck atomic.Bool
@@ -72,6 +74,9 @@ func (c *client) pulse() error {
 	_, err := ask(c, func() (string, error) { return c.consumer.GetRebalanceProtocol(), nil })
 	return err
 }
+
+// wake ends the wait of the poll that is under way, or else of the next.
+func (c *client) wake() { c.calls.Go(c.queue.wake) }
 
 // untilPulse is the longest that a poll waits. Each wait in C keeps Go's runtime awake for 10 ms, so all clients end theirs together.
 func untilPulse() time.Duration {

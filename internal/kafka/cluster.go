@@ -30,8 +30,6 @@ type Cluster struct {
 	closing atomic.Bool
 	// busy counts the goroutines that use the client, which Close waits for.
 	busy sync.WaitGroup
-	// events is the client's queue, whose poll can be woken.
-	events *queue
 	// polling is held during each poll, so that Join can come between two. While that holds turn, no next poll begins.
 	polling, turn sync.Mutex
 	// trouble is the last failure that the client reported by itself.
@@ -55,14 +53,10 @@ func Connect(config *source.Config) (*Cluster, error) {
 	}
 	admin, err := kafka.NewAdminClientFromConsumer(client.consumer)
 	if err != nil {
+		client.close()
 		return nil, err
 	}
-	events, err := queueOf(client.consumer)
-	if err != nil {
-		return nil, err
-	}
-	c := &Cluster{client: client, config: config, admin: admin, events: events, fatal: make(chan error, 1),
-		compactions: map[string]Compaction{}}
+	c := &Cluster{client: client, config: config, admin: admin, fatal: make(chan error, 1), compactions: map[string]Compaction{}}
 	c.busy.Go(c.listen)
 	return c, nil
 }
@@ -107,7 +101,7 @@ func (c *Cluster) Troubled() bool { return c.trouble.Load() != nil }
 // Close leaves the group and frees the client.
 func (c *Cluster) Close() {
 	c.closing.Store(true)
-	c.calls.Go(c.events.wake)
+	c.wake()
 	c.busy.Wait()
 	c.close()
 }

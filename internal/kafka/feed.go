@@ -16,7 +16,6 @@ const fetchSetting = "fetch.max.bytes"
 // A feed is a client whose fetches have one size.
 type feed struct {
 	*client
-	queue *queue
 	// known has, by topic, how many partitions the client has heard of.
 	known map[string]int32
 }
@@ -41,12 +40,7 @@ func newFeed(config *source.Config, fetchSize int) (*feed, error) {
 	if err != nil {
 		return nil, err
 	}
-	queue, err := queueOf(client.consumer)
-	if err != nil {
-		client.close()
-		return nil, err
-	}
-	return &feed{client: client, queue: queue, known: map[string]int32{}}, nil
+	return &feed{client: client, known: map[string]int32{}}, nil
 }
 
 // find has the client hear of new partitions, as it otherwise would only at its next refresh, minutes later.

@@ -25,7 +25,7 @@ func (c *Cluster) Join(topics []string, member Member) error {
 	// between would take the assignment, and the member would never hear of it.
 	c.turn.Lock()
 	defer c.turn.Unlock()
-	c.calls.Go(c.events.wake)
+	c.wake()
 	c.polling.Lock()
 	defer c.polling.Unlock()
 	// Subscribing to a stuck client would never return.

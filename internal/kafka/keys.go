@@ -9,14 +9,11 @@ import (
 
 // Keys lends visit the Kafka key of each committed record in a range of offsets. It returns how far the log had any.
 func (c *Cluster) Keys(ctx context.Context, within offsets.Range, visit func(key []byte, offset int64)) (end int64, err error) {
-	reader, err := NewReader(c.config)
+	reader, err := c.readFrom(offsets.Position{Partition: within.Partition, Offset: within.From, LeaderEpoch: offsets.NoEpoch})
 	if err != nil {
 		return 0, err
 	}
 	defer reader.Close()
-	if err := reader.Read([]offsets.Position{{Partition: within.Partition, Offset: within.From, LeaderEpoch: offsets.NoEpoch}}); err != nil {
-		return 0, err
-	}
 	var rec record.Record
 	for end = within.From; ; {
 		run, err := c.next(ctx, reader, 2*requestTimeout)

@@ -74,7 +74,7 @@ func (r *Reader) Fetch(wait time.Duration) Fetched {
 func (r *Reader) Wake() {
 	r.feedMu.Lock()
 	defer r.feedMu.Unlock()
-	r.calls.Go(r.queue.wake)
+	r.wake()
 }
 
 // Read starts fetching at positions. Where one has a leader epoch, the broker
@@ -134,16 +134,26 @@ func (c *Cluster) next(ctx context.Context, r *Reader, patience time.Duration) (
 	return run, nil
 }
 
+// readFrom returns a reader that has started at some positions.
+func (c *Cluster) readFrom(positions ...offsets.Position) (*Reader, error) {
+	reader, err := NewReader(c.config)
+	if err != nil {
+		return nil, err
+	}
+	if err := reader.Read(positions); err != nil {
+		reader.Close()
+		return nil, err
+	}
+	return reader, nil
+}
+
 // firstRun fetches at one position alone, with a client of its own.
 func (c *Cluster) firstRun(ctx context.Context, at offsets.Position) (Run, error) {
-	reader, err := NewReader(c.config)
+	reader, err := c.readFrom(at)
 	if err != nil {
 		return Run{}, err
 	}
 	defer reader.Close()
-	if err := reader.Read([]offsets.Position{at}); err != nil {
-		return Run{}, err
-	}
 	run, err := c.next(ctx, reader, requestTimeout)
 	run.From = at.Offset
 	return run, err

@@ -42,14 +42,11 @@ func (c *Cluster) Sample(ctx context.Context, ranges map[offsets.Partition]Bound
 		}
 		starts = append(starts, offsets.Position{Partition: partition, Offset: from, LeaderEpoch: offsets.NoEpoch})
 	}
-	reader, err := NewReader(c.config)
+	reader, err := c.readFrom(starts...)
 	if err != nil {
 		return nil, err
 	}
 	defer reader.Close()
-	if err := reader.Read(starts); err != nil {
-		return nil, err
-	}
 
 	taken := map[offsets.Partition][]record.Record{}
 	for size := 0; len(shares) > 0 && size < maxSampleBytes; {

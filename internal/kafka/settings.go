@@ -93,7 +93,11 @@ func newClient(c *source.Config, joins bool, defaults kafka.ConfigMap) (*client,
 	if err != nil {
 		return nil, setting.Errorf("kafka.properties", "%v", err)
 	}
-	return &client{consumer: consumer, signIn: startSignIn(c, consumer)}, nil
+	queue, err := queueOf(consumer)
+	if err != nil {
+		return nil, errors.Join(err, consumer.Close())
+	}
+	return &client{consumer: consumer, queue: queue, signIn: startSignIn(c, consumer)}, nil
 }
 
 func Version() string {

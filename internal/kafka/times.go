@@ -27,12 +27,18 @@ func (c *Cluster) Ends(ctx context.Context, partitions []offsets.Partition) (map
 
 // OffsetsAt returns each partition's first offset at or after a time, or else its end. Open transactions count.
 func (c *Cluster) OffsetsAt(ctx context.Context, partitions []offsets.Partition, millis int64) (map[offsets.Partition]int64, error) {
+	return c.offsetsAt(ctx, partitions, millis, kafka.IsolationLevelReadUncommitted)
+}
+
+func (c *Cluster) offsetsAt(
+	ctx context.Context, partitions []offsets.Partition, millis int64, isolation kafka.IsolationLevel,
+) (map[offsets.Partition]int64, error) {
 	// Asked first: a record that comes between the two answers is then not passed over.
-	located, err := c.Ends(ctx, partitions)
+	located, err := c.listOffsets(ctx, sameSpec(partitions, kafka.LatestOffsetSpec), isolation)
 	if err != nil {
 		return nil, err
 	}
-	found, err := c.listOffsets(ctx, sameSpec(partitions, kafka.NewOffsetSpecForTimestamp(millis)), kafka.IsolationLevelReadUncommitted)
+	found, err := c.listOffsets(ctx, sameSpec(partitions, kafka.NewOffsetSpecForTimestamp(millis)), isolation)
 	for partition, offset := range found {
 		if offset >= 0 {
 			located[partition] = offset

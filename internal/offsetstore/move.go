@@ -34,8 +34,7 @@ func (s *Store) intervene(ctx context.Context, change func(pgx.Tx) error) error 
 // sees the group's rows under their locks, and may refuse.
 func (s *Store) Move(ctx context.Context, positions []offsets.Position, why string, approve func([]offsets.State) error) error {
 	return s.intervene(ctx, func(tx pgx.Tx) error {
-		rows, _ := tx.Query(ctx, s.SQL(`SELECT`+stateColumns+stateSource+`
-			WHERE o.consumer_group = $1 ORDER BY o.topic, o.partition FOR UPDATE OF o`), s.Group)
+		rows, _ := tx.Query(ctx, s.SQL(statesSQL+` FOR UPDATE OF o`), s.Group)
 		states, err := pgx.CollectRows(rows, pgx.RowToStructByName[offsets.State])
 		if err == nil {
 			err = approve(states)

@@ -43,12 +43,11 @@ func (s *Store) Past(ctx context.Context, db pg.Querier) (Past, error) {
 
 // SetPipeline makes the group remember pipeline, and the origins that it does not know yet.
 func (s *Store) SetPipeline(ctx context.Context, pipeline Pipeline, origins map[string]Origin) error {
-	_, err := s.Pool.Exec(ctx, s.SQL(`
+	return s.exec(ctx, `
 		INSERT INTO {schema}.lockstep_groups AS stored (consumer_group, targets, go_code, origins) VALUES ($1, $2::text[], $3, $4::text::jsonb)
 		ON CONFLICT (consumer_group) DO UPDATE SET targets = excluded.targets, go_code = excluded.go_code,
-			origins = excluded.origins || CASE WHEN `+begunSQL+` THEN stored.origins ELSE '{}' END`),
+			origins = excluded.origins || CASE WHEN `+begunSQL+` THEN stored.origins ELSE '{}' END`,
 		s.Group, pipeline.Targets, pipeline.GoCode, jsonText(origins))
-	return err
 }
 
 // SetOrigin replaces a table's.

@@ -60,7 +60,7 @@ const corrected, overwrote = "with a corrected value", "over newer rows"
 
 // Readings returns the group's rows in order, each with its past. tx must have a snapshot, or the rows' locks.
 func (s *Store) Readings(ctx context.Context, tx pgx.Tx) ([]*Reading, error) {
-	rows, _ := tx.Query(ctx, s.SQL(`SELECT`+stateColumns+stateSource+` WHERE o.consumer_group = $1 ORDER BY o.topic, o.partition`), s.Group)
+	rows, _ := tx.Query(ctx, s.SQL(statesSQL), s.Group)
 	states, err := pgx.CollectRows(rows, pgx.RowToStructByName[offsets.State])
 	if err != nil {
 		return nil, err

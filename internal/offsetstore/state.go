@@ -23,14 +23,12 @@ const (
 	stateSource = `
 		FROM {schema}.kafka_offsets o
 		LEFT JOIN {schema}.lockstep_leases lease ON lease.owner = o.owner AND ` + leaseIsCurrent
+	statesSQL = `SELECT` + stateColumns + stateSource + ` WHERE o.consumer_group = $1 ORDER BY o.topic, o.partition`
 )
 
 // States returns the group's rows in order, as last committed.
 func (s *Store) States(ctx context.Context) ([]offsets.State, error) {
-	states := []offsets.State{}
-	err := s.Reads.SelectContext(ctx, &states, s.SQL(`SELECT`+stateColumns+stateSource+`
-		WHERE o.consumer_group = $1 ORDER BY o.topic, o.partition`), s.Group)
-	return states, err
+	return selectAll[offsets.State](ctx, s, statesSQL, s.Group)
 }
 
 // A Glance is the little of a row that shows whether to claim it again.

@@ -31,12 +31,12 @@ func (m *Machine) Stopped(at *gate.Gate, now time.Time) {
 	m.waiting = w
 }
 
-// Wait returns the gate that the partition stands at, if it does, and since when.
-func (m *Machine) Wait() (_ gate.Wait, since time.Time, waits bool) {
+// Wait returns the gate that the partition stands at, and since when. Both are zero if it stands at none.
+func (m *Machine) Wait() (_ gate.Wait, since time.Time) {
 	if m.waiting == nil {
-		return gate.Wait{}, time.Time{}, false
+		return gate.Wait{}, time.Time{}
 	}
-	return m.waiting.Wait, m.waiting.since, true
+	return m.waiting.Wait, m.waiting.since
 }
 
 // Gated reports whether the partition stands at a gate.

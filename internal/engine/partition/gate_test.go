@@ -17,7 +17,7 @@ func (a arguments) gate() *gate.Gate {
 
 // playGate plays the events of gates, and answers the questions about them.
 func (p *player) playGate(event string, a arguments) string {
-	wait, _, _ := p.Wait()
+	wait, _ := p.Wait()
 	switch event {
 	case "stopped":
 		p.Stopped(a.gate(), p.now)

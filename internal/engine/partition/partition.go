@@ -125,13 +125,13 @@ func (m *Machine) Next(now time.Time) Action {
 	case m.fetching == on && (m.phase != Reading || m.suspended):
 		m.fetching = off
 		return StopFetch
-	case m.phase == Throttled && rested && (m.Keeps || !m.inHand()) && m.MayCommit(now):
+	case m.phase == Throttled && rested && (m.Keeps || !m.InHand()) && m.MayCommit(now):
 		m.phase = Reading
 		return m.Next(now)
 	case m.phase == Reading && m.fetching == off && !m.suspended:
 		m.fetching = starting
 		return StartFetch
-	case m.inHand() || m.claiming != nil || m.fetching == starting:
+	case m.InHand() || m.claiming != nil || m.fetching == starting:
 		return Nothing
 	case m.holdUnsaved:
 		m.holdUnsaved = false
@@ -146,7 +146,8 @@ func (m *Machine) Next(now time.Time) Action {
 	return Nothing
 }
 
-func (m *Machine) inHand() bool { return m.next > m.cursor.Offset }
+// InHand reports whether records have been fetched and not committed.
+func (m *Machine) InHand() bool { return m.next > m.cursor.Offset }
 
 // Request returns what a Claim asks for, and whether it must also try a fetch.
 func (m *Machine) Request() (request offsetstore.Request, probe bool) { return *m.claiming, m.probe }
@@ -158,7 +159,7 @@ func (m *Machine) Cursor() txsink.Cursor { return m.cursor }
 func (m *Machine) Troubled() bool { return m.failures > 0 }
 
 // Idle reports whether only a look at the row could show that the partition must be claimed again.
-func (m *Machine) Idle() bool { return !m.inHand() && m.phase != Claiming && m.phase != Leaving }
+func (m *Machine) Idle() bool { return !m.InHand() && m.phase != Claiming && m.phase != Leaving }
 
 // A Status is what others may know of a partition.
 type Status struct {

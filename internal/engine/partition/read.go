@@ -12,13 +12,10 @@ import (
 // Suspend stops the fetch, or lets it go on. What is in hand stays.
 func (m *Machine) Suspend(suspended bool) { m.suspended = suspended }
 
-// InHand reports whether records have been fetched and not committed.
-func (m *Machine) InHand() bool { return m.inHand() }
-
 // FetchFrom returns where a StartFetch begins.
 func (m *Machine) FetchFrom() offsets.Position {
 	position := m.cursor.Position
-	if m.inHand() {
+	if m.InHand() {
 		position.Offset, position.LeaderEpoch = m.next, m.nextEpoch
 	}
 	return position

@@ -85,7 +85,8 @@ func (w *worker) commitInOrder() {
 	default:
 		w.waitInOrder(patience)
 	}
-	if s.NeedsEnds() {
+	// The wait may have ended the round.
+	if o.sequencer == s && s.NeedsEnds() {
 		w.measureEnds()
 	}
 }

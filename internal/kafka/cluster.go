@@ -30,7 +30,7 @@ type Cluster struct {
 	closing atomic.Bool
 	// busy counts the goroutines that use the client, which Close waits for.
 	busy sync.WaitGroup
-	// polling is held during each poll, so that Join can come between two. While that holds turn, no next poll begins.
+	// polling is held during each poll, so that a change can come between two. While that holds turn, no next poll begins.
 	polling, turn sync.Mutex
 	// trouble is the last failure that the client reported by itself.
 	trouble atomic.Pointer[kafka.Error]

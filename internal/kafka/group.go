@@ -23,15 +23,10 @@ type Member interface {
 func (c *Cluster) Join(topics []string, member Member) error {
 	// The client notes the callback only after it has subscribed. A poll in
 	// between would take the assignment, and the member would never hear of it.
-	c.turn.Lock()
-	defer c.turn.Unlock()
-	c.wake()
-	c.polling.Lock()
-	defer c.polling.Unlock()
-	// Subscribing to a stuck client would never return.
-	if err := c.pulse(); err != nil {
-		return err
-	}
+	return c.betweenPolls(func() error { return c.subscribe(topics, member) })
+}
+
+func (c *Cluster) subscribe(topics []string, member Member) error {
 	// The readers fetch. This client takes on no partition, so it checks no leader
 	// epoch, which could deadlock it; the group still counts them as its own.
 	return c.consumer.SubscribeTopics(topics, func(consumer *kafka.Consumer, event kafka.Event) error {
@@ -48,13 +43,20 @@ func (c *Cluster) Join(topics []string, member Member) error {
 }
 
 // Leave ends the membership, so that the others get its partitions. The member's last revoke may come later.
-func (c *Cluster) Leave() error {
+func (c *Cluster) Leave() error { return c.betweenPolls(c.consumer.Unsubscribe) }
+
+// betweenPolls ends the poll that is under way, and changes the subscription before the next.
+func (c *Cluster) betweenPolls(change func() error) error {
+	c.turn.Lock()
+	defer c.turn.Unlock()
+	c.wake()
 	c.polling.Lock()
 	defer c.polling.Unlock()
+	// With a stuck client, the change would never return.
 	if err := c.pulse(); err != nil {
 		return err
 	}
-	return c.consumer.Unsubscribe()
+	return change()
 }
 
 // ErrRebalancing says that the group was between two generations.

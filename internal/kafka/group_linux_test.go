@@ -2,6 +2,7 @@ package kafka_test
 
 import (
 	"errors"
+	"fmt"
 	"runtime"
 	"sync/atomic"
 	"syscall"
@@ -70,4 +71,22 @@ func TestASlowJoinHearsOfItsFirstAssignment(t *testing.T) {
 		})
 		cluster.Close()
 	}
+}
+
+// A poll of an idle client lasts seconds, so waiting out each would take minutes.
+func TestLeavingWaitsForNoPoll(t *testing.T) {
+	config := source.Config{Brokers: []string{broker.Shared(t)}, Topics: []string{"unread"}, Assignment: source.Group}
+	expectNoError(t, config.Resolve(broker.UniqueName("group")))
+	cluster, err := kafka.Connect(&config)
+	expectNoError(t, err)
+	defer cluster.Close()
+	left := 0
+	harness.Await(t, func() error {
+		expectNoError(t, cluster.Leave())
+		left++
+		if left < 30 {
+			return fmt.Errorf("it has left only %d times", left)
+		}
+		return nil
+	})
 }

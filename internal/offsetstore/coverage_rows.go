@@ -23,11 +23,12 @@ type CoverageRow struct {
 	CoveredTo int64     `json:"covered_to"`
 }
 
-// coverageSQL reads whole rows as JSON, so that it works before an upgrade too.
+// coverageSQL finds the newer columns in a row's JSON, so that it works before an upgrade too.
 func coverageSQL(rest string) string {
-	return `SELECT coalesce(jsonb_agg(to_jsonb(o) || jsonb_build_object('log', cluster_id || topic_id, 'read', applied + skipped + rejected > 0)
-			ORDER BY topic, partition), '[]')::text
-		FROM (SELECT * FROM {schema}.kafka_offsets WHERE consumer_group = $1 ` + rest + `) o`
+	return `SELECT coalesce(jsonb_agg(jsonb_build_object('topic', topic, 'partition', partition, 'offset', "offset",
+			'log', cluster_id || topic_id, 'read', applied + skipped + rejected > 0,
+			'coverage', whole -> 'coverage', 'covered_to', whole -> 'covered_to') ORDER BY topic, partition), '[]')::text
+		FROM (SELECT * FROM {schema}.kafka_offsets WHERE consumer_group = $1 ` + rest + `) o, to_jsonb(o) whole`
 }
 
 func scanJSON[T any](row pgx.Row) (value T, err error) {

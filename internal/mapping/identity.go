@@ -99,7 +99,7 @@ func (m *Mapper) checkIdentity(d *draft) error {
 		}
 	}
 	sure := record.ObjectValue(m.before.sure...)
-	if whole, err := m.appendKey(m.cells[len(m.cells):], d, m.change.before); err == nil {
+	if whole, err := m.appendKey(m.cells, d, m.change.before); err == nil {
 		if part, err := m.appendKey(whole[len(whole):], d, sure); err != nil || !bytes.Equal(whole, part) {
 			return undeclared("the table's key")
 		}

@@ -24,7 +24,7 @@ func (m *Mapper) buildKeyless(d *draft) error {
 	// A snapshot begins as a truncate does, since nothing else keeps a second one from doubling the rows.
 	if m.snapshotKind() == snapshot.First {
 		if d.spec.OnTruncate == table.TruncateRows {
-			m.addRow(d, relation.Truncate, len(m.cells), "")
+			m.addRow(d, relation.Truncate, m.cells, "")
 		} else if d.spec.OnTruncate == table.Hold && m.message.Offset > 0 {
 			return fmt.Errorf("%s: a new snapshot of a table without a key begins here, and would double its rows; "+
 				"set on_truncate to truncate, which empties this table first, or to skip", d.place())
@@ -48,7 +48,7 @@ func (m *Mapper) buildKeylessDelete(d *draft) (err error) {
 	if err := m.pickFields(d, object, false); err != nil {
 		return err
 	}
-	start := len(m.cells)
+	cells := m.cells
 	for i := range d.columns {
 		if f := d.columns[i].formula; f != nil && !f.uses(needsEnvelope|needsPosition|needsHeaders) {
 			if err := m.compute(d.binding, i); err != nil {
@@ -56,12 +56,12 @@ func (m *Mapper) buildKeylessDelete(d *draft) (err error) {
 			}
 		}
 		if v := d.picked[i]; v == nil || v.Kind == record.Unavailable || d.isUnfilled(i) {
-			m.cells = relation.AppendState(m.cells, relation.Absent)
-		} else if m.cells, err = d.appendCell(m.cells, i); err != nil {
+			cells = relation.AppendState(cells, relation.Absent)
+		} else if cells, err = d.appendCell(cells, i); err != nil {
 			return err
 		}
 	}
-	m.addRow(d, relation.Delete, start, "")
+	m.addRow(d, relation.Delete, cells, "")
 	return nil
 }
 

@@ -32,7 +32,7 @@ type Mapper struct {
 	// What has been made of it so far.
 	drafts []draft
 	rows   []relation.Row
-	// cells is the unused end of a block. What a row was given of it is never written again.
+	// cells is empty, and its room is the unused end of a block. What a row was given of that is never written again.
 	cells     []byte
 	additions []*addition
 	// spent is the cost of that, and size the bytes of its rows.
@@ -172,11 +172,11 @@ func (m *Mapper) build(d *draft, kind changeKind) error {
 
 const blockSize = 64 << 10
 
-// addRow ends the row whose cells began at start.
-func (m *Mapper) addRow(d *draft, op relation.Op, start int, move string) {
-	m.rows = append(m.rows, relation.Row{Target: d.target, Op: op, Cells: m.cells[start:], Move: move})
-	size := len(m.cells) - start
-	m.size, m.cells = m.size+size, m.cells[len(m.cells):]
+// addRow adds a row, whose cells were appended to m.cells.
+func (m *Mapper) addRow(d *draft, op relation.Op, cells []byte, move string) {
+	m.rows = append(m.rows, relation.Row{Target: d.target, Op: op, Cells: cells, Move: move})
+	size := len(cells)
+	m.size, m.cells = m.size+size, cells[size:]
 	// A row that outgrows the block is moved by append, so this need only guess.
 	if cap(m.cells) < 2*size && size < blockSize/4 {
 		m.cells = make([]byte, 0, blockSize)

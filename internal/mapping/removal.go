@@ -138,19 +138,17 @@ func (e *entry) checkTruncate() error {
 }
 
 func (m *Mapper) buildRemoval(d *draft, kind changeKind) (err error) {
-	start := len(m.cells)
 	switch {
 	case d.flagged:
 		err = m.buildFlagged(d)
 	case kind == truncation:
-		m.addRow(d, relation.Truncate, start, "")
+		m.addRow(d, relation.Truncate, m.cells, "")
 	case kind == oldKey:
 		err = m.buildOldKey(d)
 	default:
 		err = m.buildDelete(d, m.change.move)
 	}
 	if reject, ok := errors.AsType[*record.Reject](err); ok && kind.optional() && reject.Code != codeIdentity {
-		m.cells = m.cells[:start]
 		return nil
 	}
 	return err
@@ -177,7 +175,7 @@ func (m *Mapper) buildDelete(d *draft, move string) error {
 // addDelete makes a row of the key that is picked, the version if it is known,
 // and what a soft delete sets.
 func (m *Mapper) addDelete(d *draft, move string) (err error) {
-	start, op := len(m.cells), relation.Delete
+	cells, op := m.cells, relation.Delete
 	for i := range d.columns {
 		set := d.columns[i].onDelete
 		if set != nil {
@@ -189,15 +187,15 @@ func (m *Mapper) addDelete(d *draft, move string) (err error) {
 			d.give(i, v)
 		}
 		if d.picked[i] == nil || set == nil && i != d.target.Version && !d.isKey(i) {
-			m.cells = relation.AppendState(m.cells, relation.Absent)
-		} else if m.cells, err = d.appendCell(m.cells, i); err != nil {
+			cells = relation.AppendState(cells, relation.Absent)
+		} else if cells, err = d.appendCell(cells, i); err != nil {
 			return err
 		}
 	}
 	if err := m.checkGuesses(d); err != nil {
 		return err
 	}
-	m.addRow(d, op, start, move)
+	m.addRow(d, op, cells, move)
 	return nil
 }
 
@@ -266,7 +264,7 @@ func (m *Mapper) buildOldKey(d *draft) error {
 
 // keyDiffers reports whether before has another key than the updated row.
 func (m *Mapper) keyDiffers(d *draft, before record.Value) (bool, error) {
-	was, err := m.appendKey(m.cells[len(m.cells):], d, before)
+	was, err := m.appendKey(m.cells, d, before)
 	if err != nil {
 		return false, err
 	}

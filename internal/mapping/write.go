@@ -36,7 +36,7 @@ func (m *Mapper) buildWrite(d *draft) error {
 
 // addWrite adds the row of the values that were picked.
 func (m *Mapper) addWrite(d *draft) error {
-	start, cells, whole, size := len(m.cells), m.cells, true, 0
+	cells, whole, size := m.cells, true, 0
 	columns := d.columns[:len(d.picked)]
 	for i, v := range d.picked {
 		if v == nil || v.Kind == record.Absent {
@@ -53,8 +53,8 @@ func (m *Mapper) addWrite(d *draft) error {
 		}
 		cells = longer
 	}
-	m.cells, m.spent = cells, m.spent+size
-	m.addRow(d, relation.Write, start, m.moveOf(d))
+	m.spent += size
+	m.addRow(d, relation.Write, cells, m.moveOf(d))
 	m.rows[len(m.rows)-1].Whole = whole
 	return nil
 }

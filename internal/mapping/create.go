@@ -126,8 +126,7 @@ func (p *blueprint) find(name string) int {
 	if i := slices.IndexFunc(p.columns, func(c relation.Definition) bool { return c.Name == name }); i >= 0 {
 		return i
 	}
-	folded := sqlname.Fold(name)
-	return slices.IndexFunc(p.columns, func(c relation.Definition) bool { return sqlname.Fold(c.Name) == folded })
+	return slices.IndexFunc(p.columns, func(c relation.Definition) bool { return sqlname.FoldsAlike(c.Name, name) })
 }
 
 // put adds a column, in the place of any that its name matches.

@@ -37,8 +37,8 @@ type entry struct {
 	excluded map[string]bool
 	// read has the fields that some expression reads.
 	read []expr.Field
-	// stored has what the entry's own columns read.
-	stored []place
+	// consulted has what the entry's own expressions read, and stored what those of its columns do.
+	consulted, stored []place
 	// unknown is the action for an unknown field, or "" to gather it.
 	unknown table.Action
 	// emitted is set if rows come from a [Func], not from the record.
@@ -118,7 +118,7 @@ func compileEntry(index int, spec *table.Spec, envelope format.Envelope) (*entry
 	default:
 		e.object = variable("value")
 	}
-	e.stored = e.placesRead(e.columns)
+	e.consulted, e.stored = e.placesRead(e.formulas()), e.placesRead(e.columns)
 	// A roll-up reads only a few fields by its nature.
 	if e.unknown == table.Reject && (e.stores(e.object) || spec.Mode == table.Aggregate) {
 		e.unknown = table.Ignore
@@ -186,7 +186,7 @@ func (e *entry) learnReads(entries []*entry) {
 		if !e.sharesTopic(other) {
 			continue
 		}
-		for _, at := range other.placesRead(other.formulas()) {
+		for _, at := range other.consulted {
 			if len(at) > len(e.object) && e.object.contains(at) {
 				e.read = append(e.read, at[len(e.object)])
 			}

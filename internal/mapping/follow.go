@@ -134,7 +134,7 @@ func (m *Mapper) compareSource(b *binding, schema *record.Schema) (*comparison, 
 // keyNamesTable reports whether the table's key is made to keep the rows of several sources apart.
 func (m *Mapper) keyNamesTable(b *binding) bool {
 	return slices.ContainsFunc(b.target.Key, func(column int) bool {
-		return b.columns[column].formula != nil || sqlname.Fold(b.target.Table.Columns[column].Name) == sqlname.Fold(shardField)
+		return b.columns[column].formula != nil || sqlname.FoldsAlike(b.target.Table.Columns[column].Name, shardField)
 	})
 }
 

@@ -226,7 +226,7 @@ func (r *redaction) keepsHeader(header record.Header) bool {
 	case header.Key == newKeyHeader, header.Key == oldKeyHeader:
 		return r.Key == nil
 	}
-	return slices.ContainsFunc(r.entries, func(e *entry) bool { return slices.ContainsFunc(e.placesRead(e.formulas()), readsIt) })
+	return slices.ContainsFunc(r.entries, func(e *entry) bool { return slices.ContainsFunc(e.consulted, readsIt) })
 }
 
 func namesSchema(header string) bool {

@@ -27,7 +27,7 @@ func (m *Mapper) checkUnreadChange(d *draft) error {
 		// The first item has answered for the value.
 		return nil
 	}
-	if flag := trueFlagOf(value); flag != nil && !m.notices(d, variable("value").down(deletedField)) {
+	if flag := trueFlagOf(value); flag != nil && !m.notices(d, flagOfValue) {
 		return d.unreadDelete("value."+deletedField, flag)
 	}
 	if d.spec.Mode == table.Aggregate && memberNamed(value, "__op").Text == "u" && !m.notices(d, variable("value").down("__op")) {
@@ -39,6 +39,8 @@ func (m *Mapper) checkUnreadChange(d *draft) error {
 	}
 	return nil
 }
+
+var flagOfValue = variable("value").down(deletedField)
 
 // trueFlagOf returns an object's __deleted, if that is true.
 func trueFlagOf(object *record.Value) *record.Value {
@@ -105,7 +107,7 @@ func (m *Mapper) notices(d *draft, at place) bool {
 		if !other.takesTopic(m.message.Topic) || d.spec.Mode.Keyed() && !sameTable {
 			continue
 		}
-		if slices.ContainsFunc(other.placesRead(other.formulas()), at.equals) || other.writes != nil && other.writes.storesPart(at) {
+		if slices.ContainsFunc(other.consulted, at.equals) || other.writes != nil && other.writes.storesPart(at) {
 			return true
 		}
 	}

@@ -64,8 +64,7 @@ func (t *Type) attribute(name string) int {
 	if i := slices.IndexFunc(t.Fields, func(f Field) bool { return f.Name == name }); i >= 0 {
 		return i
 	}
-	folded := sqlname.Fold(name)
-	alike := func(f Field) bool { return sqlname.Fold(f.Name) == folded }
+	alike := func(f Field) bool { return sqlname.FoldsAlike(f.Name, name) }
 	i := slices.IndexFunc(t.Fields, alike)
 	if slices.ContainsFunc(t.Fields[i+1:], alike) {
 		return -1

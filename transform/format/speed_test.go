@@ -44,6 +44,8 @@ func orders(t testing.TB) []sample {
 		{"connect-json", decoder(format.ConnectJSON), []byte(wrapped(connect, strings.Replace(orderJSON, "512.07", `"AMgH"`, 1)))},
 		{"avro", valueDecoder(t, avroConfig(t, schema)), avroOrder},
 		{"protobuf", valueDecoder(t, protobufConfig(t, source)), []byte(protoOrder)},
+		{"csv", valueDecoder(t, csvConfig("order_id", "user_id", "status", "country", "amount", "qty", "paid", "created_at", "note")),
+			[]byte("A-1,734021,paid,BD,512.07,3,true,2026-01-01T00:00:00.001Z," + note)},
 		{"registry-avro", decoder(format.Registry), avro.Frame(avroOrder)},
 		{"registry-protobuf", decoder(format.Registry), proto.Frame([]byte("\x00" + protoOrder))},
 	}
@@ -86,8 +88,6 @@ func BenchmarkDecode(b *testing.B) {
 	jsonSchema := server.Add(b, "j", registry.JSON, `{"type":"object"}`)
 	for _, s := range append(orders(b),
 		sample{"registry-json", valueDecoder(b, registryConfig(server.URL)), jsonSchema.Frame([]byte(orderJSON))},
-		sample{"csv", valueDecoder(b, csvConfig("id", "user_id", "status", "country", "amount", "qty", "paid", "created_at", "note")),
-			[]byte("1,734021,paid,BD,512.07,3,true,2026-01-01T00:00:00.001Z," + note)},
 		sample{"text", valueDecoder(b, format.Config{Value: format.Text}), []byte(orderJSON)},
 		sample{"bytes", valueDecoder(b, format.Config{Value: format.Bytes}), []byte(orderJSON)},
 	) {

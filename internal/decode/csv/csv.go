@@ -141,13 +141,18 @@ func differsFromName(cell record.Value) bool {
 
 // Names reports whether a header's field names a column. It ignores case and
 // punctuation, so "Order ID" is order_id.
-func Names(field, column string) bool { return strings.EqualFold(letters(field), letters(column)) }
-
-func letters(text string) string {
-	return strings.Map(func(r rune) rune {
-		if unicode.IsLetter(r) || unicode.IsDigit(r) {
-			return r
+func Names(field, column string) bool {
+	isPunctuation := func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) }
+	for {
+		field, column = strings.TrimLeftFunc(field, isPunctuation), strings.TrimLeftFunc(column, isPunctuation)
+		if field == "" || column == "" {
+			return field == column
 		}
-		return -1
-	}, text)
+		_, n := utf8.DecodeRuneInString(field)
+		_, m := utf8.DecodeRuneInString(column)
+		if !strings.EqualFold(field[:n], column[:m]) {
+			return false
+		}
+		field, column = field[n:], column[m:]
+	}
 }

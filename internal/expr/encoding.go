@@ -36,14 +36,9 @@ func encodingFunctions() map[string]function {
 	}
 }
 
-// fromBase64 takes both alphabets, with or without padding.
 func fromBase64(s *Scope, args arguments) (*record.Value, error) {
-	alphabet := base64.RawStdEncoding
-	if strings.ContainsAny(args[0].Text, "-_") {
-		alphabet = base64.RawURLEncoding
-	}
-	data, err := alphabet.AppendDecode(s.buffer[:0], []byte(strings.TrimRight(args[0].Text, "=\r\n")))
-	if err != nil {
+	data, ok := valuetext.AppendFromBase64(s.buffer[:0], args[0].Text)
+	if !ok {
 		return nil, rejectf("%s is not base64", rejects.Excerpt(args[0].Text))
 	}
 	return s.keep(record.Bytes, data), nil

@@ -123,7 +123,6 @@ func (m *Mapper) settleVersion(d *draft) error {
 		if !isBlank(version) || !m.hasOnlyPlaceholders(d.binding, m.pickedObject(d), schema) {
 			return undeclared("the version")
 		}
-	default:
 	}
 	d.picked[d.target.Version] = nil
 	return nil

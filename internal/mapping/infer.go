@@ -2,7 +2,6 @@ package mapping
 
 import (
 	"slices"
-	"strings"
 
 	"github.com/jackc/pgx/v5/pgtype"
 
@@ -65,8 +64,8 @@ var (
 // it has one, else by its schema, else by the kind of one value.
 func inferType(reading table.Reading, schema *record.Schema, v *record.Value) columnType {
 	isArray := v.Kind == record.Array || schema != nil && schema.Type == record.TypeArray
-	name, _, _ := strings.Cut(string(reading), "(")
-	t, found := readingTypes[table.Reading(name)]
+	name, _, _ := reading.Split()
+	t, found := readingTypes[name]
 	switch {
 	case found && t == jsonbType:
 		return t

@@ -96,12 +96,12 @@ func (e *entry) checkObject(object *record.Value) error {
 	case e.each != nil:
 		variable = "item"
 	}
+	remedy := "it reaches a column only through columns, as in"
 	if hint := shapeHint(object, variable); hint != "" {
-		return record.Rejectf(codeShape, "the %s is %s, not an object with fields to match; "+
-			"%s, or store it whole with columns: {body: %[1]s}", variable, object.Kind, hint)
+		remedy = hint + ", or store it whole with"
 	}
-	return record.Rejectf(codeShape, "the %s is %s, not an object with fields to match; "+
-		"it reaches a column only through columns, as in columns: {body: %[1]s}", variable, object.Kind)
+	return record.Rejectf(codeShape, "the %s is %s, not an object with fields to match; %s columns: {body: %[1]s}",
+		variable, object.Kind, remedy)
 }
 
 // shapeHint names the setting that reaches the objects within v, if it has any.

@@ -1,10 +1,8 @@
 package relation
 
 import (
-	"encoding/base64"
 	"encoding/hex"
 	"strings"
-	"unsafe"
 
 	"github.com/jackc/pgx/v5/pgtype"
 
@@ -12,9 +10,6 @@ import (
 	"github.com/lockstep/lockstep/record"
 	"github.com/lockstep/lockstep/txsink/table"
 )
-
-// view lends s to a function that only reads it.
-func view(s string) []byte { return unsafe.Slice(unsafe.StringData(s), len(s)) }
 
 func (c *Codec) appendBytea(dst []byte, v *record.Value) ([]byte, error) {
 	if v.Kind != record.Bytes && v.Kind != record.String {
@@ -33,25 +28,19 @@ func (c *Codec) appendBytea(dst []byte, v *record.Value) ([]byte, error) {
 	if !prefixed && c.reading != table.Hex {
 		return nil, c.ambiguous(v, "base64, hex or utf8")
 	}
-	dst, err := hex.AppendDecode(dst, view(digits))
+	dst, err := hex.AppendDecode(dst, valuetext.View(digits))
 	if err != nil {
 		return nil, c.mismatch(v, "pairs of hexadecimal digits, unless types says base64 or utf8")
 	}
 	return dst, nil
 }
 
-// appendBase64 appends Bytes as they are, and decodes a String in either
-// alphabet, padded or not. No text means different bytes in two of these.
+// appendBase64 appends Bytes as they are, and decodes a String.
 func appendBase64(dst []byte, v *record.Value) ([]byte, bool) {
 	if v.Kind != record.String {
 		return append(dst, v.Text...), v.Kind == record.Bytes
 	}
-	text := view(strings.TrimRight(v.Text, "=\r\n"))
-	decoded, err := base64.RawStdEncoding.AppendDecode(dst, text)
-	if err != nil {
-		decoded, err = base64.RawURLEncoding.AppendDecode(dst, text)
-	}
-	return decoded, err == nil
+	return valuetext.AppendFromBase64(dst, v.Text)
 }
 
 func (c *Codec) appendUUID(dst []byte, v *record.Value) ([]byte, error) {
@@ -73,7 +62,7 @@ func (c *Codec) appendUUID(dst []byte, v *record.Value) ([]byte, error) {
 		text = valuetext.Borrow(digits[:])
 	}
 	if len(text) == 2*size && (v.Kind == record.String || v.Kind == record.Bytes) {
-		if dst, err := hex.AppendDecode(dst, view(text)); err == nil {
+		if dst, err := hex.AppendDecode(dst, valuetext.View(text)); err == nil {
 			return dst, nil
 		}
 	}

@@ -49,8 +49,8 @@ func (c *Codec) appendJSON(dst []byte, v *record.Value) ([]byte, error) {
 // isDocument reports whether text is one JSON document. Every type but jsonb
 // keeps the text, with any repeated name or lone surrogate.
 func (c *Codec) isDocument(text string) bool {
-	return utf8.ValidString(text) &&
-		jsontext.Value(view(text)).IsValid(jsontext.AllowDuplicateNames(c.typ.OID != pgtype.JSONBOID), jsontext.AllowInvalidUTF8(true))
+	repeats := jsontext.AllowDuplicateNames(c.typ.OID != pgtype.JSONBOID)
+	return utf8.ValidString(text) && jsontext.Value(valuetext.View(text)).IsValid(repeats, jsontext.AllowInvalidUTF8(true))
 }
 
 // checkDocument looks through valid JSON for what Postgres would refuse. Only

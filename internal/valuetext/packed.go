@@ -1,6 +1,7 @@
 package valuetext
 
 import (
+	"encoding/base64"
 	"math/big"
 	"math/bits"
 	"strconv"
@@ -79,4 +80,14 @@ func AppendBits(dst []byte, packed string, length int) []byte {
 		dst = append(dst, digit)
 	}
 	return dst
+}
+
+// AppendFromBase64 decodes text in either alphabet, padded or not. No text means different bytes in two of these.
+func AppendFromBase64(dst []byte, text string) (_ []byte, ok bool) {
+	encoded := View(strings.TrimRight(text, "=\r\n"))
+	decoded, err := base64.RawStdEncoding.AppendDecode(dst, encoded)
+	if err != nil {
+		decoded, err = base64.RawURLEncoding.AppendDecode(dst, encoded)
+	}
+	return decoded, err == nil
 }

@@ -133,6 +133,9 @@ func appendQuoted(dst []byte, s string) []byte {
 // which holds for the bytes of a [record.Record].
 func Borrow(b []byte) string { return unsafe.String(unsafe.SliceData(b), len(b)) }
 
+// View lends s to a function that only reads it.
+func View(s string) []byte { return unsafe.Slice(unsafe.StringData(s), len(s)) }
+
 // boolWords has false and true by turns.
 var boolWords = [...]string{"false", "true", "0", "1", "f", "t", "no", "yes", "n", "y", "off", "on"}
 

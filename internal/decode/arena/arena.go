@@ -31,9 +31,6 @@ type Arena struct {
 	textLeft int
 }
 
-// Allowance is how many values a record of size bytes may hold.
-func Allowance(size int) int { return min(MaxValues, spareValues+valuesPerByte*size) }
-
 type level struct{ items []record.Value }
 
 // Reset takes back every value, and readies a for a record of size bytes.
@@ -46,7 +43,7 @@ func (a *Arena) Reset(size int) {
 	if room > keptValues {
 		a.levels = nil
 	}
-	a.used, a.left = 0, Allowance(size)
+	a.used, a.left = 0, min(MaxValues, spareValues+valuesPerByte*size)
 	a.textLeft = spareText + textPerByte*size
 }
 

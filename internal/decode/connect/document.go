@@ -72,7 +72,7 @@ type layers []subschema
 
 // flatten appends s, and what it includes: by $ref, by allOf, or as the one branch beside null.
 func (d documents) flatten(all layers, s subschema) layers {
-	isSame := func(other subschema) bool { return other.document == s.document && other.Text == s.Text }
+	isSame := func(other subschema) bool { return other.key() == s.key() }
 	if s.Kind != record.Object || slices.ContainsFunc(all, isSame) {
 		return all
 	}

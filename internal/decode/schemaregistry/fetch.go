@@ -82,16 +82,15 @@ func isMissing(err error) bool {
 // blameMissing blames the record only if the registry gives other schemas:
 // Karapace also calls missing what its user may not read. No schema has the id 0.
 func (c *Client) blameMissing(ctx context.Context, id schemaID, subject string) error {
+	remedy := "check that format.registry.url is the producer's registry, and that its user may read the subject " + subject
 	if id != (schemaID{}) && !c.hasRead.Load() && !c.readsLatest(ctx, subject) {
-		return fmt.Errorf("the registry says that it has no schema %s, and has given no other yet: "+
-			"check that format.registry.url is the producer's registry, and that its user may read the subject %s", id, subject)
+		return fmt.Errorf("the registry says that it has no schema %s, and has given no other yet: %s", id, remedy)
 	}
 	select {
 	case <-time.After(missPause):
 	case <-ctx.Done():
 	}
-	return record.Rejectf("unknown_schema", "the registry has no schema %s: "+
-		"check that format.registry.url is the producer's registry, and that its user may read the subject %s", id, subject)
+	return record.Rejectf("unknown_schema", "the registry has no schema %s: %s", id, remedy)
 }
 
 // readsLatest tries the subject's newest schema, so that a bad id does not hold

@@ -152,7 +152,10 @@ func (mode rounding) to(s *Scope, v *record.Value, places int) (*record.Value, e
 	unit.Exp(apd.NewBigInt(10), apd.NewBigInt(max(shift, -shift)), nil)
 	if shift >= 0 {
 		d.Coeff.Mul(&d.Coeff, &unit)
-	} else if d.Coeff.QuoRem(&d.Coeff, &unit, &cut); cut.Sign() != 0 && mode.goesOut(d.Negative, cut.Add(&cut, &cut).Cmp(&unit)) {
+	} else {
+		d.Coeff.QuoRem(&d.Coeff, &unit, &cut)
+	}
+	if cut.Sign() != 0 && mode.goesOut(d.Negative, cut.Add(&cut, &cut).Cmp(&unit)) {
 		d.Coeff.Add(&d.Coeff, apd.NewBigInt(1))
 	}
 	d.Exponent = int32(-places)

@@ -123,9 +123,6 @@ func (b *binding) created() bool {
 
 func (b *binding) isKey(column int) bool { return slices.Contains(b.target.Key, column) }
 
-// column returns the name of the column that f fills, as it is written.
-func (f *formula) column() string { return f.setting[len(f.setting)-1] }
-
 func (b *binding) bindFormulas() error {
 	var faults []error
 	for _, f := range b.entry.columns {

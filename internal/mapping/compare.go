@@ -76,7 +76,8 @@ func (c *comparison) columnOf(field string) int {
 // describe returns a field of the schema as it would be remembered, and its column or -1.
 func (c *comparison) describe(field record.SchemaField) (described relation.SourceField, column int) {
 	described.Name = field.Name
-	if column = c.columnOf(field.Name); column >= 0 {
+	column = c.columnOf(field.Name)
+	if column >= 0 {
 		described.Column = c.target.Table.Columns[column].Name
 	}
 	reading := c.readingOf(described.Column)
@@ -114,7 +115,7 @@ func (c *comparison) compare(at relation.Position, inSnapshot bool) error {
 	}
 	newest := slices.DeleteFunc(slices.Clone(c.next.Fields), func(f relation.SourceField) bool { return f.Dropped })
 	same := slices.EqualFunc(fields, newest, func(a, b relation.SourceField) bool { return a.Name == b.Name && a.Type == b.Type })
-	c.older = !same && !at.After(c.next.Since)
+	c.older = !same && at.Before(c.next.Since)
 	if !c.older && c.forgetReused(fields) {
 		return nil
 	}
@@ -130,7 +131,7 @@ func (c *comparison) compare(at relation.Position, inSnapshot bool) error {
 	case c.older:
 		c.rememberOlder(fields)
 	default:
-		fills := inSnapshot && at.After(c.next.Since)
+		fills := inSnapshot && !at.Before(c.next.Since)
 		if !same || c.next.Since == (relation.Position{}) {
 			c.next.Since = at
 		}

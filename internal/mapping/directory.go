@@ -26,7 +26,8 @@ type directory struct {
 
 // field is [record.Value.Field].
 func (d *directory) field(name string) record.Value {
-	if d.searches++; d.searches <= cheapSearches || len(d.object.Items) <= cheapSearches || d.object.Kind != record.Object {
+	d.searches++
+	if d.searches <= cheapSearches || len(d.object.Items) <= cheapSearches || d.object.Kind != record.Object {
 		return d.object.Field(name)
 	}
 	if d.byName == nil {

@@ -5,7 +5,6 @@ import (
 	"maps"
 	"regexp"
 	"slices"
-	"strings"
 
 	"github.com/lockstep/lockstep/internal/expr"
 	"github.com/lockstep/lockstep/internal/setting"
@@ -47,25 +46,6 @@ type entry struct {
 	debezium bool
 	// remembers is set if the group remembers the sources of the entry's tables.
 	remembers bool
-}
-
-// A place leads to a part of a record: a variable, then field names and
-// anElement. That of a computed value is only the text of its expression.
-type place []expr.Field
-
-// anElement stands for any element of an array. No expression names such a field.
-var anElement = expr.Field{Name: "\x00[]", Exact: true}
-
-// variable returns the place of a whole variable.
-func variable(name string) place { return place{{Name: name, Exact: true}} }
-
-func (p place) contains(inner place) bool {
-	return len(p) <= len(inner) && p.equals(inner[:len(p)])
-}
-
-// equals takes two spellings that can select one field for the same.
-func (p place) equals(other place) bool {
-	return slices.EqualFunc(p, other, func(a, b expr.Field) bool { return a.Matches(b.Name) || b.Matches(a.Name) })
 }
 
 func compileEntry(index int, spec *table.Spec, envelope format.Envelope) (*entry, error) {
@@ -119,7 +99,7 @@ func compileEntry(index int, spec *table.Spec, envelope format.Envelope) (*entry
 		e.object = variable("value")
 	}
 	e.consulted, e.stored = e.placesRead(e.formulas()), e.placesRead(e.columns)
-	// A roll-up reads only a few fields by its nature.
+	// An aggregate reads only a few fields by its nature.
 	if e.unknown == table.Reject && (e.stores(e.object) || spec.Mode == table.Aggregate) {
 		e.unknown = table.Ignore
 	}
@@ -166,20 +146,6 @@ func (e *entry) checkFields() error {
 	return nil
 }
 
-func (e *entry) placeOf(path expr.Path) place {
-	if path.Variable == "item" {
-		return slices.Concat(e.placeOfFormula(e.each, e.spec.Each), place{anElement}, path.Fields)
-	}
-	return slices.Concat(variable(path.Variable), path.Fields)
-}
-
-func (e *entry) placeOfFormula(f *formula, source string) place {
-	if f.Plain() {
-		return e.placeOf(f.reads[0])
-	}
-	return variable("(" + strings.TrimSpace(source) + ")")
-}
-
 // learnReads notes the fields that the expressions of all entries account for.
 func (e *entry) learnReads(entries []*entry) {
 	for _, other := range entries {
@@ -203,15 +169,6 @@ func (e *entry) readsField(object *record.Value, name string) bool {
 func (e *entry) formulas() []*formula {
 	all := slices.Concat([]*formula{e.nameFrom, e.where, e.from, e.each, e.deleteWhen}, e.columns, e.set)
 	return slices.DeleteFunc(all, func(f *formula) bool { return f == nil })
-}
-
-func (e *entry) placesRead(formulas []*formula) (places []place) {
-	for _, f := range formulas {
-		for _, path := range f.reads {
-			places = append(places, e.placeOf(path))
-		}
-	}
-	return places
 }
 
 // stores reports whether one of the entry's columns reads all of an object.

@@ -34,10 +34,10 @@ type shape struct {
 
 // follow returns b, or the binding to its table once that has followed the record's schema.
 func (m *Mapper) follow(es *entryState, name sqlname.Name, b *binding) (*binding, error) {
-	key := shapeKey{m.schemaAt(es.object), m.message.Topic}
 	if m.change.row.Kind != record.Object {
 		return b, nil
 	}
+	key := shapeKey{m.schemaAt(es.object), m.message.Topic}
 	for range maxFollows {
 		if known, found := b.shapes.get(key); found && !m.supersedes(b, known) {
 			b.shapeInHand = known
@@ -50,13 +50,14 @@ func (m *Mapper) follow(es *entryState, name sqlname.Name, b *binding) (*binding
 		if len(s.widened) > 0 || !reflect.DeepEqual(s.next, b.target.Table.Source) {
 			change := relation.Change{From: b.target.Table, Widened: s.widened, Source: s.next}
 			target, err := m.tables.Follow(m.message.ctx, es.index, name, change)
-			if err == nil && target != b.target {
-				if b, err = m.bindTo(es, target); err == nil {
-					continue
-				}
-			}
 			if err != nil {
 				return nil, err
+			}
+			if target != b.target {
+				if b, err = m.bindTo(es, target); err != nil {
+					return nil, err
+				}
+				continue
 			}
 		}
 		b.shapeInHand = s.shape
@@ -70,7 +71,7 @@ func (m *Mapper) follow(es *entryState, name sqlname.Name, b *binding) (*binding
 
 // supersedes reports whether the record in hand tells more than the others of its shape did.
 func (m *Mapper) supersedes(b *binding, known shape) bool {
-	return (known.older || known.unfilled && m.scope.Op == "r") && m.position().After(b.target.Table.Source.Since)
+	return (known.older || known.unfilled && m.scope.Op == "r") && !m.position().Before(b.target.Table.Source.Since)
 }
 
 func (m *Mapper) position() relation.Position {

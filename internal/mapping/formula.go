@@ -2,8 +2,10 @@ package mapping
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/lockstep/lockstep/internal/expr"
+	"github.com/lockstep/lockstep/internal/rejects"
 	"github.com/lockstep/lockstep/record"
 )
 
@@ -101,4 +103,61 @@ func (f *formula) answeredBy(value record.Value) bool {
 		}
 		return at.Kind == record.Absent
 	})
+}
+
+// column returns the name of the column that f fills, as it is written.
+func (f *formula) column() string { return f.setting[len(f.setting)-1] }
+
+// prepare sees that f may run, and decodes the key only now that f needs it.
+func (m *Mapper) prepare(e *entry, f *formula) (err error) {
+	if m.spent > maxRecordCost {
+		return tooCostly()
+	}
+	if f.needs&needsAllOfValue != 0 && !f.Plain() && m.change.incomplete {
+		return unavailable("a part of the value")
+	}
+	if f.needs&needsKey != 0 {
+		var key *record.Value
+		key, err = m.message.keyFor(e, e.needs&needsKeyField != 0)
+		m.scope.Key = *key
+	}
+	return err
+}
+
+func (m *Mapper) eval(e *entry, f *formula) (v record.Value, err error) {
+	err = m.evalInto(&v, e, f)
+	return v, err
+}
+
+func (m *Mapper) evalInto(dst *record.Value, e *entry, f *formula) error {
+	err := m.prepare(e, f)
+	if err == nil {
+		err = f.EvalInto(dst, &m.scope)
+		m.spent += m.scope.Spent()
+	}
+	return f.blame(err)
+}
+
+// passes tests the entry's where, if it has one.
+func (m *Mapper) passes(e *entry) (bool, error) {
+	if e.where == nil {
+		return true, nil
+	}
+	return m.test(e, e.where)
+}
+
+func (m *Mapper) test(e *entry, condition *formula) (ok bool, err error) {
+	if err = m.prepare(e, condition); err == nil {
+		ok, err = condition.Test(&m.scope)
+		m.spent += m.scope.Spent()
+	}
+	return ok, condition.blame(err)
+}
+
+// blame names f's setting in a rejection.
+func (f *formula) blame(err error) error {
+	if err == nil {
+		return nil
+	}
+	return rejects.Within(strings.Join(f.setting, "."), err)
 }

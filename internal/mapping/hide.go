@@ -109,7 +109,8 @@ func (h *hider) hideInDocument(document *record.Value, s secret, expected bool) 
 		return
 	}
 	parsed = detached(parsed).Named(document.Name)
-	if h.hide(&parsed, s, expected); hasToken(parsed) {
+	h.hide(&parsed, s, expected)
+	if hasToken(parsed) {
 		*document = parsed
 	}
 }

@@ -5,7 +5,6 @@ import (
 
 	"github.com/jackc/pgx/v5/pgtype"
 
-	"github.com/lockstep/lockstep/internal/expr"
 	"github.com/lockstep/lockstep/internal/relation"
 	"github.com/lockstep/lockstep/internal/sqlname"
 	"github.com/lockstep/lockstep/record"
@@ -123,44 +122,4 @@ func (e *entry) readingOf(column string) table.Reading {
 func identifier(written string) string {
 	name, _ := sqlname.ParseIdentifier(written)
 	return name
-}
-
-// schemaAt returns the schema of a part of the record in hand, or nil.
-func (m *Mapper) schemaAt(at place) *record.Schema {
-	if len(at) == 0 {
-		return nil
-	}
-	schema, root := m.message.valueSchema(), at[0].Name
-	switch enveloped := m.scope.Op != ""; {
-	case root == "key":
-		schema, _ = m.message.keySchema()
-	case root == "value" && enveloped:
-		schema = schema.Field("after")
-	case root != "value":
-		if !enveloped || root != "before" && root != "source" {
-			return nil
-		}
-		schema = schema.Field(root)
-	}
-	for _, step := range at[1:] {
-		if step == anElement && schema != nil {
-			schema = schema.Element
-		} else {
-			schema = schema.Field(nameIn(schema, step))
-		}
-	}
-	return schema
-}
-
-// nameIn returns the name, as a schema spells it, of the field that f selects.
-func nameIn(schema *record.Schema, f expr.Field) string {
-	if schema == nil || schema.Field(f.Name) != nil {
-		return f.Name
-	}
-	for _, field := range schema.Fields {
-		if f.Matches(field.Name) {
-			return field.Name
-		}
-	}
-	return f.Name
 }

@@ -40,7 +40,7 @@ func (m *Mapper) fromKafkaKey(b *binding, column int) (*record.Value, error) {
 	case f != nil && !f.uses(needsValue):
 		return noKey("its expression in columns finds nothing")
 	case b.target.Spec.Mode == table.Aggregate:
-		// A roll-up's topic is seldom keyed by its groups.
+		// An aggregate's topic is seldom keyed by its groups.
 		return noKey("the value does not have it; to group by the Kafka key, take it from key in columns")
 	case b.each != nil && f == nil && b.openKeys == 1 && !b.keyedByItem:
 		// The Kafka key would make one row of all the elements.

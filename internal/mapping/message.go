@@ -116,7 +116,7 @@ func (m *Message) isTombstone() bool {
 	return m.Record.Value == nil && (!m.replaced || m.value.value.Kind == record.Absent)
 }
 
-// These stand for a key that is null, and for one that cannot be had. Nothing writes to them.
+// These stand for a key that is null, and for a key or a field that cannot be had. Nothing writes to them.
 var nullValue, absentValue = new(record.NullValue()), new(record.Value)
 
 // keyAs decodes the key. hasFields makes the choice that auto leaves open.
@@ -184,7 +184,8 @@ func (m *Message) schemaInKey() error {
 		return errFramedKey
 	}
 	if looksLikeJSON(m.Record.Key) {
-		if m.decode(&m.jsonKey, m.Record.Key); m.jsonKey.err == nil && hasConnectWrapper(&m.jsonKey.value) {
+		m.decode(&m.jsonKey, m.Record.Key)
+		if m.jsonKey.err == nil && hasConnectWrapper(&m.jsonKey.value) {
 			return errWrappedKey
 		}
 	}

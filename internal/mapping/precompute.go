@@ -130,7 +130,8 @@ func (r *redaction) eval(e *entry, f *formula) (result pair, ok bool) {
 	var err error
 	result.original, err = evalIn(r.original)
 	inputs := f.inputs(&r.redacted.scope)
-	if r.redacted.spent += len(inputs); inputs == nil {
+	r.redacted.spent += len(inputs)
+	if inputs == nil {
 		result.redacted, _ = evalIn(r.redacted) // If it fails, that is the record's own fault.
 		return result, true
 	}

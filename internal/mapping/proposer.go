@@ -93,7 +93,8 @@ func (c *sampledColumn) see(v *record.Value, schema *record.Schema) {
 	if c.types != nil {
 		fitting = slices.DeleteFunc(fitting, func(t columnType) bool { return !slices.Contains(c.types, t) })
 	}
-	if c.types = fitting; len(fitting) == 0 {
+	c.types = fitting
+	if len(fitting) == 0 {
 		c.types = []columnType{jsonbType}
 	}
 }

@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/lockstep/lockstep/internal/decode/schemaregistry"
+	"github.com/lockstep/lockstep/internal/list"
 	"github.com/lockstep/lockstep/internal/rejects"
 	"github.com/lockstep/lockstep/internal/relation"
 	"github.com/lockstep/lockstep/internal/sqlname"
@@ -70,8 +71,9 @@ func (r *redaction) gather(entries []*entry, topic string, targets []*relation.T
 		// Any may come to take it, and none has worked out its masks.
 		r.entries, r.needsKafka = entries, true
 	}
+	var secrets []secret
 	for _, e := range r.entries {
-		r.secrets = append(r.secrets, e.secrets()...)
+		secrets = append(secrets, e.secrets()...)
 		for _, target := range targets {
 			if target.Spec != e.spec {
 				continue
@@ -82,8 +84,8 @@ func (r *redaction) gather(entries []*entry, topic string, targets []*relation.T
 		}
 	}
 	// A carrier comes last, so that the secrets within it are known as such.
-	slices.SortStableFunc(r.secrets,
-		func(a, b secret) int { return int(record.BoolValue(a.carrier).Int - record.BoolValue(b.carrier).Int) })
+	carriers := list.Filter(secrets, func(s secret) bool { return s.carrier })
+	r.secrets = append(slices.DeleteFunc(secrets, func(s secret) bool { return s.carrier }), carriers...)
 }
 
 func (r *redaction) withholdAll(rec *record.Record) {

@@ -39,7 +39,8 @@ const memoSize = 1024
 
 func (m *memo[K, V]) get(key K) (value V, found bool) {
 	if m.current == nil || m.current.key != key {
-		if m.current = m.all[key]; m.current == nil {
+		m.current = m.all[key]
+		if m.current == nil {
 			return value, false
 		}
 	}

@@ -5,7 +5,6 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/lockstep/lockstep/internal/expr"
 	"github.com/lockstep/lockstep/record"
 	"github.com/lockstep/lockstep/transform/format"
 	"github.com/lockstep/lockstep/txsink/table"
@@ -68,14 +67,6 @@ func (m *Mapper) checkWrappedDelete(d *draft) error {
 		}
 	}
 	return nil
-}
-
-// down returns the place of a field within p.
-func (p place) down(names ...string) place {
-	for _, name := range names {
-		p = append(slices.Clip(p), expr.Field{Name: name, Exact: true})
-	}
-	return p
 }
 
 // objectText spells the object of an entry that has from or each.

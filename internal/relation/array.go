@@ -78,7 +78,8 @@ func (s *literalScanner) array(element *Codec, dimension int) (array record.Valu
 	array.Kind = record.Array
 	ok = dimension <= maxDimensions && s.list(element.typ.Delimiter, func() (ok bool) {
 		var item record.Value
-		if s.skipSpace(); strings.HasPrefix(s.rest, "{") {
+		s.skipSpace()
+		if strings.HasPrefix(s.rest, "{") {
 			item, ok = s.array(element, dimension+1)
 		} else {
 			item, ok = s.element(element.typ.Delimiter)

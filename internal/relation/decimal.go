@@ -57,7 +57,8 @@ func parseDecimal(text string) (d decimal, ok bool) {
 	}
 	d.scale = max(0, len(d.tail)-exponent)
 	fraction := len(d.tail)
-	if d.head = strings.TrimLeft(d.head, "0"); d.head == "" {
+	d.head = strings.TrimLeft(d.head, "0")
+	if d.head == "" {
 		d.tail = strings.TrimLeft(d.tail, "0")
 	}
 	d.count = len(d.head) + len(d.tail)

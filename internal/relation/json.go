@@ -70,7 +70,8 @@ func (c *Codec) checkDocument(text string, parsed bool) (hasNul bool, err error)
 			}
 			i, hasNul = i+length+1, hasNul || nul && parsed
 		case b == '[' || b == '{':
-			if depth++; depth > record.MaxDepth {
+			depth++
+			if depth > record.MaxDepth {
 				return false, record.Rejectf(OutOfRange,
 					"the document is nested more than %d levels deep; flatten it, or store it as text", record.MaxDepth)
 			}

@@ -134,10 +134,12 @@ func (s *literalScanner) takeWord(word string) bool {
 // list reads parts in braces, and the space around them.
 func (s *literalScanner) list(separator string, part func() (ok bool)) bool {
 	defer s.skipSpace()
-	if s.skipSpace(); !s.take("{") {
+	s.skipSpace()
+	if !s.take("{") {
 		return false
 	}
-	if s.skipSpace(); s.take("}") {
+	s.skipSpace()
+	if s.take("}") {
 		return true
 	}
 	for part() {
@@ -157,7 +159,8 @@ func (s *literalScanner) field(stops string) (v record.Value, ok bool) {
 		b := s.rest[i]
 		switch {
 		case !quoted && strings.IndexByte(stops, b) >= 0:
-			if s.rest = s.rest[i:]; i == 0 {
+			s.rest = s.rest[i:]
+			if i == 0 {
 				return record.NullValue(), true
 			}
 			return record.StringValue(valuetext.Borrow(text)), true

@@ -74,7 +74,8 @@ func (c *Codec) appendNumeric(dst []byte, v *record.Value) ([]byte, error) {
 		return nil, c.outOfRange(v)
 	}
 	if precision, scale, declared := c.typ.precision(); declared {
-		if d.round(scale); d.form == infinite || d.count > 0 && d.point > precision-scale {
+		d.round(scale)
+		if d.form == infinite || d.count > 0 && d.point > precision-scale {
 			return nil, c.outOfRange(v)
 		}
 	}
@@ -142,7 +143,8 @@ func (n numeric) add(dst []byte, m numeric, wholeDigits int) ([]byte, bool) {
 	}
 	direction := 1
 	if n.sign() != m.sign() {
-		if direction = -1; n.compareMagnitude(m) < 0 {
+		direction = -1
+		if n.compareMagnitude(m) < 0 {
 			n, m = m, n
 		}
 	}

@@ -64,7 +64,8 @@ func (c *Codec) appendSpan(dst []byte, r *span) ([]byte, error) {
 // span reads a range's literal, and the space around it.
 func (s *literalScanner) span() (r span, ok bool) {
 	defer s.skipSpace()
-	if s.skipSpace(); s.takeWord(emptyRange) {
+	s.skipSpace()
+	if s.takeWord(emptyRange) {
 		return span{bounds: emptyRange}, true
 	}
 	if r.bounds = s.takeEither("[", "("); r.bounds == "" {

@@ -24,7 +24,7 @@ const (
 	TooLong = "too_long"
 	// InexactValue is a value of which the type would drop a part.
 	InexactValue = "inexact_value"
-	// AmbiguousValue is a value that needs a [Reading].
+	// AmbiguousValue is a value that needs a [table.Reading].
 	AmbiguousValue = "ambiguous_value"
 	// NulCharacter is U+0000 where Postgres cannot store it.
 	NulCharacter = "nul_character"

@@ -22,8 +22,8 @@ type Source struct {
 // A Position orders a source table's changes across partitions: by the source's clock, its log, and Kafka's clock.
 type Position [3]int64
 
-// After reports whether p is not earlier than other.
-func (p Position) After(other Position) bool { return slices.Compare(p[:], other[:]) >= 0 }
+// Before reports whether p is earlier than other.
+func (p Position) Before(other Position) bool { return slices.Compare(p[:], other[:]) < 0 }
 
 // A SourceField is a column of the source table.
 type SourceField struct {

@@ -13,7 +13,7 @@ import (
 	"github.com/lockstep/lockstep/txsink/table"
 )
 
-// A Target is a [Spec] bound to the columns of one [Table].
+// A Target is a [table.Spec] bound to the columns of one [Table].
 type Target struct {
 	Spec *table.Spec
 	// Table is the target's snapshot. In SQL mode its Columns are those of the

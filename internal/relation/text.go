@@ -152,7 +152,7 @@ func (c *Codec) appendQuotedText(dst []byte, v *record.Value) ([]byte, error) {
 	return closeQuote(quoted, len(dst)+1), nil
 }
 
-// replacement is what [Replace] puts for U+0000.
+// replacement is what [table.Replace] puts for U+0000.
 const replacement = string(utf8.RuneError)
 
 // appendText writes any value as its plain text.

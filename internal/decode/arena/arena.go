@@ -68,7 +68,8 @@ func (a *Arena) Open(depth int) (List, error) {
 
 // Add appends an Absent item. The pointer is good until the next Add to l.
 func (l List) Add() (*record.Value, error) {
-	if *l.left--; *l.left < 0 {
+	*l.left--
+	if *l.left < 0 {
 		return nil, errTooMany
 	}
 	n := len(l.items)
@@ -99,7 +100,8 @@ const (
 // Text returns an empty buffer with room for size bytes. It is never lent
 // again, so a string that borrows it may be kept. Small ones share an allocation.
 func (a *Arena) Text(size int) ([]byte, error) {
-	if a.textLeft -= size; a.textLeft < 0 {
+	a.textLeft -= size
+	if a.textLeft < 0 {
 		return nil, record.Rejectf("too_many_values",
 			"the record decodes to more than %d times its size: split it, or read it as bytes", textPerByte)
 	}

@@ -59,9 +59,10 @@ func connectDefault(s *avro.SchemaNode, base record.Type, convert logical.Conver
 	}
 	switch n, err := strconv.ParseInt(v.Text, 10, 64); {
 	case base == record.TypeInt32 || base == record.TypeInt64:
-		if v = record.IntValue(n); err != nil {
+		if err != nil {
 			return nil
 		}
+		v = record.IntValue(n)
 	case base == record.TypeBytes && s.Type == "bytes":
 		// Avro writes each byte as the character of its number.
 		v = record.BytesValue(list.Map([]rune(v.Text), func(r rune) byte { return byte(r) }))

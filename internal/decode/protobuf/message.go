@@ -89,7 +89,8 @@ func (f *File) field(d protoreflect.FieldDescriptor) (field, *record.Schema) {
 	case d.Enum() != nil:
 		compiled.labels = labels(d.Enum().Values())
 	case d.Message() != nil:
-		if compiled.message = f.message(d.Message()); !compiled.message.open {
+		compiled.message = f.message(d.Message())
+		if !compiled.message.open {
 			*schema = compiled.message.meaning.Schema
 		}
 	}

@@ -143,7 +143,8 @@ func newTransport(c registry.Config, besides func() *x509.CertPool) (*http.Trans
 		if err != nil {
 			return nil, setting.Errorf("ca_file", "%v", err)
 		}
-		if config.RootCAs = besides(); !config.RootCAs.AppendCertsFromPEM(authorities) {
+		config.RootCAs = besides()
+		if !config.RootCAs.AppendCertsFromPEM(authorities) {
 			return nil, setting.Errorf("ca_file", "%s holds no certificate in PEM", c.CAFile)
 		}
 	}

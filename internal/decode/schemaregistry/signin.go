@@ -71,7 +71,8 @@ func (s *signIn) RoundTrip(request *http.Request) (*http.Response, error) {
 		if err != nil || response.StatusCode != http.StatusUnauthorized || refused != nil {
 			return response, err
 		}
-		_, refused = response.Body.Close(), token // Nothing is read from it.
+		_ = response.Body.Close() // Nothing is read from it.
+		refused = token
 	}
 }
 

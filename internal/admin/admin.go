@@ -10,11 +10,19 @@ import (
 	"github.com/lockstep/lockstep/record"
 )
 
-type Admin struct{ pipeline *session.Pipeline }
+// An Admin has the operations that the library and the lockstep command share.
+type Admin struct {
+	pipeline *session.Pipeline
+	// openStore returns an operation that has only the database.
+	openStore func() operation
+}
 
-func New(pipeline *session.Pipeline) *Admin { return &Admin{pipeline} }
+// New does no I/O.
+func New(pipeline *session.Pipeline) *Admin {
+	return &Admin{pipeline, func() operation { return operation{pipeline.OpenStore()} }}
+}
 
-// A Console adds those that the lockstep command has, and the library does not.
+// A Console adds the operations that the lockstep command has, and the library does not.
 type Console struct{ *Admin }
 
 // Schema returns the schema of Lockstep's own tables, as the catalog spells it.
@@ -30,8 +38,6 @@ func (a *Admin) open() (operation, error) {
 	s, err := a.pipeline.Open()
 	return operation{s}, err
 }
-
-func (a *Admin) openStore() operation { return operation{a.pipeline.OpenStore()} }
 
 // asReject returns the rejection that err is, or nil.
 func asReject(err error) *record.Reject {

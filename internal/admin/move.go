@@ -143,7 +143,7 @@ func (a *Admin) moveOffsets(ctx context.Context, options MoveOptions, find func(
 }
 
 func (m *mover) readState(ctx context.Context) (err error) {
-	if m.stored, err = New(m.Pipeline).Offsets(ctx); err != nil {
+	if m.stored, err = readStored(ctx, m.operation, m.Store.States); err != nil {
 		return err
 	}
 	m.rows = list.By(m.stored, offsets.State.TopicPartition)

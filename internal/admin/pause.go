@@ -16,7 +16,9 @@ func (a Console) SetPaused(ctx context.Context, topics []string, paused bool) (i
 	if len(topics) > 0 && a.pipeline.Kafka.TransactionTopic != "" {
 		return 0, errors.New("source transactions span the topics, which therefore go together; leave out --topic")
 	}
-	states, err := a.Offsets(ctx)
+	s := a.openStore()
+	defer s.Close()
+	states, err := readStored(ctx, s, s.Store.States)
 	if err != nil {
 		return 0, err
 	}
@@ -28,8 +30,6 @@ func (a Console) SetPaused(ctx context.Context, topics []string, paused bool) (i
 			return 0, fmt.Errorf("group %s has no topic %s; `lockstep status` lists those that it has", a.pipeline.Group, topic)
 		}
 	}
-	s := a.openStore()
-	defer s.Close()
 	partitions, err := s.Store.SetPaused(ctx, topics, paused)
 	if pg.Code(err) == pg.LockTimeout {
 		return 0, fmt.Errorf("nothing was changed: a batch or a rebuild has not ended; try again: %w", err)

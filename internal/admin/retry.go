@@ -63,7 +63,10 @@ func (a *Admin) RetryDeadLetters(ctx context.Context, filter deadletter.Filter, 
 	if options.Value != nil && len(filter.IDs) != 1 {
 		return report, session.WrongSetup(errors.New("a corrected value is for one dead letter; give its id, and no other"))
 	}
-	ids, err := a.pickLetters(ctx, filter)
+	// With nothing to retry, no Kafka client is made.
+	stored := a.openStore()
+	ids, err := stored.pickLetters(ctx, filter)
+	stored.Close()
 	if err != nil || len(ids) == 0 {
 		return report, err
 	}

@@ -14,24 +14,21 @@ import (
 	"github.com/lockstep/lockstep/offsets"
 )
 
-// readStored reads from Lockstep's tables without a Kafka client. A database
-// that does not have them yet has no rows.
-func readStored[T any](ctx context.Context, a *Admin, read func(*offsetstore.Store) ([]T, error)) ([]T, error) {
-	s := a.openStore()
-	defer s.Close()
+// readStored reads from Lockstep's tables, which must be up to date. A database that does not have them yet has no rows.
+func readStored[T any](ctx context.Context, s operation, read func(context.Context) ([]T, error)) ([]T, error) {
 	if err := s.Ping(ctx); err != nil {
 		return nil, err
 	}
-	if version, err := migrations.Version(ctx, a.pipeline.Pool, a.pipeline.Schema); err != nil || version == 0 {
+	if version, err := migrations.Version(ctx, s.Pool, s.Schema); err != nil || version == 0 {
 		return []T{}, err
 	}
-	if err := migrations.Check(ctx, a.pipeline.Pool, a.pipeline.Schema); err != nil {
+	if err := migrations.Check(ctx, s.Pool, s.Schema); err != nil {
 		return nil, session.WrongSetup(err)
 	}
-	return read(s.Store)
+	return read(ctx)
 }
 
-// storedStates returns the group's rows, which are none before Lockstep has tables.
+// storedStates returns the group's rows, which are none before Lockstep has tables. Unlike readStored, it needs no upgrade.
 func (s operation) storedStates(ctx context.Context) ([]offsets.State, error) {
 	if err := s.Ping(ctx); err != nil {
 		return nil, err
@@ -50,22 +47,28 @@ func (s operation) unreadable(err error) error {
 
 // Offsets returns the group's rows of kafka_offsets. It needs only the database.
 func (a *Admin) Offsets(ctx context.Context) ([]offsets.State, error) {
-	return readStored(ctx, a, func(store *offsetstore.Store) ([]offsets.State, error) { return store.States(ctx) })
+	s := a.openStore()
+	defer s.Close()
+	return readStored(ctx, s, s.Store.States)
 }
 
 // OffsetHistory returns the group's past positions, takeovers, moves and gaps, the newest first.
 func (a Console) OffsetHistory(ctx context.Context, filter offsetstore.HistoryFilter) ([]offsetstore.Event, error) {
-	return readStored(ctx, a.Admin, func(store *offsetstore.Store) ([]offsetstore.Event, error) { return store.History(ctx, filter) })
+	s := a.openStore()
+	defer s.Close()
+	return readStored(ctx, s, func(ctx context.Context) ([]offsetstore.Event, error) { return s.Store.History(ctx, filter) })
 }
 
 // ExportOffsets returns where the configured partitions stand. Unless at is
 // zero, it is where the history last saw them at or before that time.
 func (a Console) ExportOffsets(ctx context.Context, at time.Time) (source.Position, error) {
-	states, err := readStored(ctx, a.Admin, func(store *offsetstore.Store) ([]offsets.State, error) {
+	s := a.openStore()
+	defer s.Close()
+	states, err := readStored(ctx, s, func(ctx context.Context) ([]offsets.State, error) {
 		if at.IsZero() {
-			return store.States(ctx)
+			return s.Store.States(ctx)
 		}
-		return store.StatesAt(ctx, at)
+		return s.Store.StatesAt(ctx, at)
 	})
 	next := nextOffsets(session.NextOffsets(states))
 	maps.DeleteFunc(next, func(partition offsets.Partition, _ int64) bool {

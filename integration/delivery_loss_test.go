@@ -173,6 +173,15 @@ func TestLogsThatChangeUnderneath(t *testing.T) {
 		expectWords(t, awaitHold(corrupt, "unreadable"), "offset 2")
 		awaitOnce(corrupt, 4)
 
+		// A replay needs the corrupt batch neither before it is skipped nor after.
+		verified(t, corrupt, 0, intoL)
+		corrupt.Command(intoL, "offsets", "set", "--to", fmt.Sprintf(`{%q:{"0":3}}`, corruptTopic.Name), "--execute").ExpectExit(0)
+		verified(t, corrupt, 0, intoL)
+		corrupt.Drain(intoL)
+		corrupt.DB.Exec(`DELETE FROM l WHERE n IN (2, -2)`)
+		rebuilt(corrupt, intoL, "l")
+		corrupt.DB.Expect(`TABLE l ORDER BY n`, "-2", "1", "2", "3", "4")
+
 		// The producer remembers the lost records' sequence numbers, so a new one is needed.
 		client, err := broker.Connect(server.Addr, nil)
 		if err != nil {

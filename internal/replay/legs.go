@@ -11,6 +11,7 @@ import (
 
 	"github.com/lockstep/lockstep/etl/source"
 	"github.com/lockstep/lockstep/internal/engine"
+	"github.com/lockstep/lockstep/internal/hold"
 	"github.com/lockstep/lockstep/internal/offsetstore"
 	"github.com/lockstep/lockstep/offsets"
 )
@@ -63,7 +64,8 @@ func (r *Replay) planLeg(ctx context.Context) (leg, error) {
 	return next, err
 }
 
-var resolveAdvice = regexp.MustCompile("[.;] [^.;]*`lockstep resolve .*")
+// holdAdvice matches the remedies that are only for a live partition's hold.
+var holdAdvice = regexp.MustCompile("[.;] [^.;]*`lockstep resolve .*|, or [^.;]*`lockstep offsets set`")
 
 // runLeg runs the engine up to the live offsets as they were last seen.
 func (r *Replay) runLeg(ctx context.Context) error {
@@ -87,11 +89,37 @@ func (r *Replay) runLeg(ctx context.Context) error {
 			err = r.run(ctx, running, next.left)
 		}
 	}
+	if errors.Is(err, engine.ErrHeld) {
+		if positions := r.pastUnreadable(running.Snapshot().Partitions); positions != nil {
+			if err := r.copy.Store.Move(ctx, positions, "as the group did", func([]offsets.State) error { return nil }); err != nil {
+				return err
+			}
+			return r.runLeg(ctx)
+		}
+	}
 	if err != nil && ctx.Err() == nil {
-		// Only the text, and no advice to resolve it: no live partition is held.
-		return errors.New("replaying: " + resolveAdvice.ReplaceAllString(err.Error(), ""))
+		// Only the text: no live partition is held.
+		return errors.New("replaying: " + holdAdvice.ReplaceAllString(err.Error(), ""))
 	}
 	return ctx.Err()
+}
+
+// pastUnreadable returns where the group went on, for the partitions that are held at a corrupt batch which it never read.
+func (r *Replay) pastUnreadable(statuses []engine.PartitionStatus) (positions []offsets.Position) {
+	for _, status := range statuses {
+		p := r.pasts[status.Partition]
+		if p == nil || status.Hold == nil || status.Hold.Reason != string(hold.Unreadable) || status.Offset >= p.Offset {
+			continue
+		}
+		for _, span := range p.skipped {
+			if span.From <= status.Offset && status.Offset < span.To {
+				to := p.Position
+				to.Offset = min(span.To, p.Offset)
+				positions = append(positions, to)
+			}
+		}
+	}
+	return positions
 }
 
 // run runs an engine to its end, which is so many offsets away, and logs its progress.

@@ -232,3 +232,47 @@ func TestRowsOfATopicThatIsNoLongerReadStay(t *testing.T) {
 	expectWords(t, rebuilt(env, now, "log", "--delete-extra"), "gone from Kafka or from this configuration")
 	env.DB.Expect(`SELECT k FROM log ORDER BY k`, "1", "2")
 }
+
+func TestATableThatOnlyMatchesAllowIsNotCalledWrong(t *testing.T) {
+	t.Parallel()
+	env := harness.New(t)
+	env.DB.Exec(`CREATE TABLE ours (n int); CREATE TABLE empty (n int)`)
+	const config = `tables: [{name_from: '"ours"', allow: ".+"}]`
+	env.Topic(1).Send(`{"n":1}`)
+	env.Drain(config)
+	verified(t, env, 0, config)
+
+	env.DB.Exec(`CREATE TABLE theirs (n int); INSERT INTO theirs VALUES (1)`)
+	tables := verified(t, env, exitPartial, config)
+	expectCounts(t, tables["ours"], replay.Equal, [4]int64{})
+	expectWords(t, fmt.Sprint(tables["theirs"].Unchecked), "no record has reached it")
+
+	env.DB.Exec(`INSERT INTO ours VALUES (2)`)
+	expectCounts(t, verified(t, env, exitDiffers, config)["ours"], replay.Differs, [4]int64{0, 1, 0, 0})
+}
+
+func TestRowsFromBeforeAnAddedColumnAreNotCalledWrong(t *testing.T) {
+	t.Parallel()
+	for mode, key := range map[string]string{"insert": "", "upsert": "PRIMARY KEY"} {
+		t.Run(mode, func(t *testing.T) {
+			t.Parallel()
+			env := harness.New(t)
+			env.DB.Exec(`CREATE TABLE first (k int, x int, y int); CREATE TABLE grown (k int ` + key + `)`)
+			config := `tables: [{name: first, where: value.k < 3}, {name_from: '"grown"', allow: ".+", unknown_fields: add_column, mode: ` + mode + `}]`
+			drainEach(env, env.Topic(1), config,
+				keyed(`{"k":1,"x":1,"y":1}`, `{"k":3,"x":3}`, `{"k":2,"x":2,"y":2}`, `{"k":4,"y":4,"z":4}`)...)
+			env.DB.Expect(`SELECT k, x, y FROM grown ORDER BY k`, "1|NULL|NULL", "2|2|NULL", "3|3|NULL", "4|NULL|4")
+			grown := verified(t, env, exitPartial, config)["grown"]
+			expectWords(t, fmt.Sprint(grown.Unconfirmed, grown.Unchecked), "{2 ", "add_column")
+
+			rebuilt(env, config, "grown", map[string][]string{"insert": {"--delete-extra"}}[mode]...)
+			verified(t, env, 0, config)
+			// No other table takes z, and only a NULL can be from before a column.
+			env.DB.Exec(`UPDATE grown SET z = NULL; UPDATE grown SET x = 0 WHERE k = 3`)
+			grown = verified(t, env, exitDiffers, config)["grown"]
+			if grown.Unconfirmed.Count > 0 {
+				t.Errorf("want no unconfirmed row, got %+v", grown)
+			}
+		})
+	}
+}

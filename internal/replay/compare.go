@@ -44,7 +44,9 @@ type column struct {
 	// added is set if the live table lacks it.
 	added bool
 	// open is set if a NULL in the copy stands for any value that the default may have drawn.
-	open     bool
+	open bool
+	// late is set if a live NULL may be from before add_column added it.
+	late     bool
 	function table.Function
 }
 
@@ -65,7 +67,7 @@ func image(alias string, columns ...column) string {
 func (c *comparison) name(role string) string { return c.space.Name(c.prefix + role).SQL() }
 
 // describe chooses the columns and the key.
-func (c *comparison) describe(ctx context.Context, tx pgx.Tx) (err error) {
+func (c *comparison) describe(ctx context.Context, tx pgx.Tx, r *Replay) (err error) {
 	var copied scratch.Shape
 	if c.shape, err = scratch.Describe(ctx, tx, c.live); err != nil {
 		return err
@@ -84,6 +86,7 @@ func (c *comparison) describe(ctx context.Context, tx pgx.Tx) (err error) {
 			col.Column, col.added = *live, false
 		}
 		col.open = col.Drawn && marks != supplied
+		col.late = !r.changes && r.mayAddLate(c.copied, col.Name) // A rebuild fills it.
 		if marks&supplied != 0 || marks&reset != 0 && !col.Drawn || !c.keyless && c.isKey(copied, col.Name) {
 			c.filled = append(c.filled, col)
 		}

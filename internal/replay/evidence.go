@@ -95,6 +95,9 @@ func (r *Replay) weigh(t *copied, rejections []rejection) (e evidence) {
 	say(&e.notes, width(t.coverage.Remapped), "offsets were written under another mapping: %d")
 
 	var doubts []string
+	if t.onlyAllowed() {
+		doubts = append(doubts, "its name matches allow, but no record has reached it")
+	}
 	say(&doubts, count(func(p *past) int64 {
 		return p.retries(func(r offsetstore.Retry) bool { return r.Corrected && r.Value == nil })
 	}),
@@ -122,6 +125,11 @@ func (r *Replay) weigh(t *copied, rejections []rejection) (e evidence) {
 	}
 	e.blind = e.blind || e.partial() && !t.seeded && !t.addsUp() || r.repeatsAreUnknown(t)
 	return e
+}
+
+// onlyAllowed reports whether nothing but its name suggests that the table is the group's.
+func (t *copied) onlyAllowed() bool {
+	return len(t.shown.watches) == 0 && t.all(func(spec *table.Spec) bool { return spec.NameFrom != "" })
 }
 
 // addsUp reports whether the table has at least what any part of its records would make.

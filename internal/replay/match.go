@@ -116,11 +116,14 @@ func (c *comparison) whenDifferent(loose string) string {
 	switch {
 	case !c.partial() || c.seeded || c.all(isMode(table.Insert)) && !keepsFirst:
 		for _, col := range c.columns {
-			if condition := col.differsIn("l"); col.ordered() {
-				conditions = append(conditions, condition+" AND NOT "+loose)
-			} else {
-				conditions = append(conditions, condition)
+			condition := col.differsIn("l")
+			if col.ordered() {
+				condition += " AND NOT " + loose
 			}
+			if col.late {
+				condition += " AND " + col.in("l") + " IS NOT NULL"
+			}
+			conditions = append(conditions, condition)
 		}
 		return "WHEN " + anyOf(conditions) + " THEN " + different
 	case c.all(isMode(table.Aggregate)) && !c.truncated:
@@ -135,6 +138,7 @@ func (c *comparison) whenDifferent(loose string) string {
 
 // pair returns, for a table without a key, the rows of each side that the other lacks.
 // Two of them are a pair if they differ only in columns that no such live row has a value in, as when one was added.
+// For a late column, one row without a value is enough.
 func (c *comparison) pair(ctx context.Context, tx pgx.Tx) (live, replayed string, err error) {
 	live, replayed = c.name("surplus"), c.name("lack")
 	unmatched := func(name, ours, theirs string) string {
@@ -150,11 +154,14 @@ func (c *comparison) pair(ctx context.Context, tx pgx.Tx) (live, replayed string
 	}
 	var isBlank []bool
 	err = tx.QueryRow(ctx, `SELECT ARRAY[`+each(c.columns, ", ", func(col column) string {
-		blank := "NULL"
+		blank, rows := "NULL", "bool_and"
+		if col.late {
+			rows = "bool_or"
+		}
 		if col.Default != "" && !col.Drawn {
 			blank = col.Default
 		}
-		return fmt.Sprintf("coalesce(bool_and(%s = record_send(ROW((%s)::%s))), false)", image("t", col), blank, col.Type)
+		return fmt.Sprintf("coalesce(%s(%s = record_send(ROW((%s)::%s))), false)", rows, image("t", col), blank, col.Type)
 	})+`]::bool[] FROM `+live+` t WHERE NOT "lockstep doubled"`).Scan(&isBlank)
 	var by []column
 	for i, blank := range isBlank {

@@ -169,7 +169,7 @@ func (r *Replay) setAside(ctx context.Context, tx pgx.Tx) (comparisons []*compar
 		if t.coverage, err = r.live.Coverage(ctx, tx, t.live); err != nil {
 			return nil, err
 		}
-		if err = c.describe(ctx, tx); err == nil {
+		if err = c.describe(ctx, tx, r); err == nil {
 			c.evidence = r.weigh(t, rejections)
 			c.differs, err = c.setAside(ctx, tx)
 		}
@@ -198,6 +198,8 @@ func (c *comparison) conclude() {
 	}
 	unchecked(unconfirmed && c.shown.loose > 0, "rows that several partitions or a late retry wrote", "their order is not known")
 	unchecked(unconfirmed && c.truncated, "which rows it has", "a truncate may be among the lost records, or come before some")
+	unchecked(unconfirmed && slices.ContainsFunc(c.columns, func(col column) bool { return col.late }),
+		"NULLs in columns that another table has too", "they may be from before add_column added those")
 	unchecked(unconfirmed && c.cascades, "rows whose parent is gone", "a foreign key may have changed them")
 	unchecked(unconfirmed && report.Unchecked == nil, beyond, "its records may have been skipped as repeats of another table's older rows")
 	report.Notes = c.notes

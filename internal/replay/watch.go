@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 
 	"github.com/lockstep/lockstep/internal/relation"
+	"github.com/lockstep/lockstep/internal/sqlname"
 	"github.com/lockstep/lockstep/record"
 	"github.com/lockstep/lockstep/txsink/table"
 )
@@ -179,6 +180,15 @@ func (t *copied) marksOf(column string) (marks uint32) {
 		}
 	}
 	return marks
+}
+
+// mayAddLate reports whether add_column may have passed over a column's field for a while, as it does where another entry stores it.
+func (r *Replay) mayAddLate(t *copied, column string) bool {
+	adds := func(w *watch) bool { return w.target.Spec.UnknownFields.Action == table.AddColumn }
+	isNamesake := func(c relation.Column) bool { return sqlname.Fold(c.Name) == sqlname.Fold(column) }
+	stores := func(w *watch) bool { return !adds(w) && slices.ContainsFunc(w.target.Table.Columns, isNamesake) }
+	return slices.ContainsFunc(t.shown.watches, adds) &&
+		slices.ContainsFunc(r.tables, func(other *copied) bool { return other != t && slices.ContainsFunc(other.shown.watches, stores) })
 }
 
 // functionOf returns the function by which a column is aggregated, or "".

@@ -97,9 +97,10 @@ func dropTotals(ctx context.Context, tx pgx.Tx, totals sqlname.Name) error {
 }
 
 // fill makes the totals anew from the source, and the result equal to them. Its rows that are right are not written.
-func (r *Rollup) fill(ctx context.Context, tx pgx.Tx) error {
+// With keepExtra, groups that the source lacks stay in the result.
+func (r *Rollup) fill(ctx context.Context, tx pgx.Tx, keepExtra bool) error {
 	return inUTC(ctx, tx, func(run *runner) error {
-		if err := r.empty(ctx, tx, run, false); err != nil {
+		if err := r.empty(ctx, tx, run, keepExtra); err != nil {
 			return err
 		}
 		return r.addTable(ctx, run, 1)

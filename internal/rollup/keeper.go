@@ -171,7 +171,11 @@ func (k *Keeper) locked(ctx context.Context, alone bool, work func(pgx.Tx) error
 func (k *Keeper) current(ctx context.Context) (set *Set, err error) {
 	k.loading.Lock()
 	defer k.loading.Unlock()
-	for k.set.Load() == nil {
+	for {
+		// One load, since a follower may clear it at any moment.
+		if known := k.set.Load(); known != nil {
+			return known, nil
+		}
 		var unfilled []*Rollup
 		reading, cancel := context.WithTimeout(ctx, readTimeout)
 		err := k.locked(reading, false, func(tx pgx.Tx) (err error) {
@@ -179,17 +183,17 @@ func (k *Keeper) current(ctx context.Context) (set *Set, err error) {
 			return err
 		})
 		cancel()
-		if err == nil && unfilled != nil {
-			err = k.locked(ctx, true, func(tx pgx.Tx) error { return k.fill(ctx, tx) })
-		} else if err == nil {
-			k.set.Store(set)
-			return set, nil
-		}
 		if err != nil {
 			return nil, err
 		}
+		if unfilled == nil {
+			k.set.Store(set)
+			return set, nil
+		}
+		if err := k.locked(ctx, true, func(tx pgx.Tx) error { return k.fill(ctx, tx) }); err != nil {
+			return nil, err
+		}
 	}
-	return k.set.Load(), nil
 }
 
 // fill fills the roll-ups that need it. The transaction must have the lock alone.
@@ -205,7 +209,7 @@ func (k *Keeper) fill(ctx context.Context, tx pgx.Tx) error {
 	for _, r := range set.Rollups {
 		if slices.Contains(unfilled, r) {
 			k.log.Info("filling a roll-up", "rollup", r.Name.String(), "of", r.source.name.String())
-			if err := r.fill(ctx, tx); err != nil {
+			if err := r.fill(ctx, tx, false); err != nil {
 				return err
 			}
 		}
@@ -238,7 +242,8 @@ func (k *Keeper) Declare(ctx context.Context, specs []table.Rollup) error {
 			return k.fill(ctx, tx)
 		})
 	}
-	if k.set.Store(nil); err == nil {
+	k.set.Store(nil)
+	if err == nil {
 		_, err = k.current(ctx)
 	}
 	return err

@@ -116,12 +116,7 @@ func (k *Keeper) Refill(ctx context.Context, spec table.Rollup, keepExtra bool) 
 		if r == nil {
 			return cmp.Or(err, fmt.Errorf("the roll-up %s has changed meanwhile; try again", spec.Name))
 		}
-		return inUTC(ctx, tx, func(run *runner) error {
-			if err := r.empty(ctx, tx, run, keepExtra); err != nil {
-				return err
-			}
-			return r.addTable(ctx, run, 1)
-		})
+		return r.fill(ctx, tx, keepExtra)
 	})
 }
 

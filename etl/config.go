@@ -159,7 +159,8 @@ type Bytes int
 // UnmarshalText reads a size such as 16MiB.
 func (b *Bytes) UnmarshalText(text []byte) error {
 	size, err := humanize.ParseBytes(string(text))
-	if *b = Bytes(min(size, maxBatchBytes+1)); err != nil || strings.Contains(string(text), ",") {
+	*b = Bytes(min(size, maxBatchBytes+1))
+	if err != nil || strings.Contains(string(text), ",") {
 		return errors.New("a size is a number and a unit, such as 16MiB")
 	}
 	return nil
@@ -171,7 +172,8 @@ type Workers int
 // UnmarshalText reads auto or a number.
 func (w *Workers) UnmarshalText(text []byte) error {
 	count, err := strconv.Atoi(string(text))
-	if *w = Workers(count); string(text) != "auto" && (err != nil || count < 1) {
+	*w = Workers(count)
+	if string(text) != "auto" && (err != nil || count < 1) {
 		return errors.New("must be auto, or a number from 1")
 	}
 	return nil

@@ -7,20 +7,15 @@ import (
 	"errors"
 
 	"github.com/lockstep/lockstep/internal/session"
+	"github.com/lockstep/lockstep/offsets"
 	"github.com/lockstep/lockstep/record"
 )
 
 // An Admin has the operations that the library and the lockstep command share.
-type Admin struct {
-	pipeline *session.Pipeline
-	// openStore returns an operation that has only the database.
-	openStore func() operation
-}
+type Admin struct{ pipeline *session.Pipeline }
 
 // New does no I/O.
-func New(pipeline *session.Pipeline) *Admin {
-	return &Admin{pipeline, func() operation { return operation{pipeline.OpenStore()} }}
-}
+func New(pipeline *session.Pipeline) *Admin { return &Admin{pipeline} }
 
 // A Console adds the operations that the lockstep command has, and the library does not.
 type Console struct{ *Admin }
@@ -37,6 +32,13 @@ type operation struct{ *session.Session }
 func (a *Admin) open() (operation, error) {
 	s, err := a.pipeline.Open()
 	return operation{s}, err
+}
+
+// openStore returns an operation that has only the database.
+func (a *Admin) openStore() operation { return operation{a.pipeline.OpenStore()} }
+
+func partitionOf(rec record.Record) offsets.Partition {
+	return offsets.Partition{Topic: rec.Topic, Number: rec.Partition}
 }
 
 // asReject returns the rejection that err is, or nil.

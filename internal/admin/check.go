@@ -40,7 +40,7 @@ type Finding struct {
 	// Summary says what was found if the part passed, or why it was skipped.
 	Summary string
 	// Err joins the faults of a failure or a warning, each with its remedy. That
-	// of a failure matches [ErrSetup], unless a server did not answer.
+	// of a failure matches [session.ErrSetup], unless a server did not answer.
 	Err error
 }
 

@@ -64,7 +64,7 @@ func oncePerCause(faults []error) error {
 	})...)
 }
 
-// checkUnreadDeletes is checkDeletes, and warns of a gap that may come later: only reading all of the backlog would find it.
+// checkUnreadDeletes is CheckDeletes, and warns of a gap that may come later: only reading all of the backlog would find it.
 func (c *checker) checkUnreadDeletes(ctx context.Context, at offsets.Position) error {
 	safe, err := c.GapsSafeUntil(ctx, at)
 	if err != nil || time.Now().Before(safe) {

@@ -86,7 +86,7 @@ func (c *checker) records(ctx context.Context) (string, error) {
 
 // holdsAt reports whether a run would hold if a record were rejected: it is yet to be read, and no resolution covers it.
 func (c *checker) holdsAt(rec *record.Record) bool {
-	partition := offsets.Partition{Topic: rec.Topic, Number: rec.Partition}
+	partition := partitionOf(*rec)
 	passed := func(row offsets.State) bool {
 		return row.Partition == partition && (rec.Offset < row.Offset || rec.Offset <= row.RejectThrough)
 	}

@@ -94,7 +94,7 @@ func (a *Admin) Preview(ctx context.Context, records []record.Record) ([]Preview
 	previews := make([]Preview, len(records))
 	for i, rec := range records {
 		preview := &previews[i]
-		*preview = Preview{Partition: offsets.Partition{Topic: rec.Topic, Number: rec.Partition}, Offset: rec.Offset, Rows: []PreviewRow{}}
+		*preview = Preview{Partition: partitionOf(rec), Offset: rec.Offset, Rows: []PreviewRow{}}
 		isPast := func(at offsets.State) bool { return at.Partition == preview.Partition && at.Offset > rec.Offset }
 		preview.Passed = slices.ContainsFunc(stored, isPast)
 		switch fate, err := s.fillPreview(ctx, r, writer, &rec, preview); {

@@ -114,7 +114,7 @@ func (m *mover) findMirrored(ctx context.Context, positions []offsets.Position) 
 	firsts, err := m.Cluster.Sample(ctx, unread, len(unread), kafka.Oldest)
 	var mirrored []offsets.Partition
 	for _, rec := range firsts {
-		partition := offsets.Partition{Topic: rec.Topic, Number: rec.Partition}
+		partition := partitionOf(rec)
 		if !rec.Timestamp.After(*m.rows[partition].RecordTime) && !slices.Contains(mirrored, partition) {
 			mirrored = append(mirrored, partition)
 		}

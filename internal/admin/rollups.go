@@ -36,7 +36,7 @@ func (c *checker) rollups(ctx context.Context) (string, error) {
 			faults = append(faults, rollup.At(i, c.mayCreateIn(ctx, d.Name.Schema, "table "+d.Name.String()), "create"))
 		}
 	}
-	if c.version > 0 && len(definitions) > 0 {
+	if c.version > 0 {
 		faults = append(faults, c.mayCreateIn(ctx, c.Schema, "the tables in which roll-ups keep their totals"))
 	}
 	return strings.Join(names, ", "), errors.Join(faults...)

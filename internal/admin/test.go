@@ -211,10 +211,6 @@ func (t *tester) claim(ctx context.Context) error {
 	return err
 }
 
-func partitionOf(rec record.Record) offsets.Partition {
-	return offsets.Partition{Topic: rec.Topic, Number: rec.Partition}
-}
-
 // write stages and commits record i, unless its partition is held.
 func (t *tester) write(ctx context.Context, i int, rec record.Record) error {
 	partition := partitionOf(rec)

@@ -230,7 +230,8 @@ func (c *Catalog) Findings(ctx context.Context, topic string) ([]string, error) 
 	defer cancel()
 	stored, err := c.store.Findings(ctx, topic)
 	if err != nil {
-		if err = fmt.Errorf("reading the findings in kafka_offsets: %w", err); pg.Passing(err) {
+		err = fmt.Errorf("reading the findings in kafka_offsets: %w", err)
+		if pg.Passing(err) {
 			return nil, record.Retry(err)
 		}
 		return nil, err

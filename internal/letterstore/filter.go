@@ -39,14 +39,18 @@ func fromWhere(store *offsetstore.Store, f deadletter.Filter) (clauses string, a
 	if f.Key != nil {
 		and(true, `EXISTS (SELECT FROM unnest($%d::bytea[]) sought WHERE `+isKey+`)`, spellings(*f.Key, `"`))
 	}
-	var sought [][]byte
-	for _, text := range f.Containing {
-		sought = append(sought, spellings(text, "")...)
-	}
+	sought := spellingsOfAll(f.Containing)
 	and(len(sought) > 0, `EXISTS (
 		SELECT FROM unnest($%d::bytea[]) sought, unnest(ARRAY[key, value, convert_to(reason, 'UTF8')] || headers) part
 		WHERE position(sought IN part) > 0 OR `+isKey+`)`, sought)
 	return clauses, args
+}
+
+func spellingsOfAll(texts []string) (all [][]byte) {
+	for _, text := range texts {
+		all = append(all, spellings(text, "")...)
+	}
+	return all
 }
 
 // spellings returns text, and the ways in which common encoders write it in a JSON string, between quotes.

@@ -104,10 +104,7 @@ func (t Table) Discard(ctx context.Context, filter deadletter.Filter) ([]deadlet
 
 // eraseCorrections takes from the history the corrected values that have any of some texts.
 func (t Table) eraseCorrections(ctx context.Context, texts []string) error {
-	var sought [][]byte
-	for _, text := range texts {
-		sought = append(sought, spellings(text, "")...)
-	}
+	sought := spellingsOfAll(texts)
 	if sought == nil {
 		return nil
 	}

@@ -87,7 +87,7 @@ func (c *comparison) describe(ctx context.Context, tx pgx.Tx, r *Replay) (err er
 		}
 		col.open = col.Drawn && marks != supplied
 		col.late = !r.changes && r.mayAddLate(c.copied, col.Name) // A rebuild fills it.
-		if marks&supplied != 0 || marks&reset != 0 && !col.Drawn || !c.keyless && c.isKey(copied, col.Name) {
+		if marks&supplied != 0 || marks&reset != 0 && !col.Drawn || !c.keyless && inUnique(copied, col.Name) {
 			c.filled = append(c.filled, col)
 		}
 	}
@@ -113,7 +113,7 @@ func (c *comparison) describe(ctx context.Context, tx pgx.Tx, r *Replay) (err er
 	return nil
 }
 
-func (c *comparison) isKey(shape scratch.Shape, name string) bool {
+func inUnique(shape scratch.Shape, name string) bool {
 	return slices.ContainsFunc(shape.Uniques, func(u scratch.Unique) bool { return slices.Contains(u.Columns, name) })
 }
 

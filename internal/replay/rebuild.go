@@ -255,7 +255,8 @@ func (c *comparison) steps(plan *Plan) []step {
 	onlyLive, onlyCopy := "true", "true"
 	if c.key != nil {
 		// Later records may have made or deleted the row of any such key.
-		if deleted = of(missing, different); plan.Deletes > 0 {
+		deleted = of(missing, different)
+		if plan.Deletes > 0 {
 			deleted = of(missing, different, extra)
 		}
 		updated, inserted, isLive, isCopy = deleted, deleted, c.sameKey("t", "d"), c.sameKey("s", "d")

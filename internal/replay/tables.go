@@ -243,7 +243,8 @@ func (r *Replay) checkScript(ctx context.Context, entry int) error {
 			WHERE pid = pg_backend_pid() AND c.oid <> to_regclass($1) AND relkind <> 'i' AND relnamespace <> 'pg_catalog'::regnamespace`,
 			t.copy.SQL(), calls).Scan(&written, &read, &functions)
 	})
-	switch functions = append(functions, clock.FindAllString(text, 1)...); {
+	functions = append(functions, clock.FindAllString(text, 1)...)
+	switch {
 	case err != nil:
 		return fmt.Errorf("trying the statements of tables[%d] on a copy of %s: %w", entry, t.live, err)
 	case len(read) > 0:

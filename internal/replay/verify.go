@@ -75,7 +75,8 @@ func Verify(ctx context.Context, live *session.Session, names []string) (report 
 		t, err = compareRollup(ctx, live, spec)
 		report.Tables = append(report.Tables, t)
 	}
-	if report.Verdict = Equal; report.Unchecked != nil {
+	report.Verdict = Equal
+	if report.Unchecked != nil {
 		report.Verdict = Partial
 	}
 	for _, t := range report.Tables {

@@ -116,7 +116,8 @@ func (r *Replay) checkOrder(w *watch, rec *record.Record, row *relation.Row, inO
 	key := room[:0]
 	for i, cells, left := 0, row.Cells, len(w.key); left > 0; i++ {
 		var cell relation.Cell
-		if cell, cells = relation.Next(cells); slices.Contains(w.key, i) {
+		cell, cells = relation.Next(cells)
+		if slices.Contains(w.key, i) {
 			key, left = append(key, cell...), left-1
 		}
 	}

@@ -70,7 +70,8 @@ func (run *runner) useIndexes(ctx context.Context, only bool) error {
 	if only == run.byIndex {
 		return nil
 	}
-	if run.byIndex = only; only {
+	run.byIndex = only
+	if only {
 		return run.do(ctx, `SET LOCAL enable_seqscan = off`)
 	}
 	return run.do(ctx, `SET LOCAL enable_seqscan TO DEFAULT`)

@@ -207,7 +207,8 @@ func (r *Rollup) bindOutput(ctx context.Context, tx pgx.Tx, output field) error 
 		return err
 	}
 	r.values, r.aggregates = append(r.values, "("+value+")::"+typ), append(r.aggregates, "("+aggregate+")::"+typ)
-	if r.types[output.name] = typ; c != nil {
+	r.types[output.name] = typ
+	if c != nil {
 		sql := "UPDATE " + r.result.name.SQL() + " SET " + sqlname.Quote(c.Name) + " = NULL::" + typ
 		_, err = tx.Conn().PgConn().Prepare(ctx, "", sql, nil)
 	}

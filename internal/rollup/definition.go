@@ -230,7 +230,8 @@ func call(tokens []string) (f function, argument string, err error) {
 func words(sql string) (names, called []string) {
 	for r := reader(plan.Tokens(sql)); !r.atEnd(); {
 		name, err := sqlname.ParseIdentifier(r[0])
-		if r = r[1:]; err != nil {
+		r = r[1:]
+		if err != nil {
 			continue
 		}
 		if r.take("(") {

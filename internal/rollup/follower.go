@@ -65,7 +65,8 @@ func (k *Keeper) NewFollower() *Follower { return &Follower{keeper: k} }
 
 // Begin returns the watches for a transaction's plan. It may first have to fill a roll-up.
 func (f *Follower) Begin(ctx context.Context, writes bool) (watches map[uint32]*plan.Watch, err error) {
-	if f.set, f.Trials = nil, nil; f.keeper == nil || !writes {
+	f.set, f.Trials = nil, nil
+	if f.keeper == nil || !writes {
 		return nil, nil
 	}
 	if f.set, err = f.keeper.current(ctx); err != nil {
@@ -270,7 +271,8 @@ func (f *Follower) escalate(missed []int) error {
 	if unforeseen >= 0 {
 		k.missedAt.Store(now)
 	}
-	if f.least = alone; f.method == beside && unforeseen >= 0 {
+	f.least = alone
+	if f.method == beside && unforeseen >= 0 {
 		return ErrAgain
 	}
 	for _, i := range missed {

@@ -84,7 +84,8 @@ func (r *Rollup) measureSum(ctx context.Context, tx pgx.Tx, output field) (value
 		// What is taken back from a sum of floats would leave a rest.
 		exact := "(" + output.sql + "::float8::numeric)"
 		value, n = r.keep(measure{sum, exact, "numeric"})
-		if value, aggregate = value+"::float8", "sum"+exact+"::float8"; output.function == avg {
+		value, aggregate = value+"::float8", "sum"+exact+"::float8"
+		if output.function == avg {
 			aggregate += " / count" + exact
 		}
 	case pgtype.Int8OID, pgtype.NumericOID:

@@ -29,6 +29,8 @@ const (
 const Patient = `SET LOCAL client_encoding = 'UTF8'; SET LOCAL jit = off; SET LOCAL work_mem = '32MB';
 	SET LOCAL statement_timeout = 0; SET LOCAL idle_in_transaction_session_timeout = 0`
 
+var readCommitted = pgx.TxOptions{BeginQuery: `BEGIN ISOLATION LEVEL READ COMMITTED; ` + Patient}
+
 // A Space is a schema with tables of Lockstep's own. All its tables are unlogged, so they reach
 // no replica and no publication, and a crash of the server empties rows and offsets together.
 type Space struct {
@@ -44,7 +46,7 @@ func Open(ctx context.Context, pool *pgxpool.Pool) (_ *Space, err error) {
 		return nil, err
 	}
 	s := &Space{Schema: prefix + string(offsetstore.NewOwner()[:16]), pool: pool}
-	if s.holder, err = pool.BeginTx(ctx, pgx.TxOptions{BeginQuery: `BEGIN ISOLATION LEVEL READ COMMITTED; ` + Patient}); err != nil {
+	if s.holder, err = pool.BeginTx(ctx, readCommitted); err != nil {
 		return nil, err
 	}
 	if err := s.create(ctx); err != nil {
@@ -110,7 +112,7 @@ func (s *Space) Name(table string) sqlname.Name { return sqlname.Name{Schema: s.
 
 // Transact runs a transaction that may take long.
 func (s *Space) Transact(ctx context.Context, work func(pgx.Tx) error) error {
-	return pgx.BeginTxFunc(ctx, s.pool, pgx.TxOptions{BeginQuery: `BEGIN ISOLATION LEVEL READ COMMITTED; ` + Patient}, work)
+	return pgx.BeginTxFunc(ctx, s.pool, readCommitted, work)
 }
 
 // Exec runs statements in one such transaction.

@@ -55,6 +55,15 @@ groups:
           summary: Lockstep keeps retrying, and commits nothing.
           remedy: /readyz and the log name the server that fails. Lockstep goes on by itself once it is back.
 
+      - alert: LockstepKeepsRetrying
+        # Records can flow while something else fails, such as the search for new partitions, which then have no lag to show.
+        expr: max by (job, pipeline) (lockstep_retrying) > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: Lockstep has been retrying for a quarter of an hour.
+          remedy: /readyz and the log name what fails.
+
       - alert: LockstepRetentionOvertaking
         # A partition that keeps up can have no headroom, and is in no danger.
         expr: |

@@ -68,6 +68,18 @@ tests:
     promql_expr_test:
       - {expr: *firing, eval_time: 10m, exp_samples: [{labels: '{alertname="LockstepStalled"}', value: 1}]}
 
+  - name: something keeps failing while records flow
+    interval: 1m
+    input_series:
+      - *up
+      - {series: 'lockstep_retrying{job="lockstep"}', values: 1x20 0x5}
+      - {series: 'lockstep_retries_total{job="lockstep"}', values: 0+20x20}
+      - {series: 'lockstep_records_total{job="lockstep",fate="applied"}', values: 0+1000x25}
+    promql_expr_test:
+      - {expr: *firing, eval_time: 10m, exp_samples: []}
+      - {expr: *firing, eval_time: 20m, exp_samples: [{labels: '{alertname="LockstepKeepsRetrying"}', value: 1}]}
+      - {expr: *firing, eval_time: 22m, exp_samples: []}
+
   - name: retention closes in on a partition that is behind
     interval: 1m
     input_series:

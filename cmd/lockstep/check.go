@@ -84,7 +84,8 @@ func reportOf(file *Globals, findings []admin.Finding) (report checkReport) {
 		if finding.Err != nil {
 			check.Messages = file.faults(finding.Err)
 		}
-		if report.Checks = append(report.Checks, check); finding.Verdict == admin.CheckFailed {
+		report.Checks = append(report.Checks, check)
+		if finding.Verdict == admin.CheckFailed {
 			report.problems += len(check.Messages)
 			report.mustMend = report.mustMend || errors.Is(finding.Err, etl.ErrSetup)
 		}
@@ -109,7 +110,8 @@ func prepareExaminations(files []*Globals) map[*Globals]*examination {
 		if e.config, e.err = file.load(); e.err == nil {
 			e.err = owners.Claim(fleet.Spec{Path: file.Config, Config: e.config.Config, File: file.file})
 		}
-		if examinations[file] = e; e.config.HTTP != (httpConfig{}) && examinations[serving].config.HTTP == (httpConfig{}) {
+		examinations[file] = e
+		if e.config.HTTP != (httpConfig{}) && examinations[serving].config.HTTP == (httpConfig{}) {
 			serving = file
 		}
 	}

@@ -37,9 +37,10 @@ type letterFilter struct {
 type sought string
 
 func (s *sought) UnmarshalText(text []byte) error {
-	if *s = sought(text); len(text) == 0 {
+	if len(text) == 0 {
 		return errors.New("the text is empty, so every dead letter would hold it")
 	}
+	*s = sought(text)
 	return nil
 }
 
@@ -73,8 +74,9 @@ type letterChoice struct {
 
 func (c letterChoice) choice() (deadletter.Filter, error) {
 	filter := c.filter()
-	if filter.IDs = c.IDs; filter.IsZero() && !c.All {
-		return filter, fmt.Errorf("%w: say which dead letters: give ids, a filter such as --code or --older-than, or --all", etl.ErrSetup)
+	filter.IDs = c.IDs
+	if filter.IsZero() && !c.All {
+		return filter, misuse{errors.New("say which dead letters: give ids, a filter such as --code or --older-than, or --all")}
 	}
 	return filter, nil
 }

@@ -29,20 +29,24 @@ const (
 type commands struct {
 	Globals
 
-	Init       initCommand       `cmd:"" help:"Sample a topic, and propose a table and a configuration file."`
-	Check      checkCommand      `cmd:"" help:"Try everything that a run needs, and change nothing."`
-	Preview    previewCommand    `cmd:"" help:"Show the rows that some records would become, and commit nothing."`
-	Test       testCommand       `cmd:"" help:"Send the records of some tests through the pipeline, without Kafka, and check the rows."`
-	Run        runCommand        `cmd:"" help:"Move records into their tables, until stopped."`
-	Status     statusCommand     `cmd:"" help:"Show where each partition stands, and why any is held."`
-	Pause      pauseCommand      `cmd:"" help:"Stop committing, on every instance, until resume."`
-	Resume     resumeCommand     `cmd:"" help:"Go on after a pause."`
-	Repair     repairCommands    `embed:""`
-	Migrate    migrateCommand    `cmd:"" help:"Manage Lockstep's own tables."`
-	Schema     schemaCommand     `cmd:"" help:"Print the configuration file's JSON Schema, for editors."`
-	Completion completionCommand `cmd:"" help:"Print the script that completes commands in a shell."`
-	Complete   completeCommand   `cmd:"" hidden:""`
-	Version    versionCommand    `cmd:"" help:"Print the versions of Lockstep and librdkafka."`
+	Init        initCommand       `cmd:"" help:"Sample a topic, and propose a table and a configuration file."`
+	Check       checkCommand      `cmd:"" help:"Try everything that a run needs, and change nothing."`
+	Preview     previewCommand    `cmd:"" help:"Show the rows that some records would become, and commit nothing."`
+	Test        testCommand       `cmd:"" help:"Send the records of some tests through the pipeline, without Kafka, and check the rows."`
+	Run         runCommand        `cmd:"" help:"Move records into their tables, until stopped."`
+	Status      statusCommand     `cmd:"" help:"Show where each partition stands, and why any is held."`
+	Pause       pauseCommand      `cmd:"" help:"Stop committing, on every instance, until resume."`
+	Resume      resumeCommand     `cmd:"" help:"Go on after a pause."`
+	Verify      verifyCommand     `cmd:"" help:"Compare the tables with a replay of their records."`
+	Rebuild     rebuildCommand    `cmd:"" help:"Make a table equal to a replay of its records, in place."`
+	Resolve     resolveCommand    `cmd:"" help:"End a partition's hold over bad records or lost data, or accept a table's gap."`
+	Offsets     offsetsCommand    `cmd:"" help:"Show, move and import the stored offsets."`
+	DeadLetters lettersCommand    `cmd:"" help:"List, retry and discard rejected records."`
+	Migrate     migrateCommand    `cmd:"" help:"Manage Lockstep's own tables."`
+	Schema      schemaCommand     `cmd:"" help:"Print the configuration file's JSON Schema, for editors."`
+	Completion  completionCommand `cmd:"" help:"Print the script that completes commands in a shell."`
+	Complete    completeCommand   `cmd:"" hidden:""`
+	Version     versionCommand    `cmd:"" help:"Print the versions of Lockstep and librdkafka."`
 }
 
 const description = `Moves Kafka records into PostgreSQL tables, exactly once.

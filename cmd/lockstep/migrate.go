@@ -3,11 +3,9 @@ package main
 import (
 	"context"
 	"fmt"
-	"os"
 
 	"github.com/jackc/pgx/v5/pgxpool"
 
-	"github.com/lockstep/lockstep/cmd/lockstep/internal/show"
 	"github.com/lockstep/lockstep/etl"
 	"github.com/lockstep/lockstep/migrations"
 )
@@ -29,11 +27,11 @@ Examples:
 }
 
 func (migrateUp) Run(ctx context.Context, g *Globals) error {
-	return g.withDatabase(ctx, func(pipeline *etl.Pipeline, pool *pgxpool.Pool) error {
-		if err := migrations.Up(ctx, pool, console(pipeline).Schema()); err != nil {
+	return g.withSchema(ctx, func(pool *pgxpool.Pool, schema string) error {
+		if err := migrations.Up(ctx, pool, schema); err != nil {
 			return err
 		}
-		return printVersion(ctx, pipeline, pool)
+		return printVersion(ctx, reporting{}, pool, schema)
 	})
 }
 
@@ -50,23 +48,23 @@ Examples:
 }
 
 func (c migrateDown) Run(ctx context.Context, g *Globals) error {
-	return g.withDatabase(ctx, func(pipeline *etl.Pipeline, pool *pgxpool.Pool) error {
-		version, err := migrations.Version(ctx, pool, console(pipeline).Schema())
+	return g.withSchema(ctx, func(pool *pgxpool.Pool, schema string) error {
+		version, err := migrations.Version(ctx, pool, schema)
 		if err != nil || version == 0 {
-			return printVersion(ctx, pipeline, pool) // It meets the same error, or says that there is nothing.
+			return printVersion(ctx, reporting{}, pool, schema) // It meets the same error, or says that there is nothing.
 		}
-		fmt.Printf("Plan: take schema %s from version %d to %d.\n", console(pipeline).Schema(), version, version-1)
+		fmt.Printf("Plan: take schema %s from version %d to %d.\n", schema, version, version-1)
 		if version == 1 {
 			fmt.Println("This drops the offsets and the dead letters of every group in it.")
 		}
 		if !c.Execute {
-			fmt.Println("Nothing was changed. Add --execute to do it.")
+			fmt.Println(planning{}.verdict(nil))
 			return nil
 		}
-		if err := migrations.Down(ctx, pool, console(pipeline).Schema()); err != nil {
+		if err := migrations.Down(ctx, pool, schema); err != nil {
 			return err
 		}
-		return printVersion(ctx, pipeline, pool)
+		return printVersion(ctx, reporting{}, pool, schema)
 	})
 }
 
@@ -83,32 +81,24 @@ Examples:
 }
 
 func (c migrateVersion) Run(ctx context.Context, g *Globals) error {
-	return g.withDatabase(ctx, func(pipeline *etl.Pipeline, pool *pgxpool.Pool) error {
-		if !c.JSON {
-			return printVersion(ctx, pipeline, pool)
-		}
-		version, err := migrations.Version(ctx, pool, console(pipeline).Schema())
-		if err != nil {
-			return err
-		}
-		return show.JSON(os.Stdout, map[string]int{"version": version, "needed": migrations.Latest()})
-	})
+	return g.withSchema(ctx, func(pool *pgxpool.Pool, schema string) error { return printVersion(ctx, c.reporting, pool, schema) })
 }
 
-// withDatabase is withPipeline for work that has no words of its own for a database that is down.
-func (g *Globals) withDatabase(ctx context.Context, work func(*etl.Pipeline, *pgxpool.Pool) error) error {
+// withSchema runs work on the schema of Lockstep's tables. It pings first, since that has the words for a database that is down.
+func (g *Globals) withSchema(ctx context.Context, work func(pool *pgxpool.Pool, schema string) error) error {
 	return g.withPipeline(func(pipeline *etl.Pipeline, pool *pgxpool.Pool) error {
 		if err := console(pipeline).Ping(ctx); err != nil {
 			return err
 		}
-		return work(pipeline, pool)
+		return work(pool, console(pipeline).Schema())
 	})
 }
 
-func printVersion(ctx context.Context, pipeline *etl.Pipeline, pool *pgxpool.Pool) error {
-	version, err := migrations.Version(ctx, pool, console(pipeline).Schema())
-	if err == nil {
-		fmt.Printf("Schema %s is at version %d; this binary needs %d.\n", console(pipeline).Schema(), version, migrations.Latest())
+func printVersion(ctx context.Context, flags reporting, pool *pgxpool.Pool, schema string) error {
+	version, err := migrations.Version(ctx, pool, schema)
+	if err != nil {
+		return err
 	}
-	return err
+	return present(flags, map[string]int{"version": version, "needed": migrations.Latest()}, nil,
+		fmt.Sprintf("Schema %s is at version %d; this binary needs %d.", schema, version, migrations.Latest()))
 }

@@ -3,6 +3,7 @@ package main
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 
 	"github.com/lockstep/lockstep/etl"
@@ -102,7 +103,7 @@ func (c *offsetsImport) Run(ctx context.Context, g *Globals) error {
 	switch {
 	case c.FromTable != "":
 	case table != admin.FromTable{}:
-		return fmt.Errorf("%w: --offset-is, --where, --highest and the columns go only with --from-table", etl.ErrSetup)
+		return misuse{errors.New("--offset-is, --where, --highest and the columns go only with --from-table")}
 	case c.FromGroup != "":
 		origin = admin.FromGroup(c.FromGroup)
 	case c.FromCheckpoint != "":

@@ -120,7 +120,8 @@ func (c *runCommand) configure(g *Globals) (fileConfig, error) {
 		{"group", c.Group != ""}, {"brokers", c.Brokers != nil}, {"topic", c.Topic != nil},
 		{"database", c.Database != ""}, {"table", c.Table != ""},
 	} {
-		if given = given || flag.isSet; !flag.isSet {
+		given = given || flag.isSet
+		if !flag.isSet {
 			missing = append(missing, misuse{
 				fmt.Errorf("--%s is required to run without a configuration file; to run with one, leave out all of these flags", flag.name),
 			})

@@ -57,7 +57,8 @@ func (c statusCommand) Run(ctx context.Context, g *Globals) error {
 		return c.print(statuses[0])
 	}
 	for i, one := range statuses {
-		if err = errors.Join(err, fleet.Named(one.Pipeline, one.err)); one.Status != nil && !c.JSON {
+		err = errors.Join(err, fleet.Named(one.Pipeline, one.err))
+		if one.Status != nil && !c.JSON {
 			fmt.Print(display.Heading(files[i].Config), display.Status(*one.Status, time.Now()), "\n")
 		}
 	}
@@ -77,5 +78,3 @@ func (c statusCommand) print(one fileStatus) error {
 	}
 	return one.err
 }
-
-func console(pipeline *etl.Pipeline) admin.Console { return admin.Console{Admin: pipeline.Operations} }

@@ -2,10 +2,8 @@ package main
 
 import (
 	"fmt"
-	"os"
 	"runtime/debug"
 
-	"github.com/lockstep/lockstep/cmd/lockstep/internal/show"
 	"github.com/lockstep/lockstep/internal/kafka"
 )
 
@@ -26,9 +24,6 @@ func (c versionCommand) Run() error {
 	if info, ok := debug.ReadBuildInfo(); ok && version == "" {
 		version = info.Main.Version
 	}
-	if c.JSON {
-		return show.JSON(os.Stdout, map[string]string{"lockstep": version, "librdkafka": kafka.Version()})
-	}
-	fmt.Printf("lockstep %s (librdkafka %s)\n", version, kafka.Version())
-	return nil
+	return present(c.reporting, map[string]string{"lockstep": version, "librdkafka": kafka.Version()}, nil,
+		fmt.Sprintf("lockstep %s (librdkafka %s)", version, kafka.Version()))
 }

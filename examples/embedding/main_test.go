@@ -11,7 +11,7 @@ import (
 
 func TestMain(m *testing.M) { postgres.Main(m) }
 
-func TestTheTransform(t *testing.T) {
+func TestTheHandler(t *testing.T) {
 	schema, err := os.ReadFile("schema.sql")
 	if err != nil {
 		t.Fatal(err)

@@ -44,12 +44,12 @@ func Under(err error, path ...string) error {
 
 // Split undoes [errors.Join], at any depth.
 func Split(err error) []error {
+	if err == nil {
+		return nil
+	}
 	joined, ok := err.(interface{ Unwrap() []error })
 	// An error with several %w has words of its own, which its parts would lose.
 	if !ok || len(joined.Unwrap()) == 0 || errors.Join(joined.Unwrap()...).Error() != err.Error() {
-		if err == nil {
-			return nil
-		}
 		return []error{err}
 	}
 	var faults []error

@@ -102,9 +102,9 @@ func writeHolds(out *strings.Builder, partitions []admin.PartitionReport, now ti
 		}
 		held[p.Hold.Detail] = append(held[p.Hold.Detail], show.Text(p.Partition.String()))
 	}
-	for _, hold := range holds {
-		fmt.Fprintf(out, "%s %s (%s, since %s)\n  %s\n\n", strings.ToUpper(stateOf(hold)),
-			Some(held[hold.Detail]), show.Text(hold.Reason), ago(hold.Since, now), Lines(hold.Detail, "  "))
+	for _, h := range holds {
+		fmt.Fprintf(out, "%s %s (%s, since %s)\n  %s\n\n", strings.ToUpper(stateOf(h)),
+			Some(held[h.Detail]), show.Text(h.Reason), ago(h.Since, now), Lines(h.Detail, "  "))
 	}
 }
 
@@ -142,7 +142,8 @@ func writePartitions(out *strings.Builder, partitions []admin.PartitionReport, n
 		if p.Hold != nil {
 			owner += " (" + stateOf(p.Hold) + ")"
 		}
-		if total = total.Plus(p.Counts); p.Lag != nil {
+		total = total.Plus(p.Counts)
+		if p.Lag != nil {
 			lag = new(*cmp.Or(lag, new(int64)) + *p.Lag)
 		}
 		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%d\t%d\t%d\t%s\t%s\n",

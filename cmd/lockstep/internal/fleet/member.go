@@ -136,7 +136,8 @@ func (m *member) refuse(err error) {
 // liveEnded returns when to start again, if at all.
 func (m *member) liveEnded(ctx context.Context, err error) (restart <-chan time.Time) {
 	_, isSetting := errors.AsType[*setting.Error](err)
-	switch m.live.end(); {
+	m.live.end()
+	switch {
 	case ctx.Err() != nil:
 	case m.successor != nil:
 		m.handOver()

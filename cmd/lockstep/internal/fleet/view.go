@@ -76,7 +76,8 @@ func (f *Fleet) Gather() ([]*dto.MetricFamily, error) {
 		refused := prometheus.NewGauge(prometheus.GaugeOpts{
 			Name: "lockstep_file_refused", Help: "1 while the file, as it was last read, is not what runs.", ConstLabels: m.labels(),
 		})
-		if own.MustRegister(refused); m.view().Problem != "" {
+		own.MustRegister(refused)
+		if m.view().Problem != "" {
 			refused.Set(1)
 		}
 		m.mu.Lock()

@@ -58,8 +58,8 @@ func (h *history) last(most int) []sample {
 	return append([]sample{}, h.samples[max(0, len(h.samples)-most):]...)
 }
 
-func (h *history) ServeHTTP(w http.ResponseWriter, _ *http.Request) {
-	writeJSON(w, h.last(samplesKept))
+func (s *site) serveHistory(w http.ResponseWriter, _ *http.Request) {
+	writeJSON(w, s.history.last(samplesKept))
 }
 
 // A rateMeter measures from commit to commit, so that batches which are seconds apart give a steady figure.

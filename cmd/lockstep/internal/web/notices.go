@@ -114,9 +114,10 @@ func holdNotices(partitions []etl.PartitionStatus) []notice {
 		n := notice{condition: condition{note, "Waiting"}, Text: first.Hold.Detail, Reason: first.Hold.Reason, Since: first.Hold.Since}
 		state := "waiting"
 		if needsPerson(first) {
-			n.condition, state = condition{bad, countOf(held) + " held"}, "held"
+			n.condition, state = condition{bad, english.Plural(len(held), "partition", "") + " held"}, "held"
 		}
-		if n.Title = subject(alike) + " " + state; len(alike) == 1 && first.Offset >= 0 {
+		n.Title = subject(alike) + " " + state
+		if len(alike) == 1 && first.Offset >= 0 {
 			n.Title += fmt.Sprintf(" at offset %d", first.Offset)
 		}
 		for _, other := range alike[1:] {
@@ -131,6 +132,7 @@ func holdNotices(partitions []etl.PartitionStatus) []notice {
 func needsPerson(p etl.PartitionStatus) bool {
 	return p.Hold != nil && !hold.Reason(p.Hold.Reason).IsWait()
 }
+
 func holdDetail(p etl.PartitionStatus) string { return p.Hold.Detail }
 
 func outageNotices(own etl.Snapshot, stored reading[admin.Status]) []notice {
@@ -181,8 +183,4 @@ func trending(partitions []etl.PartitionStatus, trend engine.Trend) []etl.Partit
 // subject begins a sentence about some partitions.
 func subject(partitions []etl.PartitionStatus) string {
 	return display.Some(list.Map(partitions, etl.PartitionStatus.String)) + " " + english.PluralWord(len(partitions), "is", "are")
-}
-
-func countOf(partitions []etl.PartitionStatus) string {
-	return english.Plural(len(partitions), "partition", "")
 }

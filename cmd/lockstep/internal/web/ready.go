@@ -42,7 +42,8 @@ func (s *site) serveReadiness(w http.ResponseWriter, _ *http.Request) {
 
 func (s *site) readiness() (ready bool, why string) {
 	view := s.view()
-	if ready, why = readiness(view.Snapshot()); view.Problem != "" {
+	ready, why = readiness(view.Snapshot())
+	if view.Problem != "" {
 		why += "\nrefused: " + view.Problem
 	}
 	return ready, why

@@ -3,7 +3,6 @@
 package web
 
 import (
-	"cmp"
 	"context"
 	"embed"
 	"errors"
@@ -24,8 +23,21 @@ import (
 	"github.com/lockstep/lockstep/cmd/lockstep/internal/fleet"
 )
 
-//go:embed page
-var files embed.FS
+var (
+	//go:embed page
+	files embed.FS
+	//go:embed html/frame.html
+	frameHTML string
+	//go:embed html/fleet.html
+	fleetHTML string
+	//go:embed html/pipeline.html
+	pipelineHTML string
+)
+
+// writePage puts a page's content into the frame that both share.
+func writePage(w http.ResponseWriter, content string) {
+	fmt.Fprint(w, strings.Replace(frameHTML, "<!-- content -->\n", content, 1))
+}
 
 // Options adjust what [Serve] serves.
 type Options struct {
@@ -74,15 +86,16 @@ func (s *server) routes(loopback bool) http.Handler {
 	if !s.fleet.Alone {
 		one = "/pipelines/{name}/"
 		views.Handle("GET /{file}", http.FileServerFS(page))
-		views.HandleFunc("GET /{$}", func(w http.ResponseWriter, r *http.Request) { http.ServeFileFS(w, r, page, "fleet.html") })
+		views.HandleFunc("GET /{$}", func(w http.ResponseWriter, _ *http.Request) { writePage(w, fleetHTML) })
 		views.HandleFunc("GET /status", s.serveOverview)
 		views.Handle("GET "+one+"metrics", metrics)
 	}
-	views.Handle("GET "+one+"{file...}", s.withSite(func(_ *site, w http.ResponseWriter, r *http.Request) {
-		http.ServeFileFS(w, r, page, cmp.Or(r.PathValue("file"), "index.html"))
+	views.Handle("GET "+one+"{$}", s.withSite(func(_ *site, w http.ResponseWriter, _ *http.Request) { writePage(w, pipelineHTML) }))
+	views.Handle("GET "+one+"{file}", s.withSite(func(_ *site, w http.ResponseWriter, r *http.Request) {
+		http.ServeFileFS(w, r, page, r.PathValue("file"))
 	}))
 	views.Handle("GET "+one+"status", s.withSite((*site).serveStatus))
-	views.Handle("GET "+one+"history", s.withSite(func(s *site, w http.ResponseWriter, r *http.Request) { s.history.ServeHTTP(w, r) }))
+	views.Handle("GET "+one+"history", s.withSite((*site).serveHistory))
 	if s.Pprof {
 		// Not cmdline: --database may have a password.
 		views.HandleFunc("GET /debug/pprof/", pprof.Index)

@@ -11,16 +11,8 @@ import (
 
 	"github.com/lockstep/lockstep/cmd/lockstep/internal/show"
 	"github.com/lockstep/lockstep/etl"
+	"github.com/lockstep/lockstep/internal/admin"
 )
-
-// repairCommands check and mend tables, move positions and settle dead letters.
-type repairCommands struct {
-	Verify      verifyCommand  `cmd:"" help:"Compare the tables with a replay of their records."`
-	Rebuild     rebuildCommand `cmd:"" help:"Make a table equal to a replay of its records, in place."`
-	Resolve     resolveCommand `cmd:"" help:"End a partition's hold over bad records or lost data, or accept a table's gap."`
-	Offsets     offsetsCommand `cmd:"" help:"Show, move and import the stored offsets."`
-	DeadLetters lettersCommand `cmd:"" help:"List, retry and discard rejected records."`
-}
 
 // reporting is the flag of a command that reports.
 type reporting struct {
@@ -41,6 +33,8 @@ func ask[T any](g *Globals, question func(*etl.Pipeline) (T, error)) (answer T, 
 	})
 	return answer, err
 }
+
+func console(pipeline *etl.Pipeline) admin.Console { return admin.Console{Admin: pipeline.Operations} }
 
 // present prints a report as JSON, or else as a table and then some sentences.
 // A table that has only its heading is left out.
@@ -87,8 +81,9 @@ type age time.Duration
 
 func (a *age) UnmarshalText(text []byte) error {
 	duration, err := str2duration.ParseDuration(string(text))
-	if *a = age(duration); err != nil || duration <= 0 {
+	if err != nil || duration <= 0 {
 		return errors.New("an age is a number above 0 and a unit, such as 90m, 12h or 30d")
 	}
+	*a = age(duration)
 	return nil
 }

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"flag"
 	"fmt"
 	"go/ast"
@@ -10,6 +11,7 @@ import (
 	"path/filepath"
 	"reflect"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -113,7 +115,8 @@ func TestTheCommandReferenceIsCurrent(t *testing.T) {
 	for _, command := range model.Leaves(true) {
 		links = append(links, fmt.Sprintf("[`%s`](#%s)", command.Path(), strings.ReplaceAll(command.Path(), " ", "-")))
 		for _, row := range flagRows(command) {
-			if uses[row]++; uses[row] == 2 {
+			uses[row]++
+			if uses[row] == 2 {
 				shared = append(shared, row)
 			}
 		}
@@ -131,10 +134,13 @@ func TestTheCommandReferenceIsCurrent(t *testing.T) {
 		var own []flagRow
 		var named []string
 		for _, row := range flagRows(command) {
-			if uses[row] == 1 {
+			switch {
+			case uses[row] == 1:
 				own = append(own, row)
-			} else {
+			case row.group == "":
 				named = append(named, "`"+row.usage+"`")
+			default:
+				named = append(named, "the "+strings.ToLower(row.group))
 			}
 		}
 		var choices []string
@@ -147,7 +153,7 @@ func TestTheCommandReferenceIsCurrent(t *testing.T) {
 			about += " It needs " + strings.Join(choices, " or ") + "."
 		}
 		if named != nil {
-			about += " It takes " + strings.Join(named, ", ") + "."
+			about += " It takes " + strings.Join(slices.Compact(named), ", ") + "."
 		}
 		fmt.Fprintf(&page, "\n## %s\n\n%s\n%s\n```sh\n%s\n```\n",
 			command.Path(), strings.TrimSpace(command.Help+" "+strings.TrimSpace(about)), flagTable(own), strings.Join(examples, "\n"))
@@ -163,33 +169,35 @@ func splitHelp(command *kong.Node) (about string, examples []string) {
 	return strings.ReplaceAll(strings.TrimSpace(about), "$", `\$`), examples
 }
 
-type flagRow struct{ usage, help string }
+type flagRow struct{ usage, help, group string }
 
 func flagRows(command *kong.Node) (rows []flagRow) {
 	for _, value := range command.Values() {
-		usage, help := value.Summary(), value.Help
+		usage, help, group := value.Summary(), value.Help, ""
 		if flag := value.Flag; flag != nil {
-			if usage = flag.String(); flag.Required && len(flag.Xor) == 0 {
+			usage = flag.String()
+			if flag.Required && len(flag.Xor) == 0 {
 				help = "Required. " + help
 			}
 			if flag.Group != nil {
-				help = flag.Group.Title + ": " + strings.Replace(help, "The ", "the ", 1)
+				group = flag.Group.Title
 			}
 			if len(flag.Envs) > 0 {
 				help += " Also `$" + flag.Envs[0] + "`."
 			}
 		}
-		rows = append(rows, flagRow{usage, help})
+		rows = append(rows, flagRow{usage, help, group})
 	}
 	return rows
 }
 
-func flagTable(rows []flagRow) string {
-	if rows == nil {
-		return ""
-	}
-	table := "\n| Flag | Meaning |\n|---|---|\n"
-	for _, row := range rows {
+// flagTable has a table for each group of flags.
+func flagTable(rows []flagRow) (table string) {
+	slices.SortStableFunc(rows, func(a, b flagRow) int { return strings.Compare(a.group, b.group) })
+	for i, row := range rows {
+		if i == 0 || row.group != rows[i-1].group {
+			table += "\n| " + cmp.Or(row.group, "Flag") + " | Meaning |\n|---|---|\n"
+		}
 		table += fmt.Sprintf("| `%s` | %s |\n", strings.ReplaceAll(row.usage, "|", `\|`), strings.ReplaceAll(row.help, "|", `\|`))
 	}
 	return table

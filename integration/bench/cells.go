@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"encoding/binary"
+	"math"
 	"slices"
 	"strconv"
 	"strings"
@@ -38,6 +39,9 @@ func readColumnTypes(ctx context.Context, db *database) (columnTypes, error) {
 // form, as both COPY and arrays want it. It knows only what the workloads make,
 // and reports nothing: a wrong cell fails the check that follows a ceiling.
 func appendCell(b []byte, oid uint32, text string) []byte {
+	if text == null {
+		return binary.BigEndian.AppendUint32(b, math.MaxUint32)
+	}
 	start := len(b)
 	b = appendBinary(append(b, 0, 0, 0, 0), oid, text)
 	binary.BigEndian.PutUint32(b[start:], uint32(len(b)-start-4))

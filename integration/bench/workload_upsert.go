@@ -135,6 +135,7 @@ func sparseWorkload(keys int64) workload {
 	s := changes{keys: keys, sparse: true, deletePercent: 5}
 	return workload{
 		name: "sparse", schema: orders.Table, config: upsertConfig, record: s.record, expected: s.expected,
+		ceiling: s.upsertCeiling,
 	}
 }
 

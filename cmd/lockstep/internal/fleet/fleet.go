@@ -2,6 +2,7 @@
 package fleet
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -9,6 +10,7 @@ import (
 	"maps"
 	"os"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -28,6 +30,16 @@ type Spec struct {
 	File *yamlconfig.File
 	// Err has the file's faults.
 	Err error
+}
+
+// sameAs reports whether running s would change nothing. A schema, what that imports, or a certificate may always have changed.
+func (s Spec) sameAs(live Spec) bool {
+	format, registry := s.Config.Format, s.Config.Format.Registry
+	namesFiles := cmp.Or(format.SchemaFile, format.KeySchemaFile, registry.CAFile, registry.CertFile) != ""
+	for property := range s.Config.Kafka.Properties {
+		namesFiles = namesFiles || strings.HasSuffix(property, ".location")
+	}
+	return s.Err == nil && s.Path == live.Path && s.File.Equal(live.File) && !namesFiles
 }
 
 // Options adjust a [Fleet].
@@ -95,6 +107,7 @@ func (f *Fleet) apply(ctx context.Context, specs []Spec, running *sync.WaitGroup
 			f.members[spec.Name] = m
 			delete(before, spec.Name)
 			if live, runs := m.liveSpec(); runs {
+				live.Path = spec.Path  // The ending may have changed.
 				_ = owners.Claim(live) // What runs keeps its group.
 			}
 		}

@@ -21,15 +21,16 @@ const (
 // A member runs one file's pipeline. A changed file starts beside the running one, as a new
 // instance does in a rollout, and that stops only once its successor has passed the start's checks.
 type member struct {
-	fleet      *Fleet
-	name, path string
-	log        *slog.Logger
-	stop       context.CancelFunc
+	fleet *Fleet
+	name  string
+	log   *slog.Logger
+	stop  context.CancelFunc
 	// wanted has the latest spec, until the loop takes it.
 	wanted chan Spec
 
 	// mu guards what follows, which only the loop writes.
-	mu sync.Mutex
+	mu   sync.Mutex
+	path string
 	// live is the run that counts, or the last that did. successor is to replace it.
 	live, successor *run
 	// problem is why the file, as it stands, is not what runs.
@@ -98,8 +99,8 @@ func (m *member) loop(ctx context.Context) {
 // follow makes what runs match a spec.
 func (m *member) follow(ctx context.Context, spec Spec) {
 	m.successor.end()
-	m.set(func() { m.successor = nil })
-	if spec.Err == nil && m.live.runs() && spec.File.Equal(m.live.File) {
+	m.set(func() { m.successor, m.path = nil, spec.Path })
+	if m.live.runs() && spec.sameAs(m.live.Spec) {
 		m.set(func() { m.problem = nil })
 		return
 	}

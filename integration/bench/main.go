@@ -139,6 +139,9 @@ func run(ctx context.Context, opts options, out, progress io.Writer) error {
 	if _, err := measureDelays(ctx, r, systems[0], opts.rate, max(opts.warmUp/5, 1), 0); err != nil {
 		return fmt.Errorf("warm the broker up: %w", err)
 	}
+	if err := r.warmPostgres(ctx, min(opts.backlog/10, sharedBuffers)); err != nil {
+		return fmt.Errorf("warm PostgreSQL up: %w", err)
+	}
 	all, err := measure(ctx, r, opts, progress)
 	if err != nil {
 		return err

@@ -19,6 +19,9 @@ import (
 	"github.com/lockstep/lockstep/integration/harness/relay"
 )
 
+// sharedBuffers is 2 GB, in pages.
+const sharedBuffers = 2 << 30 / 8192
+
 // rig is the servers, which all runs share.
 type rig struct {
 	daemon.CleanUps
@@ -50,7 +53,8 @@ func (r *rig) start(ctx context.Context, systems []system) error {
 	database, err := postgres.NewServer(postgres.Options{Settings: map[string]string{
 		"fsync":                     "on",
 		"synchronous_commit":        "on",
-		"shared_buffers":            "2GB",
+		"shared_buffers":            integer(sharedBuffers),
+		"min_wal_size":              "4GB",
 		"max_wal_size":              "16GB",
 		"track_commit_timestamp":    "on",
 		"max_prepared_transactions": "100", // for Flink
@@ -96,6 +100,18 @@ func (r *rig) describe(ctx context.Context) error {
 	}
 	r.description = fmt.Sprintf("%d cores, Kafka %s, PostgreSQL %s", runtime.NumCPU(), broker.Release(), version)
 	return nil
+}
+
+// warmPostgres writes some pages, so that the first system does not pay for touching the buffers and making the WAL's files.
+func (r *rig) warmPostgres(ctx context.Context, pages int64) error {
+	db, err := r.newDatabase(ctx, workload{schema: fmt.Sprintf(`
+		CREATE TABLE pages (filler text);
+		ALTER TABLE pages ALTER filler SET STORAGE PLAIN;
+		INSERT INTO pages SELECT repeat('x', 8000) FROM generate_series(1, %d)`, pages)})
+	if err == nil {
+		db.Close()
+	}
+	return err
 }
 
 // database is a fresh database, which Close drops.

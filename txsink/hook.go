@@ -26,12 +26,7 @@ import (
 // Any other error, or a panic, holds the partition of the record that causes it.
 type Hook func(ctx context.Context, tx Tx, records []record.Record) error
 
-// A cursor WITH HOLD is run when its transaction commits. This one fails, so no
-// commit can succeed while it is open.
-const (
-	forbidCommit = `DECLARE lockstep_hook CURSOR WITH HOLD FOR SELECT ('a hook must not commit' || left(random()::text, 0))::int`
-	allowCommit  = `CLOSE lockstep_hook`
-)
+var forbidCommit, allowCommit = pg.ForbidCommit("hook")
 
 func (w *Writer) runHook(ctx context.Context, tx pgx.Tx, a *attempt) error {
 	if w.Hook == nil || a.rows != nil {

@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"encoding/binary"
 	"errors"
 	"maps"
 	"slices"
@@ -13,6 +12,7 @@ import (
 
 	"github.com/lockstep/lockstep/integration/harness/orders"
 	"github.com/lockstep/lockstep/internal/list"
+	"github.com/lockstep/lockstep/internal/pg"
 )
 
 // upsertSQL sets each column to a template, in which @ is the column's name.
@@ -81,10 +81,7 @@ func (s changes) upsert(columns []uint32, batch []change) statement {
 	}
 	arrays := make([][]byte, len(columns))
 	for i, oid := range columns {
-		// One dimension, no promise about NULLs, the elements' type, the length, the first index.
-		for _, word := range []uint32{1, 1, oid, uint32(len(rows)), 1} {
-			arrays[i] = binary.BigEndian.AppendUint32(arrays[i], word)
-		}
+		arrays[i] = pg.AppendArrayHeader(nil, oid, len(rows))
 	}
 	for _, id := range slices.Sorted(maps.Keys(rows)) {
 		for i, cell := range rows[id] {

@@ -34,8 +34,12 @@ func Acquire(ctx context.Context, pool Pool) (conn Pool, release func(), err err
 // It serves one goroutine.
 type Sandbox struct{ pgx.Tx }
 
-// A cursor WITH HOLD is run when its transaction commits. This one fails, so no stray COMMIT can succeed.
-const forbidCommit = `DECLARE lockstep_sandbox CURSOR WITH HOLD FOR SELECT ('a test must not commit' || left(random()::text, 0))::int`
+// ForbidCommit returns two statements, between which no COMMIT by a hook or a test can succeed.
+// A cursor WITH HOLD is run when its transaction commits, and this one fails.
+func ForbidCommit(by string) (forbid, allow string) {
+	return `DECLARE lockstep_` + by + ` CURSOR WITH HOLD FOR SELECT ('a ` + by + ` must not commit' || left(random()::text, 0))::int`,
+		`CLOSE lockstep_` + by
+}
 
 // sandboxSettings hold between the sandbox's transactions. The last frees its locks if the process freezes.
 const sandboxSettings = `SET LOCAL application_name = 'lockstep test'; SET LOCAL client_encoding = 'UTF8';
@@ -43,6 +47,7 @@ const sandboxSettings = `SET LOCAL application_name = 'lockstep test'; SET LOCAL
 
 // OpenSandbox begins one. The caller rolls it back.
 func OpenSandbox(ctx context.Context, pool Pool) (Sandbox, error) {
+	forbidCommit, _ := ForbidCommit("test")
 	tx, err := pool.BeginTx(ctx, pgx.TxOptions{BeginQuery: `BEGIN ISOLATION LEVEL READ COMMITTED; ` + sandboxSettings + `; ` + forbidCommit})
 	return Sandbox{tx}, err
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/jackc/pgx/v5/pgtype"
 
+	"github.com/lockstep/lockstep/internal/pg"
 	"github.com/lockstep/lockstep/internal/relation"
 )
 
@@ -46,10 +47,7 @@ func (e *Encoder) Params(step *Step) [][]byte {
 			if n < len(listed) {
 				element, _, _ = s.columns[listed[n]].Type.Parameter()
 			}
-			// One dimension, may have NULLs, the element type, the length, the lower bound.
-			for _, word := range [...]uint32{1, 1, element, uint32(len(step.ops)), 1} {
-				e.buffers[n] = binary.BigEndian.AppendUint32(e.buffers[n], word)
-			}
+			e.buffers[n] = pg.AppendArrayHeader(e.buffers[n], element, len(step.ops))
 		}
 	}
 	for block := range slices.Chunk(step.ops, fetchRows) {

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/lockstep/lockstep/internal/list"
+	"github.com/lockstep/lockstep/internal/pg"
 	"github.com/lockstep/lockstep/internal/sqlname"
 )
 
@@ -20,23 +21,20 @@ type rows struct {
 	arrays [][]byte
 }
 
-// The header of an array has five words: one dimension, whether it has NULLs, the element type, the length, the lower bound.
-const arrayHeader, lengthAt = 20, 12
-
 // add takes an array for each column, or NULLs, and returns their length.
 func (r *rows) add(arrays [][]byte) int {
 	if arrays[0] == nil {
 		return 0
 	}
 	r.arrays = slices.Grow(r.arrays[:0], len(arrays))[:len(arrays)]
-	count := int(binary.BigEndian.Uint32(arrays[0][lengthAt:]))
+	count := int(binary.BigEndian.Uint32(arrays[0][pg.ArrayLengthAt:]))
 	for i, array := range arrays {
 		if r.count == 0 {
 			r.arrays[i] = append(r.arrays[i][:0], array...)
 			continue
 		}
-		r.arrays[i] = append(r.arrays[i], array[arrayHeader:]...)
-		binary.BigEndian.PutUint32(r.arrays[i][lengthAt:], uint32(r.count+count))
+		r.arrays[i] = append(r.arrays[i], array[pg.ArrayHeader:]...)
+		binary.BigEndian.PutUint32(r.arrays[i][pg.ArrayLengthAt:], uint32(r.count+count))
 	}
 	r.count += count
 	return count

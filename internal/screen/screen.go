@@ -11,6 +11,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
+	"github.com/lockstep/lockstep/internal/pg"
 	"github.com/lockstep/lockstep/internal/relation"
 	"github.com/lockstep/lockstep/internal/sqlname"
 	"github.com/lockstep/lockstep/record"
@@ -101,12 +102,9 @@ type sample struct {
 	arrays [][]byte
 }
 
-// arrayHeader has five words: one dimension, may have NULLs, the element type, the length, the lower bound.
-const arrayHeader = 20
-
 func (p *sample) add(row *Row, values []relation.Cell) {
 	for len(p.arrays) < len(values) {
-		p.arrays = append(p.arrays, make([]byte, arrayHeader))
+		p.arrays = append(p.arrays, make([]byte, pg.ArrayHeader))
 	}
 	p.rows = append(p.rows, row)
 	for n, value := range values {
@@ -124,9 +122,7 @@ func (s *screening) where(ctx context.Context, p *sample, columns []int, casts [
 	var types []uint32
 	for n, i := range columns {
 		element, array, _ := s.Table.Columns[i].Type.Parameter()
-		for place, word := range [...]uint32{1, 1, element, uint32(len(p.rows)), 1} {
-			binary.BigEndian.PutUint32(p.arrays[n][4*place:], word)
-		}
+		copy(p.arrays[n], pg.AppendArrayHeader(nil, element, len(p.rows)))
 		types = append(types, array)
 		fields = append(fields, fmt.Sprintf("unnest($%d)%s AS %s", n+1, casts[n], sqlname.Quote(s.Table.Columns[i].Name)))
 	}

@@ -114,6 +114,9 @@ func TestTheReplicaRoleNeedsAGrantAndFiresNothing(t *testing.T) {
 	const config = connectChanges + "postgres: {session_replication_role: replica}\ntables: [{name: t}]"
 	grant := fmt.Sprintf(`GRANT SET ON PARAMETER session_replication_role TO %q`, role)
 	expectWords(t, printedBy(env, exitSetup, config, "run"), grant)
+	if env.DB.Rows(`SELECT current_setting('server_version_num')::int < 150000`)[0] == "t" {
+		grant = `ALTER ROLE ` + role + ` SUPERUSER`
+	}
 	env.DB.Exec(grant)
 	env.Drain(config)
 	env.DB.Expect(`TABLE t`, "1|2")

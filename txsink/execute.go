@@ -3,6 +3,7 @@ package txsink
 import (
 	"context"
 	"errors"
+	"io"
 	"regexp"
 	"strconv"
 	"strings"
@@ -73,7 +74,11 @@ func (w *Writer) execute(ctx context.Context, conn *pgconn.PgConn, steps []*plan
 	prepared := newPrepared(steps)
 	for len(steps) > 0 {
 		if step := steps[0]; copies(step) {
-			if _, err := conn.CopyFrom(ctx, step.CopyData(), step.Copy); err != nil {
+			err := step.LendRows(func(rows io.Reader) error {
+				_, err := conn.CopyFrom(ctx, rows, step.Copy)
+				return err
+			})
+			if err != nil {
 				return locate(blame(err, step), step, copyLine(err, step))
 			}
 			steps = steps[1:]

@@ -2,8 +2,6 @@ package plan
 
 import (
 	"encoding/binary"
-	"io"
-	"net"
 	"slices"
 
 	"github.com/jackc/pgx/v5/pgtype"
@@ -107,65 +105,5 @@ func (e *Encoder) appendRow(s *shape, cells []byte) {
 			states := &buffers[len(buffers)-1]
 			*states = append(*states, letter(s.columns[i].state(cell)))
 		}
-	}
-}
-
-// CopyData returns the step's rows in COPY's binary format. They are encoded
-// as they are read, so a refusal stops the work.
-func (s *Step) CopyData() io.Reader {
-	const header = "PGCOPY\n\xff\r\n\x00" + "\x00\x00\x00\x00" + "\x00\x00\x00\x00"
-	columns := binary.BigEndian.AppendUint16(nil, uint16(len(s.shape.listed())))
-	return &copyReader{step: s, ops: s.ops, columns: columns, pending: net.Buffers{[]byte(header)}}
-}
-
-var copyNull, copyTrailer = relation.AppendState(nil, relation.Null), []byte{0xff, 0xff}
-
-type copyReader struct {
-	step *Step
-	ops  []int32
-	// columns is their number, with which each row begins.
-	columns []byte
-	// room is the rest of the buffer in hand, and pending what did not fit. That is not copied, since a row may be very large.
-	room    []byte
-	pending net.Buffers
-}
-
-func (r *copyReader) Read(buffer []byte) (int, error) {
-	if len(r.pending) == 0 && len(r.ops) == 0 {
-		return 0, io.EOF
-	}
-	n, _ := r.pending.Read(buffer) // Its only error is its end.
-	for r.room = buffer[n:]; len(r.room) > 0 && len(r.ops) > 0; {
-		r.putRow(&r.step.planner.ops[r.ops[0]])
-		if r.ops = r.ops[1:]; len(r.ops) == 0 {
-			r.put(copyTrailer)
-		}
-	}
-	return len(buffer) - len(r.room), nil
-}
-
-func (r *copyReader) putRow(row *op) {
-	r.put(r.columns)
-	if row.verbatim {
-		r.put(row.cells)
-		return
-	}
-	rest := row.cells
-	for _, letter := range r.step.shape.pattern {
-		var cell relation.Cell
-		switch cell, rest = relation.Next(rest); {
-		case letter != supplied:
-		case cell.State() == relation.Present:
-			r.put(cell)
-		default:
-			r.put(copyNull)
-		}
-	}
-}
-
-func (r *copyReader) put(part []byte) {
-	n := copy(r.room, part)
-	if r.room = r.room[n:]; n < len(part) {
-		r.pending = append(r.pending, part[n:])
 	}
 }

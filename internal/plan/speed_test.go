@@ -1,7 +1,6 @@
 package plan_test
 
 import (
-	"io"
 	"math/rand/v2"
 	"slices"
 	"testing"
@@ -59,7 +58,7 @@ func (w workload) run(b *testing.B) {
 		for _, step := range steps {
 			if step.Copy == "" {
 				encoder.Params(step)
-			} else if _, err := io.Copy(io.Discard, step.CopyData()); err != nil {
+			} else if err := step.LendRows(discard); err != nil {
 				b.Fatal(err)
 			}
 		}
@@ -90,7 +89,7 @@ var orderColumns = []orderColumn{
 	{"note", "text", record.StringValue("ring twice gift wrap please call before noon")},
 }
 
-func (w workload) bind(b *testing.B) *relation.Target {
+func (w workload) bind(b testing.TB) *relation.Target {
 	orders := &relation.Table{
 		OID: 1, Name: sqlname.Name{Schema: "public", Table: "orders"},
 		Uniques: []relation.Unique{{Columns: []int{0}, Primary: true, Plain: true}},
@@ -109,7 +108,7 @@ func (w workload) bind(b *testing.B) *relation.Target {
 	return target
 }
 
-func (w workload) rows(b *testing.B, target *relation.Target) []relation.Row {
+func (w workload) rows(b testing.TB, target *relation.Target) []relation.Row {
 	dice := rand.New(rand.NewPCG(0, 0))
 	rows, columns := make([]relation.Row, batchRecords), w.chosen()
 	for n := range rows {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -35,13 +36,25 @@ func (s *scenario) applyRowByRow(t *testing.T, db *postgres.DB) (rejected []stri
 		})
 		cause, isServers := errors.AsType[*pgconn.PgError](err)
 		switch {
-		case errors.Is(err, errMissing), isServers && (strings.HasPrefix(cause.Code, "23") || cause.Code == "P0001"):
+		case errors.Is(err, errSkipped) && s.mayAlsoBeSkipped(strconv.Itoa(offset)) && !s.isRepeat(t, db, record),
+			errors.Is(err, errMissing), isServers && (strings.HasPrefix(cause.Code, "23") || cause.Code == "P0001"):
 			rejected = append(rejected, strconv.Itoa(offset))
 		case !errors.Is(err, errSkipped):
 			must(t, err)
 		}
 	}
 	return rejected
+}
+
+// isRepeat reports whether a row under skip_record conflicts with a stored one, and not just with another of its record.
+func (s *scenario) isRepeat(t *testing.T, db *postgres.DB, record randomRecord) bool {
+	return slices.ContainsFunc(s.entries, func(entry *randomEntry) bool {
+		tx, err := db.Pool.Begin(t.Context())
+		must(t, err)
+		err = reference{t.Context(), tx, entry}.apply(record)
+		must(t, tx.Rollback(t.Context()))
+		return errors.Is(err, errSkipped)
+	})
 }
 
 type reference struct {

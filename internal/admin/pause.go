@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/lockstep/lockstep/internal/pg"
 	"github.com/lockstep/lockstep/offsets"
 )
 
@@ -30,9 +29,5 @@ func (a Console) SetPaused(ctx context.Context, topics []string, paused bool) (i
 			return 0, fmt.Errorf("group %s has no topic %s; `lockstep status` lists those that it has", a.pipeline.Group, topic)
 		}
 	}
-	partitions, err := s.Store.SetPaused(ctx, topics, paused)
-	if pg.Code(err) == pg.LockTimeout {
-		return 0, fmt.Errorf("nothing was changed: a batch or a rebuild has not ended; try again: %w", err)
-	}
-	return partitions, err
+	return s.Store.SetPaused(ctx, topics, paused)
 }

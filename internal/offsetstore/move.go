@@ -2,6 +2,7 @@ package offsetstore
 
 import (
 	"context"
+	"fmt"
 
 	"github.com/jackc/pgx/v5"
 
@@ -17,7 +18,7 @@ const restated = `
 
 // intervene runs an operator's change to the group's rows, which no new row can slip past.
 func (s *Store) intervene(ctx context.Context, change func(pgx.Tx) error) error {
-	return s.Transact(ctx, 3*LeaseTimeout, func(tx pgx.Tx) error {
+	err := s.Transact(ctx, 3*LeaseTimeout, func(tx pgx.Tx) error {
 		// Without the group's tag, so that no claim takes this for a frozen owner and ends it.
 		if _, err := tx.Exec(ctx, `SET LOCAL application_name = 'lockstep offsets'`); err != nil {
 			return err
@@ -27,6 +28,10 @@ func (s *Store) intervene(ctx context.Context, change func(pgx.Tx) error) error 
 		}
 		return change(tx)
 	})
+	if pg.Code(err) == pg.LockTimeout {
+		return fmt.Errorf("a batch or a rebuild has not ended, so this was not done; try again: %w", err)
+	}
+	return err
 }
 
 // Move sets positions, also under a running service. It waits for the batches

@@ -79,9 +79,10 @@ type Resolution struct {
 	AcceptLoss bool
 }
 
-// Resolve leaves the resolution in the partition's row, for its owner to act on.
+// Resolve leaves the resolution in the partition's row, for its owner to act on. It waits without a limit,
+// since a slow record keeps the row locked for as long as it is tried, and this blocks no one meanwhile.
 func (s *Store) Resolve(ctx context.Context, partition offsets.Partition, resolution Resolution) error {
-	return s.Transact(ctx, LeaseTimeout, func(tx pgx.Tx) error {
+	return s.Transact(ctx, 0, func(tx pgx.Tx) error {
 		tag, err := tx.Exec(ctx, s.SQL(`
 			UPDATE {schema}.kafka_offsets SET reject_through = coalesce(nullif($4::bigint, -1), reject_through),
 				accept_loss = accept_loss OR $5 AND hold_reason IS NOT DISTINCT FROM 'data_loss'

@@ -81,9 +81,12 @@ func (s *Store) TxOptions(lockTimeout, idleTimeout time.Duration) pgx.TxOptions 
 	return pgx.TxOptions{BeginQuery: begin}
 }
 
-// Transact runs a short transaction of the group's.
+// Transact runs a transaction of the group's that is not a batch. Only lockTimeout, unless zero, bounds its waits:
+// a batch of several statements can keep its locks for longer than the role's statement_timeout.
 func (s *Store) Transact(ctx context.Context, lockTimeout time.Duration, work func(pgx.Tx) error) error {
-	return pgx.BeginTxFunc(ctx, s.Pool, s.TxOptions(lockTimeout, LeaseTimeout), work)
+	options := s.TxOptions(lockTimeout, LeaseTimeout)
+	options.BeginQuery += `; SET LOCAL statement_timeout = 0`
+	return pgx.BeginTxFunc(ctx, s.Pool, options, work)
 }
 
 func (s *Store) exec(ctx context.Context, statement string, args ...any) error {

@@ -22,8 +22,6 @@ const (
 	lockTimeout = 5 * time.Second
 	// readTimeout leaves a dead connection behind. Filling has no such bound.
 	readTimeout = 20 * time.Second
-	// patient is for what takes as long as a table is large.
-	patient = `SET LOCAL statement_timeout = 0`
 )
 
 // A Set is a group's roll-ups, bound to the tables as they were at one time.
@@ -199,10 +197,7 @@ func (k *Keeper) current(ctx context.Context) (set *Set, err error) {
 // fill fills the roll-ups that need it. The transaction must have the lock alone.
 func (k *Keeper) fill(ctx context.Context, tx pgx.Tx) error {
 	set, unfilled, err := k.read(ctx, tx)
-	if err != nil {
-		return err
-	}
-	if _, err := tx.Exec(ctx, patient); err != nil || unfilled == nil {
+	if err != nil || unfilled == nil {
 		return err
 	}
 	filled := []int64{}

@@ -49,9 +49,6 @@ func (k *Keeper) Compare(ctx context.Context, spec table.Rollup) (c *Comparison,
 
 // find returns the stored roll-up that has these settings, or nil.
 func (k *Keeper) find(ctx context.Context, tx pgx.Tx, spec table.Rollup) (*Rollup, error) {
-	if _, err := tx.Exec(ctx, patient); err != nil {
-		return nil, err
-	}
 	set, _, err := k.read(ctx, tx)
 	if err != nil {
 		return nil, err

@@ -46,7 +46,8 @@ missing_packages() {
 	have mvn || echo maven
 	have pgbouncer || have /usr/sbin/pgbouncer || echo pgbouncer
 	have promtool || echo prometheus
-	have chromium || echo chromium
+	# Without its sandbox, Chromium runs only as root or where users may make namespaces. A pattern may match nothing.
+	have chromium || echo chromium '?exact-name(chromium-sandbox)'
 	[[ $target == test ]] || have javac || echo default-jdk-headless
 }
 
@@ -74,6 +75,6 @@ install() {
 echo "make $target must first install: ${missing[*]}" >&2
 if ! install; then
 	echo "They could not be installed. As root, run:" >&2
-	echo "apt-get update && apt-get install -y --no-install-recommends$(printf " %s" "${missing[@]}" | sed "s/[^ ]*+[^ ]*/'&'/g")" >&2
+	echo "apt-get update && apt-get install -y --no-install-recommends$(printf " %s" "${missing[@]}" | sed "s/[^ ]*[+?][^ ]*/'&'/g")" >&2
 	exit 1
 fi

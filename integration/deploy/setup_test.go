@@ -13,9 +13,9 @@ import (
 // TestSetUp runs the script on a PATH that lacks Maven and Chromium, and whose apt-get only says what it is asked.
 func TestSetUp(t *testing.T) {
 	const (
-		packages  = " --no-install-recommends maven chromium\n"
-		installed = "apt-get install -y -qq" + packages
-		pastable  = "As root, run:\napt-get update && apt-get install -y" + packages
+		packages  = " --no-install-recommends maven chromium "
+		installed = "apt-get install -y -qq" + packages + "?exact-name(chromium-sandbox)\n"
+		pastable  = "As root, run:\napt-get update && apt-get install -y" + packages + "'?exact-name(chromium-sandbox)'\n"
 	)
 	for name, c := range map[string]struct {
 		target, user, sudo, ending string
